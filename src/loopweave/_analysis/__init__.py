@@ -1,0 +1,1 @@
+"""Facts about loop IR that passes rely on."""

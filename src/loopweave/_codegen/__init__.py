@@ -1,0 +1,1 @@
+"""From affine IR to LLVM text and machine code."""

@@ -1,0 +1,46 @@
+"""The program that runs LLVM. It is a process of its own, because a failure in LLVM ends the process.
+
+It answers pickled requests on standard input until that closes or stays silent. It imports nothing of
+loopweave's, so that it starts quickly.
+"""
+
+import os
+import pickle
+import select
+import sys
+
+IDLE_SECONDS = 10
+
+
+def generate(source: str, triple: str, cpu: str, features: str, assembly: bool) -> bytes:
+    import llvmlite.binding as llvm
+
+    llvm.initialize_all_targets()
+    llvm.initialize_all_asmprinters()
+    machine = llvm.Target.from_triple(triple).create_target_machine(
+        cpu=cpu, features=features, opt=2, reloc="pic", codemodel="small"
+    )
+    with llvm.parse_assembly(source) as module:
+        module.data_layout = str(machine.target_data)
+        module.verify()
+        # Loops arrive tiled, vectorised and with invariants hoisted. What is left is to put tiles in registers.
+        passes = llvm.create_new_module_pass_manager()
+        passes.add_sroa_pass()
+        passes.add_simplify_cfg_pass()
+        passes.run(module, llvm.create_pass_builder(machine, llvm.create_pipeline_tuning_options()))
+        return bytes(machine.emit_assembly(module).encode() if assembly else machine.emit_object(module))
+
+
+def serve() -> None:
+    import llvmlite.binding  # noqa: F401  Loaded while the compiler is still busy with the model.
+
+    # Whatever LLVM prints must not end up among the answers.
+    requests, answers = sys.stdin.buffer, os.fdopen(os.dup(1), "wb")
+    os.dup2(2, 1)
+    while select.select([requests], [], [], IDLE_SECONDS)[0] and requests.peek(1):  # type: ignore[attr-defined]
+        pickle.dump(generate(*pickle.load(requests)), answers)
+        answers.flush()
+
+
+if __name__ == "__main__":
+    serve()

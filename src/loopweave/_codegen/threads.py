@@ -1,0 +1,131 @@
+"""Emits the outermost parallel loops as a task that the thread pool calls on ranges of iterations."""
+
+from __future__ import annotations
+
+import math
+from functools import reduce
+
+from xdsl.dialects import affine
+from xdsl.ir import Block
+
+from loopweave._analysis.effects import free_values, is_inside
+from loopweave._codegen.addressing import MemRef, Register, registers_in
+from loopweave._codegen.emitter import WORKER, Emitter, Summary
+from loopweave._codegen.llvm_text import Unit, type_name
+from loopweave._ir import krnl
+from loopweave._ir.indexing import lower_bounds, step_of, upper_bounds, values_in
+from loopweave._support.symbolic import Dim, ceil_div, maximum, minimum, product, substitute, symbol
+from loopweave._support.target import Target
+
+
+def _is_parallel(op: object) -> bool:
+    return isinstance(op, affine.ForOp) and krnl.PARALLEL in op.attributes and not op.results
+
+
+def _band(outermost: affine.ForOp) -> list[affine.ForOp]:
+    """The perfectly nested parallel loops that form a box."""
+    band = [outermost]
+    while len(ops := list(band[-1].body.block.ops)) == 2 and _is_parallel(inner := ops[0]):
+        assert isinstance(inner, affine.ForOp)
+        if any(is_inside(value, outermost) for value in inner.operands):
+            break
+        band.append(inner)
+    return band
+
+
+class ThreadedEmitter(Emitter):
+    def __init__(self, unit: Unit, summary: Summary, callees: dict[str, Summary], target: Target) -> None:
+        super().__init__(unit, summary, callees)
+        self.target = target
+
+    def loop(self, loop: affine.ForOp) -> None:
+        if not _is_parallel(loop):
+            super().loop(loop)
+            return
+        band = _band(loop)
+        starts, counts = [], []
+        for member in band:
+            lowers, uppers = self.bounds_of(member)
+            starts.append(reduce(maximum, lowers))
+            counts.append(maximum(ceil_div(reduce(minimum, uppers) - starts[-1], step_of(member)), 0))
+        total = product(counts)
+        grain = ceil_div(self.target.min_parallel_work, maximum(self._work(band[-1].body.block, loop), 1))
+        if isinstance(total, int) and isinstance(grain, int) and total < 2 * grain:
+            Emitter.loop(self._serial(), loop)
+            return
+
+        captured = self._captured(loop)
+        layout = "{" + ", ".join(captured.values()) + "}"
+        closure = self.text.stack_slot(layout, 1)
+        task = Emitter(self.text.unit, Summary(self.summary.slots), self.callees)
+        task.values = dict(self.values)
+        for field, (register, kind) in enumerate(captured.items()):
+            sent = self.text.compute(f"getelementptr {layout}, ptr {closure}, i32 0, i32 {field}")
+            self.text.line(f"store {kind} {register}, ptr {sent}")
+            received = task.text.compute(f"getelementptr {layout}, ptr %closure, i32 0, i32 {field}")
+            task.text.line(f"{register} = load {kind}, ptr {received}")
+        _run_range(task, band, starts, counts)
+        name = self.text.unit.private_name("task")
+        task.text.finish(name, ["ptr %worker", "ptr %closure", "i64 %begin", "i64 %end"], "internal ")
+
+        sizes = [("i64", self.addressing.index(size)) for size in (total, grain)]
+        self.text.call("void", "lw_parallel", [WORKER, ("ptr", name), ("ptr", closure), *sizes])
+        self.summary.slots = task.summary.slots
+        if task.summary.may_fail:
+            self.leave_on_failure()
+
+    def _serial(self) -> Emitter:
+        """An emitter that goes on with this function, but starts no threads."""
+        serial = Emitter(self.text.unit, self.summary, self.callees)
+        serial.text, serial.addressing, serial.values = self.text, self.addressing, self.values
+        return serial
+
+    def _captured(self, loop: affine.ForOp) -> dict[str, str]:
+        """The registers that the loop needs from this function, with their types."""
+        captured: dict[str, str] = {}
+        for value in free_values(loop):
+            found = self.values[value]
+            if isinstance(found, str):
+                captured[found] = type_name(value.type)
+                continue
+            if isinstance(found, MemRef):
+                captured[found.pointer] = "ptr"
+            indices = (found.offset, *found.sizes, *found.strides) if isinstance(found, MemRef) else (found,)
+            captured.update((register.name, "i64") for register in registers_in(*indices))
+        return {register: kind for register, kind in captured.items() if register.startswith("%")}
+
+    def _work(self, block: Block, outermost: affine.ForOp) -> Dim:
+        """About how many instructions one run of `block` takes."""
+        work: Dim = 0
+        for op in block.ops:
+            if not isinstance(op, affine.ForOp):
+                work += 1
+                continue
+            spans = (upper - lower for upper in upper_bounds(op) for lower in lower_bounds(op))
+            span = next((s for s in spans if not any(is_inside(v, outermost) for v in values_in(s))), 1)
+            trips = ceil_div(substitute(span, self.values.__getitem__), step_of(op))
+            work += trips * self._work(op.body.block, outermost)
+        return work
+
+
+def _run_range(task: Emitter, band: list[affine.ForOp], starts: list[Dim], counts: list[Dim]) -> None:
+    """Iterations `begin` to `end` of the box, with one division for each run of its innermost loop."""
+    begin, end = (symbol(Register(name, (0, math.inf))) for name in ("%begin", "%end"))
+    length = counts[-1]
+
+    def run(outer: Dim, first: Dim, last: Dim) -> None:
+        positions: list[Dim] = []
+        for count in reversed(counts[1:-1]):
+            positions.insert(0, outer % count)
+            outer = outer // count
+        with task.counted(first, last) as (inner, _):
+            positions = [outer, *positions, inner][-len(band) :]
+            for loop, start, position in zip(band, starts, positions):
+                task.values[loop.body.block.args[0]] = start + position * step_of(loop)
+            task.block(band[-1].body.block)
+
+    if len(band) == 1:
+        run(0, begin, end)
+        return
+    with task.counted(begin // length, (end - 1) // length + 1) as (row, _):
+        run(row, maximum(begin - row * length, 0), minimum(end - row * length, length))

@@ -1,0 +1,1 @@
+"""The pipeline, the cache, the Python API and the command line."""

@@ -1,0 +1,87 @@
+"""`loopweave.compile`. It imports the compiler only when the cache cannot answer."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+from loopweave._codegen import machine_code
+from loopweave._driver.cache import CacheSlot
+from loopweave._driver.options import Options, make_options, whole_number
+from loopweave._driver.progress import showing_progress
+from loopweave._runtime.artifact import Artifact
+from loopweave._runtime.executable import Executable
+from loopweave._runtime.model import Model
+from loopweave._support.cores import available_cores
+from loopweave._support.errors import BackendError, LoopweaveError
+from loopweave._support.source import Source, open_source
+from loopweave._support.target import missing_on_host
+
+if TYPE_CHECKING:
+    import onnx
+
+MAX_THREADS = 1024
+_MAX_LLVM_WORKERS = 4
+
+
+def compile(
+    model: str | os.PathLike[str] | bytes | onnx.ModelProto,
+    target: str = "cpu",
+    threads: int | None = None,
+    dims: Mapping[str, int] | None = None,
+    precision: str = "fp32",
+    cache: bool = True,
+    *,
+    cpu: str = "host",
+) -> Model:
+    """Compile an ONNX model to native code.
+
+    Args:
+        model: A path, the bytes of a model, or a `ModelProto`.
+        target: `"cpu"`.
+        threads: By default, the cores that this process may use.
+        dims: Sizes for named dimensions. The others stay dynamic.
+        precision: `"fp32"`: the model's own types.
+        cache: Whether to use the disk cache, in `$LOOPWEAVE_CACHE` or else the user's cache folder.
+        cpu: The instruction set: `"host"`, `"x86-64-v2"`, `"x86-64-v3"`, `"x86-64-v4"` or `"aarch64"`.
+
+    Raises:
+        LoopweaveError: If the model cannot be read or compiled, or an option is wrong.
+    """
+    options = make_options(target, cpu, dims, precision)
+    count = available_cores() if threads is None else whole_number(threads, "threads", 1, MAX_THREADS)
+    if missing := missing_on_host(options.target):
+        raise LoopweaveError(f"this machine cannot run code for {cpu}: it lacks {', '.join(missing)}")
+    source = open_source(model)
+    executable = Executable(obtain(source, options, cache), count)
+    # Keeping a file mapped would count its pages as the model's memory, so it is opened anew when needed.
+    reopen = source.reopener()
+
+    def specialise(sizes: Mapping[str, int], overridden: frozenset[str]) -> Executable:
+        variant = replace(options, dims=options.dims | dict(sizes), overridden=tuple(sorted(overridden)))
+        return Executable(obtain(reopen(), variant, cache), count)
+
+    needs_source = executable.signature.optional or any(guard.assumed for guard in executable.signature.guards)
+    return Model(executable, specialise if needs_source else None)
+
+
+def obtain(source: Source, options: Options, cache: bool) -> Artifact:
+    slot = CacheSlot(source, options) if cache else None
+    if slot and (artifact := slot.load()):
+        return artifact
+    workers = min(available_cores(), _MAX_LLVM_WORKERS)
+    machine_code.warm_up(workers)
+    with showing_progress(source.name) as progress:
+        progress.begin("loading the compiler")
+        from loopweave._driver import pipeline
+
+        try:
+            artifact = pipeline.build(source, options, workers, progress)
+        except MemoryError:
+            raise BackendError(f"{source.name}: out of memory while compiling") from None
+        if slot:
+            progress.begin("writing the cache")
+            slot.store(artifact)
+    return artifact

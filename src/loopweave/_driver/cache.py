@@ -1,0 +1,147 @@
+"""The disk cache of compiled models. It is disposable: whatever goes wrong with it costs only a compile.
+
+An entry is named by a digest of the model, the options, the processor, the compiler and the model's
+external data. Which files hold that data is known only after parsing, so a small list, named by the
+digest of all the rest, records them. Files appear by renaming and carry a checksum, so processes need
+no lock.
+"""
+
+from __future__ import annotations
+
+import functools
+import json
+import logging
+import os
+import re
+import struct
+import time
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import llvmlite
+import numpy as np
+import platformdirs
+import xxhash
+
+from loopweave._driver.options import Options
+from loopweave._runtime.artifact import Artifact
+from loopweave._support.errors import LoopweaveError
+from loopweave._support.files import PARTIAL_SUFFIX, write_atomically
+from loopweave._support.signature import Signature
+from loopweave._support.source import Source, map_file
+
+_DEFAULT_LIMIT_MB = 8192
+_PAGE = 4096
+# A checksum of everything after it, and the length of the JSON manifest that follows.
+_HEADER = struct.Struct("<16sQ")
+_OUR_FILES = re.compile(rf"\.?[0-9a-f]{{32}}\.(model|files)(\.\w+{re.escape(PARTIAL_SUFFIX)})?")
+_ABANDONED_SECONDS = 3600
+
+_log = logging.getLogger("loopweave")
+
+
+def _digest(parts: Iterable[Any]) -> bytes:
+    state = xxhash.xxh3_128()
+    for part in parts:
+        state.update(part)
+    return state.digest()
+
+
+@functools.cache
+def _compiler_digest() -> bytes:
+    """Of the source itself, since one version number can cover many commits."""
+    files = sorted(path for path in Path(__file__).parents[1].rglob("*") if path.suffix in (".py", ".ll"))
+    return _digest([llvmlite.__version__.encode(), *(path.read_bytes() for path in files)])
+
+
+def _limit_bytes() -> int:
+    setting = os.environ.get("LOOPWEAVE_CACHE_MB") or str(_DEFAULT_LIMIT_MB)
+    if not setting.isdecimal():
+        raise LoopweaveError(f"LOOPWEAVE_CACHE_MB must be a whole number of megabytes, not {setting!r}")
+    return int(setting) << 20
+
+
+class CacheSlot:
+    """The place in the cache of one model under one set of options."""
+
+    def __init__(self, source: Source, options: Options) -> None:
+        self._source, self._limit = source, _limit_bytes()
+        self._folder = Path(os.environ.get("LOOPWEAVE_CACHE") or platformdirs.user_cache_dir("loopweave")).expanduser()
+        # The name is a part because run-time error messages carry it.
+        self._key = _digest([_compiler_digest(), ascii((options, source.name)).encode(), source.data])
+        self._list = self._folder / f"{self._key.hex()}.files"
+
+    def _entry(self, locations: Sequence[str]) -> Path:
+        contents = (_digest([self._source.external(location)]) for location in locations)
+        return self._folder / f"{_digest([self._key, *contents]).hex()}.model"
+
+    def load(self) -> Artifact | None:
+        try:
+            locations, _ = _read(self._list)
+            if locations and self._source.folder is None:
+                return None
+            entry = self._entry(locations)
+            (signature, lengths), payload = _read(entry)
+        except (OSError, ValueError, struct.error):
+            return None
+        with suppress(OSError):
+            for path in (self._list, entry):
+                os.utime(path)
+        objects = []
+        for length in lengths:
+            objects.append(bytes(payload[len(payload) - length :]))
+            payload = payload[: len(payload) - length]
+        return Artifact(Signature.from_json(signature), tuple(objects), np.frombuffer(payload, np.uint8))
+
+    def store(self, artifact: Artifact) -> None:
+        size = artifact.weights.nbytes + sum(map(len, artifact.objects)) + 3 * _PAGE
+        if size > self._limit:
+            return
+        locations = list(self._source.externals)
+        manifest = [artifact.signature.to_json(), [len(image) for image in artifact.objects]]
+        try:
+            self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+            _write(self._entry(locations), manifest, [artifact.weights.data, *reversed(artifact.objects)])
+            _write(self._list, locations, [])
+            self._evict()
+        except OSError as error:
+            _log.warning("loopweave: cannot write to the cache in %s: %s", self._folder, error.strerror)
+
+    def _evict(self) -> None:
+        """Drop the files used longest ago. A process that has one mapped keeps its pages."""
+        found: list[tuple[float, int, Path]] = []
+        for path in self._folder.iterdir():
+            with suppress(FileNotFoundError):
+                if _OUR_FILES.fullmatch(path.name):
+                    status = path.stat()
+                    if path.suffix != PARTIAL_SUFFIX:
+                        found.append((status.st_mtime, status.st_size, path))
+                    elif time.time() - status.st_mtime > _ABANDONED_SECONDS:
+                        path.unlink()
+        used = 0
+        for _, size, path in sorted(found, reverse=True):
+            if (used := used + size) > self._limit:
+                path.unlink(missing_ok=True)
+
+
+def _payload_start(manifest_length: int) -> int:
+    return -(-(_HEADER.size + manifest_length) // _PAGE) * _PAGE
+
+
+def _write(path: Path, manifest: Any, payload: Sequence[Any]) -> None:
+    text = json.dumps(manifest).encode()
+    padded = text.ljust(_payload_start(len(text)) - _HEADER.size)
+    with write_atomically(path) as file:
+        file.write(_HEADER.pack(_digest([path.name.encode(), padded, *payload]), len(padded)))
+        for part in (padded, *payload):
+            file.write(part)
+
+
+def _read(path: Path) -> tuple[Any, memoryview]:
+    data = map_file(path)
+    checksum, length = _HEADER.unpack_from(data)
+    if checksum != _digest([path.name.encode(), data[_HEADER.size :]]) or length % _PAGE != _PAGE - _HEADER.size:
+        raise ValueError("damaged")
+    return json.loads(bytes(data[_HEADER.size :][:length])), data[_payload_start(length) :]

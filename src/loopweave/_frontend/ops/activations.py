@@ -1,0 +1,105 @@
+"""Activation functions. A NaN passes through each of them."""
+
+from __future__ import annotations
+
+import math
+
+from loopweave._frontend.operands import one_of
+from loopweave._frontend.registry import lowers
+from loopweave._graph.nodes import FLOAT64
+from loopweave._graph.primitives import widened
+from loopweave._graph.tensor import Tensor, apply, where
+
+
+@lowers("Relu")
+def relu(x: Tensor) -> Tensor:
+    return apply("max", x, 0)
+
+
+@lowers("Clip")
+def clip(x: Tensor, min: Tensor | float | None = None, max: Tensor | float | None = None) -> Tensor:
+    for op, limit in (("max", min), ("min", max)):
+        if limit is not None:
+            x = apply(op, x, limit.permute([]) if isinstance(limit, Tensor) and limit.size == 1 else limit)
+    return x
+
+
+@lowers("LeakyRelu")
+def leaky_relu(x: Tensor, *, alpha: float = 0.01) -> Tensor:
+    return where(x < 0, x * alpha, x)
+
+
+@lowers("PRelu")
+def parametric_relu(x: Tensor, slope: Tensor) -> Tensor:
+    return where(x < 0, x * slope, x)
+
+
+@lowers("ThresholdedRelu")
+def thresholded_relu(x: Tensor, *, alpha: float = 1.0) -> Tensor:
+    return where(x <= alpha, 0, x)
+
+
+@lowers("Elu")
+def elu(x: Tensor, *, alpha: float = 1.0) -> Tensor:
+    return where(x < 0, apply("expm1", x) * alpha, x)
+
+
+@lowers("Selu")
+def selu(x: Tensor, *, alpha: float = 1.67326319217681884765625, gamma: float = 1.05070102214813232421875) -> Tensor:
+    return elu(x, alpha=alpha) * gamma
+
+
+@lowers("Celu")
+def celu(x: Tensor, *, alpha: float = 1.0) -> Tensor:
+    return apply("max", x, 0) + apply("min", apply("expm1", x / alpha) * alpha, 0)
+
+
+@lowers("Sigmoid")
+def sigmoid(x: Tensor) -> Tensor:
+    return (1 / (apply("exp", -widened(x)) + 1)).cast(x.dtype)
+
+
+@lowers("HardSigmoid")
+def hard_sigmoid(x: Tensor, *, alpha: float = 0.2, beta: float = 0.5) -> Tensor:
+    return clip(x * alpha + beta, 0, 1)
+
+
+@lowers("HardSwish")
+def hard_swish(x: Tensor) -> Tensor:
+    return x * hard_sigmoid(x, alpha=1 / 6)
+
+
+@lowers("Swish")
+def swish(x: Tensor, *, alpha: float = 1.0) -> Tensor:
+    return x * sigmoid(x * alpha)
+
+
+@lowers("Softplus")
+def softplus(x: Tensor) -> Tensor:
+    return relu(x) + apply("log1p", apply("exp", -apply("abs", x)))
+
+
+@lowers("Softsign")
+def softsign(x: Tensor) -> Tensor:
+    return x / (apply("abs", x) + 1)
+
+
+@lowers("Mish")
+def mish(x: Tensor) -> Tensor:
+    return x * apply("tanh", softplus(x))
+
+
+@lowers("Gelu")
+def gelu(x: Tensor, *, approximate: str = "none") -> Tensor:
+    wide = widened(x)
+    if one_of(approximate, "approximate", "none", "tanh") == "none":
+        curve = apply("erf", wide * math.sqrt(0.5))
+    else:
+        curve = apply("tanh", wide * (wide * wide * 0.044715 + 1) * math.sqrt(2 / math.pi))
+    return (wide * (curve * 0.5 + 0.5)).cast(x.dtype)
+
+
+@lowers("Shrink")
+def shrink(x: Tensor, *, bias: float = 0.0, lambd: float = 0.5) -> Tensor:
+    real = x if x.dtype.kind == "f" else x.cast(FLOAT64)
+    return where(real < -lambd, real + bias, where(real <= lambd, 0, real - bias)).cast(x.dtype)

@@ -1,0 +1,165 @@
+"""Arithmetic, comparisons, logic and casts."""
+
+from __future__ import annotations
+
+import functools
+import math
+import operator
+
+import numpy as np
+
+from loopweave._frontend.operands import known_numbers, one_of
+from loopweave._frontend.reader import dtype_of
+from loopweave._frontend.registry import lowers
+from loopweave._graph.folding import scalar_of
+from loopweave._graph.nodes import FLOAT64
+from loopweave._graph.scope import common_shape, invalid
+from loopweave._graph.tensor import Tensor, apply, constant, full, where
+
+_UNARY = (
+    *("Abs", "Neg", "Sqrt", "Floor", "Ceil", "Round", "Exp", "Log", "Erf", "Sin", "Cos", "Tan"),
+    *("Asin", "Acos", "Atan", "Sinh", "Cosh", "Tanh", "Asinh", "Acosh", "Atanh"),
+)
+_BINARY = {
+    "Add": "add", "Sub": "sub", "Mul": "mul", "Div": "div", "Equal": "eq", "Less": "lt", "LessOrEqual": "le",
+    "And": "and", "Or": "or", "Xor": "xor", "BitwiseAnd": "and", "BitwiseOr": "or", "BitwiseXor": "xor",
+}  # fmt: skip
+_VARIADIC = {"Max": "max", "Min": "min", "Sum": "add"}
+_MAX_MULTIPLIED_POWER = 8
+
+
+def _unary(op: str, x: Tensor, /) -> Tensor:
+    return apply(op, x)
+
+
+def _binary(op: str, lhs: Tensor, rhs: Tensor, /) -> Tensor:
+    return apply(op, lhs, rhs)
+
+
+def _variadic(op: str, *operands: Tensor) -> Tensor:
+    return functools.reduce(functools.partial(apply, op), operands)
+
+
+for _names, _function in (({name: name.lower() for name in _UNARY}, _unary), (_BINARY, _binary), (_VARIADIC, _variadic)):
+    for _name, _op in _names.items():
+        lowers(_name)(functools.partial(_function, _op))
+
+
+@lowers("Greater")
+def greater(lhs: Tensor, rhs: Tensor) -> Tensor:
+    return lhs > rhs
+
+
+@lowers("GreaterOrEqual")
+def greater_or_equal(lhs: Tensor, rhs: Tensor) -> Tensor:
+    return lhs >= rhs
+
+
+@lowers("Mean")
+def mean(*operands: Tensor) -> Tensor:
+    return _variadic("add", *operands) / len(operands)
+
+
+@lowers("Not", "BitwiseNot")
+def invert(x: Tensor) -> Tensor:
+    return apply("xor", x, constant(~np.zeros((), x.dtype)))
+
+
+@lowers("BitShift")
+def bit_shift(x: Tensor, amount: Tensor, *, direction: str) -> Tensor:
+    return apply("shl" if one_of(direction, "direction", "LEFT", "RIGHT") == "LEFT" else "shr", x, amount)
+
+
+@lowers("Reciprocal")
+def reciprocal(x: Tensor) -> Tensor:
+    return 1 / x
+
+
+@lowers("Sign")
+def sign(x: Tensor) -> Tensor:
+    return where(x > 0, 1, x if x.dtype.kind == "u" else where(x < 0, -1, x))
+
+
+@lowers("Mod")
+def mod(x: Tensor, y: Tensor, *, fmod: int = 0) -> Tensor:
+    remainder = apply("rem", x, y)
+    if fmod or x.dtype.kind == "u":
+        return remainder
+    if x.dtype.kind == "f":
+        remainder = where(apply("eq", remainder, 0), where(y < 0, -0.0, full([], 0, x.dtype)), remainder)
+    return where(where(y < 0, remainder > 0, remainder < 0), remainder + y, remainder)
+
+
+@lowers("Pow")
+def power(base: Tensor, exponent: Tensor) -> Tensor:
+    known = scalar_of(exponent)
+    if known is not None and known in range(-_MAX_MULTIPLIED_POWER * (base.dtype.kind == "f"), _MAX_MULTIPLIED_POWER + 1):
+        base = base.broadcast(common_shape([base.shape, exponent.shape]))
+        # Inverting first keeps the result finite wherever it should be.
+        factor = 1 / base if known < 0 else base
+        return functools.reduce(operator.mul, [factor] * abs(int(known)), full(base.shape, 1, base.dtype))
+    if base.dtype.kind == "f" and exponent.dtype == base.dtype:
+        if known == 0.5:
+            root = apply("sqrt", base + 0.0)
+            return where(apply("eq", base, -math.inf), math.inf, root).broadcast(common_shape([base.shape, exponent.shape]))
+        return apply("pow", base, exponent)
+    if base.dtype.kind != "f" and exponent.dtype.kind != "f":
+        return _integer_power(base, exponent)
+    result = apply("pow", base.cast(FLOAT64), exponent.cast(FLOAT64))
+    if base.dtype.kind != "f":
+        # A power that is a whole number must not be cut down to the one below by a rounding error.
+        nearest = apply("round", result)
+        result = where(apply("abs", result - nearest) <= apply("abs", result) * 1e-13, nearest, result)
+    return result.cast(base.dtype)
+
+
+def _integer_power(base: Tensor, exponent: Tensor) -> Tensor:
+    """By squaring. An exponent of 64 or more overflows unless the base is 0, 1 or -1, where parity decides."""
+    parity = apply("and", exponent, 1)
+    negative = exponent < 0
+    bits = where(apply("or", exponent > 63, negative), parity + 62, exponent)
+    result, square = full([], 1, base.dtype), base
+    for bit in range(6):
+        result = where(apply("ne", apply("and", bits, 1 << bit), 0), result * square, result)
+        square = square * square
+    return where(apply("and", negative, apply("abs", base) > 1), 0, result)
+
+
+@lowers("IsNaN")
+def is_nan(x: Tensor) -> Tensor:
+    return apply("ne", x, x)
+
+
+@lowers("IsInf")
+def is_inf(x: Tensor, *, detect_negative: int = 1, detect_positive: int = 1) -> Tensor:
+    ends = [end for end, wanted in ((-math.inf, detect_negative), (math.inf, detect_positive)) if wanted]
+    return _variadic("or", *(apply("eq", x, end) for end in ends or [math.nan]))
+
+
+@lowers("Where")
+def select(condition: Tensor, yes: Tensor, no: Tensor) -> Tensor:
+    return where(condition, yes, no)
+
+
+@lowers("Cast")
+def cast(x: Tensor, *, to: int, saturate: int = 1, round_mode: str = "up") -> Tensor:
+    return x.cast(dtype_of(to))
+
+
+@lowers("CastLike")
+def cast_like(x: Tensor, like: Tensor, *, saturate: int = 1, round_mode: str = "up") -> Tensor:
+    return x.cast(like.dtype)
+
+
+@lowers("Identity")
+def identity(x: Tensor) -> Tensor:
+    return x
+
+
+@lowers("Dropout")
+def dropout(
+    x: Tensor, ratio: Tensor | float | None = None, training_mode: Tensor | None = None, *, seed: int = 0, opset: int
+) -> tuple[Tensor, Tensor]:
+    if training_mode is not None and any(known_numbers(training_mode, "training_mode")):
+        raise invalid("training mode is not supported")
+    return x, full(x.shape, 1, np.dtype(bool) if opset >= 10 else x.dtype)

@@ -1,0 +1,82 @@
+"""Reads an ONNX file and its tensors, with an error that names the file for whatever is wrong."""
+
+from __future__ import annotations
+
+import math
+from pathlib import PurePath
+from typing import Any
+
+import numpy as np
+import onnx
+from google.protobuf.message import DecodeError
+from numpy.typing import NDArray
+from onnx import numpy_helper
+
+from loopweave._graph.nodes import DType
+from loopweave._graph.scope import invalid
+from loopweave._support.errors import ModelError
+from loopweave._support.source import Source
+
+_SUPPORTED = ("bool", "int8", "int16", "int32", "int64", "uint8", "uint16", "uint32", "uint64", "float16", "float32", "float64")
+_DTYPES = {onnx.helper.np_dtype_to_tensor_dtype(np.dtype(name)): np.dtype(name) for name in _SUPPORTED}
+
+
+def parse_model(source: Source) -> onnx.ModelProto:
+    model = onnx.ModelProto()
+    try:
+        model.ParseFromString(source.data)
+    except DecodeError:
+        model.Clear()
+    if not model.HasField("graph"):
+        raise ModelError(f"{source.name}: {_diagnose(bytes(source.data[:64]))}")
+    return model
+
+
+def _diagnose(start: bytes) -> str:
+    if not start:
+        return "the file is empty"
+    if start.startswith(b"version https://git-lfs"):
+        return "this is a Git LFS pointer, not the model; fetch it with `git lfs pull`"
+    if start.startswith((b"PK\x03\x04", b"\x80\x02")):
+        return "this looks like a PyTorch checkpoint; export it to ONNX first"
+    if start[8:10] == b'{"':
+        return "this looks like a safetensors file, which holds weights but no graph"
+    return "this is not an ONNX model, or it is cut short"
+
+
+def dtype_of(code: int) -> DType:
+    if code not in _DTYPES:
+        known = code in onnx.TensorProto.DataType.values()
+        raise invalid(f"the type {onnx.TensorProto.DataType.Name(code).lower() if known else code} is not supported")
+    return _DTYPES[code]
+
+
+def read_tensor(tensor: onnx.TensorProto, source: Source) -> NDArray[Any]:
+    dtype, shape = dtype_of(tensor.data_type), tuple(tensor.dims)
+    if min(shape, default=0) < 0:
+        raise invalid(f"tensor {tensor.name!r} has a negative size")
+    if tensor.data_location == onnx.TensorProto.EXTERNAL:
+        return _read_external(tensor, math.prod(shape) * dtype.itemsize, source).view(dtype).reshape(shape)
+    try:
+        return numpy_helper.to_array(tensor)
+    except ValueError:
+        raise invalid(f"the data of tensor {tensor.name!r} does not fill its shape {list(shape)}") from None
+
+
+def _read_external(tensor: onnx.TensorProto, size: int, source: Source) -> NDArray[np.uint8]:
+    fields = {entry.key: entry.value for entry in tensor.external_data}
+    location, offset = fields.get("location", ""), fields.get("offset", "0")
+    what = f"the data of tensor {tensor.name!r}"
+    if source.folder is None:
+        raise invalid(f"{what} lies in the file {location!r}", hint="compile the model from its path")
+    if not location or PurePath(location).is_absolute() or ".." in PurePath(location).parts or "\0" in location:
+        raise invalid(f"{what} is said to lie at {location!r}, which is outside the model's folder")
+    if not offset.isdecimal() or fields.get("length", str(size)) != str(size):
+        raise invalid(f"the offset or length of {what} does not suit its shape {list(tensor.dims)}")
+    try:
+        contents = source.external(location)
+    except OSError as error:
+        raise invalid(f"cannot read {what} from {str(source.folder / location)!r}: {error.strerror}") from None
+    if int(offset) + size > len(contents):
+        raise invalid(f"{location!r} is cut short: {what} ends at byte {int(offset) + size} of {len(contents)}")
+    return np.frombuffer(contents, np.uint8, size, int(offset))

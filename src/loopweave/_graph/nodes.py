@@ -1,0 +1,214 @@
+"""The primitives, and the strided views through which they read each other.
+
+A node stands for a dense row-major buffer. Transposes, slices, broadcasts, sliding windows and most
+reshapes are only views of such a buffer, so they cost nothing at run time.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Self, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from loopweave._support.signature import Signature
+from loopweave._support.symbolic import Dim, estimate, exact_quotient, product
+
+Shape: TypeAlias = tuple[Dim, ...]
+DType: TypeAlias = np.dtype[Any]
+
+BOOL: DType = np.dtype(np.bool_)
+INT64: DType = np.dtype(np.int64)
+FLOAT32: DType = np.dtype(np.float32)
+FLOAT64: DType = np.dtype(np.float64)
+
+
+def dense_strides(shape: Sequence[Dim]) -> Shape:
+    strides: list[Dim] = []
+    step: Dim = 1
+    for size in reversed(shape):
+        strides.append(0 if size == 1 else step)
+        step = step * size
+    return tuple(reversed(strides))
+
+
+@dataclass(eq=False, repr=False)
+class Node:
+    dtype: DType
+    shape: Shape
+    operands: tuple[View, ...] = ()
+    origin: str = field(default="", kw_only=True)
+    """The ONNX node that it came from, as error messages name it."""
+
+
+@dataclass(eq=False, repr=False)
+class Input(Node):
+    position: int = field(kw_only=True)
+
+
+@dataclass(eq=False, repr=False)
+class Constant(Node):
+    data: NDArray[Any] = field(kw_only=True)
+    """Flat and contiguous."""
+
+
+@dataclass(eq=False, repr=False)
+class Sizes(Node):
+    """Integers that are known as expressions over the symbolic dimensions. Kernels never read one."""
+
+    data: NDArray[np.object_] = field(kw_only=True)
+
+
+class Iota(Node):
+    """The endless buffer whose every element is its own position. It takes no memory."""
+
+
+@dataclass(eq=False, repr=False)
+class Map(Node):
+    """A scalar op on operands of the node's own shape."""
+
+    op: str = field(kw_only=True)
+
+
+@dataclass(eq=False, repr=False)
+class Reduce(Node):
+    """Combines along the axes that the operands have beyond the node's.
+
+    The op `dot` sums the products of two operands. Through views that is every contraction: a matrix
+    product broadcasts both, and a convolution slides a window over one.
+    """
+
+    op: str = field(kw_only=True)
+
+
+@dataclass(eq=False, repr=False)
+class Gather(Node):
+    """Reads the first operand, whose extra trailing axes are indexed by the other operands' values."""
+
+    complaint: str = field(kw_only=True)
+    """The error for an index that is out of range; empty where none can be."""
+
+
+@dataclass(eq=False, repr=False)
+class Assemble(Node):
+    """A buffer that its operands' nodes are written straight into: concatenation and padding."""
+
+    offsets: tuple[Dim, ...] = field(kw_only=True)
+
+
+@dataclass(frozen=True)
+class View:
+    """Element `i` is element `offset + i . strides` of the node. An axis of size 1 has stride 0."""
+
+    node: Node
+    shape: Shape
+    strides: Shape
+    offset: Dim = 0
+
+    @classmethod
+    def of(cls, node: Node) -> Self:
+        return cls(node, node.shape, dense_strides(node.shape))
+
+    @property
+    def dtype(self) -> DType:
+        return self.node.dtype
+
+    @property
+    def rank(self) -> int:
+        return len(self.shape)
+
+    @property
+    def size(self) -> Dim:
+        return product(self.shape)
+
+    @property
+    def is_dense(self) -> bool:
+        return self.strides == dense_strides(self.shape)
+
+    @property
+    def is_whole(self) -> bool:
+        """Whether it is all of its node, in the node's order."""
+        return self.is_dense and self.offset == 0 and self.size == product(self.node.shape)
+
+    def restride(self, shape: Iterable[Dim], strides: Iterable[Dim], shift: Dim = 0) -> Self:
+        sizes = tuple(shape)
+        steps = tuple(0 if size == 1 else step for size, step in zip(sizes, strides, strict=True))
+        return type(self)(self.node, sizes, steps, self.offset + shift)
+
+    def permute(self, order: Sequence[int]) -> Self:
+        """The axes in `order`; one that is left out is read at position 0."""
+        return self.restride((self.shape[axis] for axis in order), (self.strides[axis] for axis in order))
+
+    def scatter_axes(self, positions: Sequence[int], shape: Sequence[Dim]) -> Self:
+        """A view of `shape` that has this one's axes at `positions` and repeats along the others."""
+        strides = dict(zip(positions, self.strides, strict=True))
+        return self.restride(shape, (strides.get(axis, 0) for axis in range(len(shape))))
+
+    def broadcast(self, shape: Sequence[Dim]) -> Self:
+        """Stretch to `shape`, which the caller has found to be compatible."""
+        return self.scatter_axes(range(len(shape) - self.rank, len(shape)), shape)
+
+    def unsqueeze(self, axis: int) -> Self:
+        shape = (*self.shape[:axis], 1, *self.shape[axis:])
+        return self.restride(shape, (*self.strides[:axis], 0, *self.strides[axis:]))
+
+    def slice(self, axis: int, start: Dim, count: Dim, step: int = 1) -> Self:
+        shape, strides = list(self.shape), list(self.strides)
+        shape[axis], strides[axis] = count, strides[axis] * step
+        return self.restride(shape, strides, start * self.strides[axis])
+
+    def select(self, axis: int, position: Dim) -> Self:
+        return self.slice(axis, position, 1).permute([other for other in range(self.rank) if other != axis])
+
+    def try_reshape(self, shape: Sequence[Dim]) -> Self | None:
+        """The same elements in row-major order under another shape, if strides can express that."""
+        if self.is_dense:
+            return self.restride(shape, dense_strides(shape))
+        runs: list[tuple[Dim, Dim]] = []
+        for size, stride in zip(self.shape, self.strides):
+            if runs and runs[-1][1] == size * stride:
+                runs[-1] = (runs[-1][0] * size, stride)
+            elif size != 1:
+                runs.append((size, stride))
+        strides: list[Dim] = []
+        for size in reversed(shape):
+            if size == 1:
+                strides.append(0)
+                continue
+            if not runs or (rest := exact_quotient(runs[-1][0], size)) is None:
+                return None
+            strides.append(runs.pop()[1])
+            if rest != 1:
+                runs.append((rest, strides[-1] * size))
+        return None if runs else self.restride(shape, reversed(strides))
+
+    def memory_order(self, axes: Iterable[int]) -> list[int]:
+        """`axes` from the longest stride to the shortest. Those that it repeats along keep their places."""
+        order = list(axes)
+        moving = [axis for axis in order if self.strides[axis] != 0]
+        by_stride = iter(sorted(moving, key=lambda axis: -abs(estimate(self.strides[axis]))))
+        return [next(by_stride) if axis in moving else axis for axis in order]
+
+
+@dataclass(frozen=True)
+class Graph:
+    signature: Signature
+    nodes: tuple[Node, ...]
+    """Every node that an output needs, operands first."""
+    outputs: tuple[Node, ...]
+    """Distinct computed nodes, each laid out as its output."""
+
+
+def topological_order(roots: Iterable[Node]) -> tuple[Node, ...]:
+    order: dict[Node, None] = {}
+    stack = [(root, False) for root in reversed(list(roots))]
+    while stack:
+        node, ready = stack.pop()
+        if ready:
+            order[node] = None
+        elif node not in order:
+            stack.append((node, True))
+            stack.extend((operand.node, False) for operand in reversed(node.operands))
+    return tuple(order)

@@ -1,0 +1,1 @@
+"""Dialects on xDSL, and the builder that makes their ops."""

@@ -1,0 +1,249 @@
+"""Creates ops at an insertion point. Indices are symbolic expressions until an op needs them."""
+
+from __future__ import annotations
+
+import functools
+from collections import ChainMap
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import Any, cast
+
+from xdsl.dialects import affine, arith, func
+from xdsl.dialects.builtin import (
+    DYNAMIC_INDEX,
+    DenseArrayBase,
+    DenseIntOrFPElementsAttr,
+    FloatAttr,
+    IntegerAttr,
+    LocationAttr,
+    StringAttr,
+    i32,
+    i64,
+)
+from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
+from xdsl.irdl import IRDLOperation
+
+from loopweave._ir import types
+from loopweave._ir.indexing import build_map, is_affine
+from loopweave._ir.registry import OPS
+from loopweave._ir.types import INDEX
+from loopweave._support.symbolic import Call, Dim, as_atom, from_terms, symbol, terms
+
+_INDEX_OPS = {"min": "arith.minsi", "max": "arith.maxsi", "floordiv": "arith.floordivsi"}
+
+
+@dataclass
+class Body:
+    """The inside of a loop. Set `yields` to the next values of `carried`."""
+
+    indices: list[Dim]
+    carried: Sequence[SSAValue]
+    results: Sequence[SSAValue]
+    yields: Sequence[SSAValue] = field(default_factory=list)
+
+
+@functools.cache
+def _defaults(name: str) -> dict[str, Attribute]:
+    definition = cast("type[IRDLOperation]", OPS[name]).get_irdl_definition()
+    return {key: prop.default_value for key, prop in definition.properties.items() if prop.default_value is not None}
+
+
+@functools.cache
+def segments(*sizes: int) -> dict[str, Attribute]:
+    return {"operandSegmentSizes": DenseArrayBase.from_list(i32, sizes)}
+
+
+@functools.cache
+def fastmath(flag: str) -> dict[str, Attribute]:
+    return {"fastmath": arith.FastMathFlagsAttr([arith.FastMathFlag(flag)])}
+
+
+class Builder:
+    def __init__(self, function: func.FuncOp) -> None:
+        self.function = function
+        self.location: LocationAttr | None = None
+        self._block = function.body.blocks[0]
+        self._before: Operation | None = None
+        self._constants: dict[tuple[str, Attribute], SSAValue] = {}
+        self._indices: ChainMap[Dim, SSAValue] = ChainMap()
+
+    def move_before(self, op: Operation) -> None:
+        assert op.parent is not None
+        self._block, self._before, self._indices, self.location = op.parent, op, ChainMap(), op.location
+
+    @contextmanager
+    def inside(self, block: Block) -> Iterator[None]:
+        """Append to `block`, which the current insertion point dominates."""
+        saved = self._block, self._before, self._indices
+        self._block, self._before, self._indices = block, None, self._indices.new_child()
+        try:
+            yield
+        finally:
+            self._block, self._before, self._indices = saved
+
+    def insert(self, op: Operation) -> Operation:
+        if self._before is None:
+            self._block.add_op(op)
+        else:
+            self._block.insert_op_before(op, self._before)
+        return op
+
+    def create(
+        self,
+        name: str,
+        operands: Sequence[SSAValue] = (),
+        result_types: Sequence[Attribute] = (),
+        properties: Mapping[str, Attribute] | None = None,
+        regions: Sequence[Region] = (),
+    ) -> Operation:
+        properties = {**_defaults(name), **(properties or {})}
+        return self.insert(
+            OPS[name].create(
+                operands=operands, result_types=result_types, properties=properties, regions=regions,
+                location=self.location,
+            )
+        )  # fmt: skip
+
+    def value(
+        self,
+        name: str,
+        *operands: SSAValue,
+        to: Attribute | None = None,
+        properties: Mapping[str, Attribute] | None = None,
+    ) -> SSAValue:
+        """The result of an op; its type is `to`, or else the last operand's."""
+        kind = operands[-1].type if to is None else to
+        return self.create(name, operands, [kind], properties).results[0]
+
+    def constant(self, value: float | Sequence[int], kind: Attribute) -> SSAValue:
+        """A number, or a vector of them. Constants stand at the top of the function."""
+        key = (repr(value), kind)
+        if key not in self._constants:
+            op = arith.ConstantOp.create(result_types=[kind], properties={"value": _attribute(value, kind)})
+            entry = self.function.body.blocks[0]
+            entry.add_op(op) if entry.first_op is None else entry.insert_op_before(op, entry.first_op)
+            self._constants[key] = op.results[0]
+        return self._constants[key]
+
+    def compare(self, predicate: str, lhs: SSAValue, rhs: SSAValue) -> SSAValue:
+        name = "arith.cmpf" if types.is_float(lhs.type) else "arith.cmpi"
+        code = IntegerAttr(cast(Any, OPS[name]).PREDICATES.index(predicate), i64)
+        kind = types.vector(types.integer(1), types.lanes_of(lhs.type))
+        return self.value(name, lhs, rhs, to=kind, properties={"predicate": code})
+
+    def select(self, condition: SSAValue, yes: SSAValue, no: SSAValue) -> SSAValue:
+        return self.value("arith.select", condition, yes, no)
+
+    def require(self, condition: SSAValue, complaint: str) -> None:
+        """Stop the run with `complaint` unless `condition` holds."""
+        self.create("cf.assert", [condition], [], {"msg": StringAttr(complaint)})
+
+    def index(self, index: Dim) -> SSAValue:
+        if isinstance(index, int):
+            return self.constant(index, INDEX)
+        if isinstance(atom := as_atom(index), SSAValue):
+            return atom
+        if index not in self._indices:
+            self._indices[index] = self._compute(index)
+        return self._indices[index]
+
+    def _compute(self, index: Dim) -> SSAValue:
+        if is_affine(index):
+            affine_map, operands = build_map([index])
+            return self.value("affine.apply", *operands, to=INDEX, properties={"map": affine_map})
+        if isinstance(atom := as_atom(index), Call):
+            if atom.kind == "mod":
+                return self.index(atom.lhs - symbol(self.index(atom.lhs // atom.rhs)) * atom.rhs)
+            return self.value(_INDEX_OPS[atom.kind], self.index(atom.lhs), self.index(atom.rhs))
+        *others, (monomial, coefficient) = terms(index).items()
+        if others:
+            parts = from_terms(dict(others)), from_terms({monomial: coefficient})
+            return self.value("arith.addi", *map(self.index, parts))
+        parts = symbol(monomial[0]), from_terms({monomial[1:]: coefficient})
+        return self.value("arith.muli", *map(self.index, parts))
+
+    def named(self, index: Dim) -> Dim:
+        """`index` as one leaf. At the top of a function, that makes it a symbol for affine maps."""
+        return index if isinstance(index, int) else symbol(self.index(index))
+
+    def _dynamic(self, sizes: Sequence[Dim]) -> list[SSAValue]:
+        return [self.index(size) for size in sizes if not isinstance(size, int)]
+
+    def alloc(self, element: Attribute, shape: Sequence[Dim]) -> SSAValue:
+        sizes = self._dynamic(shape)
+        return self.value("memref.alloc", *sizes, to=types.memref(element, shape), properties=segments(len(sizes), 0))
+
+    def view(self, source: SSAValue, shift: Dim, element: Attribute, shape: Sequence[Dim]) -> SSAValue:
+        """Typed memory that starts `shift` bytes into a buffer of bytes."""
+        operands = (source, self.index(shift), *self._dynamic(shape))
+        return self.value("memref.view", *operands, to=types.memref(element, shape))
+
+    def restride(self, source: SSAValue, shape: Sequence[Dim], strides: Sequence[Dim], offset: Dim) -> SSAValue:
+        groups = {"static_offsets": [offset], "static_sizes": shape, "static_strides": strides}
+        dynamic = [self._dynamic(group) for group in groups.values()]
+        properties = segments(1, *map(len, dynamic)) | {
+            key: DenseArrayBase.from_list(i64, [size if isinstance(size, int) else DYNAMIC_INDEX for size in group])
+            for key, group in groups.items()
+        }
+        kind = types.memref(types.element_of(source.type), shape, strides, offset)
+        operands = (source, *(value for group in dynamic for value in group))
+        return self.value("memref.reinterpret_cast", *operands, to=kind, properties=properties)
+
+    def load(self, memref: SSAValue, indices: Sequence[Dim], lanes: int | None = None) -> SSAValue:
+        kind = types.vector(types.element_of(memref.type), lanes)
+        return self._access("load", [memref], indices, [kind], lanes).results[0]
+
+    def store(self, value: SSAValue, memref: SSAValue, indices: Sequence[Dim]) -> None:
+        self._access("store", [value, memref], indices, [], types.lanes_of(value.type))
+
+    def _access(
+        self, verb: str, leading: list[SSAValue], indices: Sequence[Dim], results: list[Attribute], lanes: int | None
+    ) -> Operation:
+        if all(map(is_affine, indices)):
+            affine_map, operands = build_map(indices)
+            name = f"affine.vector_{verb}" if lanes else f"affine.{verb}"
+            return self.create(name, leading + operands, results, {"map": affine_map})
+        name = f"vector.{verb}" if lanes else f"memref.{verb}"
+        return self.create(name, [*leading, *map(self.index, indices)], results)
+
+    @contextmanager
+    def loop(
+        self,
+        lowers: Sequence[Dim],
+        uppers: Sequence[Dim],
+        step: int = 1,
+        initial: Sequence[SSAValue] = (),
+        attributes: Mapping[str, Attribute] | None = None,
+    ) -> Iterator[Body]:
+        """An `affine.for` from the greatest of `lowers` to the least of `uppers`."""
+        (lower, lower_operands), (upper, upper_operands) = build_map(lowers), build_map(uppers)
+        properties = segments(len(lower_operands), len(upper_operands), len(initial)) | {
+            "lowerBoundMap": lower,
+            "upperBoundMap": upper,
+            "step": IntegerAttr(step, INDEX),
+        }
+        kinds = [value.type for value in initial]
+        block = Block(arg_types=[INDEX, *kinds])
+        op = self.create("affine.for", [*lower_operands, *upper_operands, *initial], kinds, properties, [Region(block)])
+        op.attributes.update(attributes or {})
+        body = Body([symbol(block.args[0])], block.args[1:], op.results)
+        with self.inside(block):
+            yield body
+            self.insert(affine.YieldOp.create(operands=body.yields))
+
+
+def _attribute(value: Any, kind: Any) -> Attribute:
+    element = types.element_of(kind)
+    bits = types.bits_of(kind)
+
+    def number(item: float) -> Any:
+        if types.is_float(kind):
+            return float(item)
+        return (int(item) + 2 ** (bits - 1)) % 2**bits - 2 ** (bits - 1)
+
+    if element is not kind:
+        items = value if isinstance(value, Sequence) else [value]
+        dense: Attribute = DenseIntOrFPElementsAttr.from_list(kind, [number(item) for item in items])
+        return dense
+    return FloatAttr(number(value), kind) if types.is_float(kind) else IntegerAttr(number(value), kind)

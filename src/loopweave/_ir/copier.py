@@ -1,0 +1,95 @@
+"""Rebuilds ops at another place with other values: the base of passes that restructure loops."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from xdsl.dialects import affine
+from xdsl.ir import Block, Operation, SSAValue
+
+from loopweave._ir.accesses import Access, access_of
+from loopweave._ir.builder import Builder
+from loopweave._ir.indexing import expression_of, lower_bounds, step_of, upper_bounds
+from loopweave._support.symbolic import Dim, substitute, symbol
+
+
+class Copier:
+    """Values that have no entry in `values` or `indices` stand for themselves."""
+
+    def __init__(self, builder: Builder) -> None:
+        self.b = builder
+        self.values: dict[SSAValue, SSAValue] = {}
+        self.indices: dict[SSAValue, Dim] = {}
+
+    def index(self, old: Dim) -> Dim:
+        return substitute(old, self._leaf)
+
+    def _leaf(self, old: SSAValue) -> Dim:
+        if old in self.indices:
+            return self.indices[old]
+        return expression_of(self.values[old]) if old in self.values else symbol(old)
+
+    def value(self, old: SSAValue) -> SSAValue:
+        return self.b.index(self.indices[old]) if old in self.indices else self.values.get(old, old)
+
+    def bind(self, olds: Sequence[SSAValue], news: Sequence[SSAValue]) -> None:
+        self.values.update(zip(olds, news, strict=True))
+
+    def copy_body(self, block: Block) -> Sequence[SSAValue]:
+        """Copy all but the terminator, and return its operands, not yet translated."""
+        *ops, terminator = block.ops
+        for op in ops:
+            self.b.location = op.location
+            self.copy(op)
+        return terminator.operands
+
+    def copy(self, op: Operation) -> None:
+        if isinstance(op, affine.ApplyOp):
+            self.indices[op.result] = self.index(expression_of(op.result))
+        elif isinstance(op, affine.ForOp):
+            self.copy_loop(op)
+        elif (access := access_of(op)) is not None and access.is_plain:
+            self.copy_access(access)
+        else:
+            self.clone(op)
+
+    def copy_access(self, access: Access) -> None:
+        memref, subscripts = self.value(access.memref), [self.index(index) for index in access.subscripts]
+        if access.writes:
+            self.b.store(self.value(access.value), memref, subscripts)
+        else:
+            self.values[access.value] = self.b.load(memref, subscripts, access.lanes)
+
+    def copy_loop(self, loop: affine.ForOp) -> None:
+        lowers, uppers = ([self.index(bound) for bound in side(loop)] for side in (lower_bounds, upper_bounds))
+        initial = [self.carry(value) for value in loop.inits]
+        index, *carried = loop.body.block.args
+        with self.b.loop(lowers, uppers, step_of(loop), initial, loop.attributes) as body:
+            self.indices[index] = body.indices[0]
+            self.bind(carried, body.carried)
+            body.yields = [self.carry(value) for value in self.copy_body(loop.body.block)]
+        self.bind(loop.results, body.results)
+
+    def carry(self, old: SSAValue) -> SSAValue:
+        """A value as a loop carries it."""
+        return self.value(old)
+
+    def clone(self, op: Operation) -> None:
+        mapping = {operand: self.value(operand) for operand in op.operands}
+        twin = self.b.insert(op.clone_without_regions(mapping))
+        for region, new_region in zip(op.regions, twin.regions):
+            for block in region.blocks:
+                new_region.add_block(new_block := Block(arg_types=block.arg_types))
+                self.bind(block.args, new_block.args)
+                with self.b.inside(new_block):
+                    for inner in block.ops:
+                        self.copy(inner)
+        self.bind(op.results, twin.results)
+
+
+def erase(op: Operation, replacements: Sequence[SSAValue] = ()) -> None:
+    """Remove `op`, handing the uses of its results to `replacements`."""
+    for result, replacement in zip(op.results, replacements):
+        result.replace_all_uses_with(replacement)
+    op.detach()
+    op.erase()

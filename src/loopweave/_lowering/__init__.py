@@ -1,0 +1,1 @@
+"""Turns kernel groups into krnl loops and their schedules."""

@@ -1,0 +1,205 @@
+"""Lowers a contraction and its epilogue to register-tiled krnl loops, following a `Tiling`."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from xdsl.ir import SSAValue
+
+from loopweave._ir import types
+from loopweave._ir.krnl_builder import Loop
+from loopweave._lowering.kernel_function import KernelFunction
+from loopweave._lowering.scalars import instructions_of, lower_scalar
+from loopweave._lowering.tiling import Tiling
+from loopweave._support.symbolic import Dim, ceil_div, maximum, minimum, product, round_up
+from loopweave._support.target import Target
+
+# A longer epilogue runs as a loop over the tile, or its copies would crowd the instruction cache.
+_MAX_UNROLLED_EPILOGUE = 8
+
+
+@dataclass(frozen=True)
+class _Place:
+    """Where a line of tiles lies. `panel` is the memref of packed columns and its leading subscripts."""
+
+    batch: Sequence[Dim]
+    line: Dim
+    column: Dim
+    panel: tuple[SSAValue, Sequence[Dim]]
+    next_panel: Dim
+    """The element of the packed weights that this line's first tile prefetches from."""
+
+
+def _unflatten(index: Dim, extents: Sequence[Dim]) -> list[Dim]:
+    indices: list[Dim] = []
+    for extent in reversed(extents[1:]):
+        indices.insert(0, index % extent)
+        index = index // extent
+    return [index, *indices] if extents else []
+
+
+def _flatten(indices: Sequence[Dim], extents: Sequence[Dim]) -> Dim:
+    total: Dim = 0
+    for index, extent in zip(indices, extents, strict=True):
+        total = total * extent + index
+    return total
+
+
+def lower_contraction(function: KernelFunction, tiling: Tiling, target: Target) -> None:
+    _Contraction(function, tiling, target).lower()
+
+
+class _Contraction:
+    def __init__(self, function: KernelFunction, tiling: Tiling, target: Target) -> None:
+        self.function, self.tiling, self.roles = function, tiling, tiling.roles
+        self.b, self.kernel = function.b, function.kernel
+        self.sum_step = next(number for number, step in enumerate(self.kernel.steps) if step.op == "dot")
+        self.dtype = self.kernel.steps[self.sum_step].dtype
+        self.element = types.from_dtype(self.dtype)
+        self.prepacked = self.kernel.buffers[self.roles.packed].rearranged
+        self.depths = function.extents[len(self.kernel.outer) :]
+        self.columns = function.extents[self.roles.column]
+        self.lines = self.b.named(product(self._extents(self.roles.lines)))
+        self.rows = self.b.named(product(self._extents(self.roles.rows)))
+        self.tiles_per_line = ceil_div(minimum(self.rows, tiling.block_rows), tiling.height)
+        self.prefetch_step: Dim = 0
+        if tiling.prefetch:
+            # The tiles of a block share the next panel's fetch, at no more than a cache line a turn.
+            tiles = maximum(self.tiles_per_line * minimum(self.lines, tiling.block_lines), 1)
+            fastest = max(target.cache_line // self.dtype.itemsize // tiling.unroll, 1)
+            self.prefetch_step = self.b.named(minimum(ceil_div(tiling.width, tiles), fastest))
+            self.tiles_per_line = self.b.named(self.tiles_per_line)
+
+    def _extents(self, axes: Sequence[int]) -> list[Dim]:
+        return [self.function.extents[axis] for axis in axes]
+
+    def _point(self, place: _Place, row: Dim, lane: Dim, sums: Sequence[Dim] = ()) -> list[Dim]:
+        roles = self.roles
+        indices = {roles.column: place.column + lane, **dict(zip(roles.batch, place.batch))}
+        for axes, flat in ((roles.lines, place.line), (roles.rows, row)):
+            indices.update(zip(axes, _unflatten(flat, self._extents(axes))))
+        return [*(indices[axis] for axis in range(len(indices))), *sums]
+
+    def _valid_columns(self, place: _Place) -> Dim:
+        width = self.tiling.width
+        return width if self.columns % width == 0 else minimum(width, self.columns - place.column)
+
+    def lower(self) -> None:
+        b, tiling = self.b, self.tiling
+        self.function.declare_buffers(skip=self.roles.packed if self.prepacked else None)
+        panels = [*self._extents(self.roles.batch), ceil_div(self.columns, tiling.width)]
+        panel_shape = [*self.depths, tiling.width]
+        if self.prepacked:
+            shape = [*panels, *panel_shape]
+            strides = [product(shape[axis + 1 :]) for axis in range(len(shape))]
+            weights = b.restride(self.function.op.args[self.roles.packed], shape, strides, 0)
+
+        full_rows = self.rows // tiling.height * tiling.height
+        if tiling.edge_rows is not None:
+            full_rows = self.rows - tiling.edge_rows
+        blocks = [ceil_div(self.lines, tiling.block_lines), ceil_div(self.rows, tiling.block_rows)]
+        if isinstance(full_rows, int):
+            blocks[1] = maximum(ceil_div(full_rows, tiling.block_rows), 1)
+        tasks = [*panels[:-1], *blocks, panels[-1]]
+        with b.nest(tasks, parallel=len(tasks)) as task:
+            *batch, line_block, row_block, number = task.indices
+            panel = (weights, [*batch, number]) if self.prepacked else (b.alloc(self.element, panel_shape), [])
+            column, first_line = number * tiling.width, line_block * tiling.block_lines
+            if not self.prepacked:
+                self._pack(_Place(batch, 0, column, panel, 0))
+            with b.nest([_block_size(self.lines, first_line, tiling.block_lines)]) as line:
+                ahead = (_flatten([*batch, number], panels) + 1) * product(panel_shape)
+                ahead += line.indices[0] * self.tiles_per_line * product(self.depths) * self.prefetch_step
+                place = _Place(batch, first_line + line.indices[0], column, panel, ahead)
+                self._line(place, row_block, blocks[1], full_rows)
+
+    def _pack(self, place: _Place) -> None:
+        b, (panel, _) = self.b, place.panel
+        if (valid := self._valid_columns(place)) != self.tiling.width:
+            # Whatever lay in the spare lanes might be subnormal, and slow every product down.
+            with b.nest([*self.depths, self.tiling.width]) as body:
+                b.write(b.constant(0, self.element), panel, body.indices)
+        with b.nest([*self.depths, valid]) as body:
+            *sums, lane = body.indices
+            b.write(self.function.read(self.roles.packed, self._point(place, 0, lane, sums)), panel, body.indices)
+
+    def _line(self, place: _Place, block: Dim, blocks: Dim, full_rows: Dim) -> None:
+        tiling = self.tiling
+        start = block * tiling.block_rows
+        if full_rows != 0:
+            end = minimum(start + tiling.block_rows, full_rows)
+            self._tiles(place, start, end, tiling.height, start)
+        if tiling.edge_rows != 0:
+            # The last block takes the edge: for every other block this loop is empty.
+            edge = round_up(self.rows - full_rows, tiling.edge_height)
+            skipped = (blocks - 1 - block) * tiling.height * tiling.edge_height
+            self._tiles(place, full_rows + skipped, full_rows + edge, tiling.edge_height, start, is_edge=True)
+
+    def _tiles(self, place: _Place, start: Dim, end: Dim, height: int, origin: Dim, is_edge: bool = False) -> None:
+        b, width = self.b, self.tiling.width
+        overhangs = is_edge and self.tiling.edge_rows is None
+        tiles, rows = b.block(b.define_loops([(start, end)])[0], height)
+        b.unroll(rows)
+        with b.iterate(tiles) as tile:
+            top = tile.indices[0]
+            sums = b.alloc(self.element, [height, width])
+            with b.nest([height, width], unroll=True) as body:
+                b.write(b.constant(0, self.element), sums, body.indices)
+            ahead = place.next_panel + (top - origin) // self.tiling.height * product(self.depths) * self.prefetch_step
+            self._accumulate(place, sums, top, rows, overhangs, ahead)
+            self._epilogue(place, sums, top, height, minimum(height, self.rows - top) if overhangs else height)
+
+    def _accumulate(self, place: _Place, sums: SSAValue, top: Dim, rows: Loop, overhangs: bool, ahead: Dim) -> None:
+        b, tiling = self.b, self.tiling
+        *outer, last, lanes = b.define_loops([(0, extent) for extent in (*self.depths, tiling.width)])
+        turns, steps = b.block(last, tiling.unroll)
+        b.unroll(steps, lanes, *(*outer, turns) if tiling.unroll_all else ())
+        with b.iterate(*outer, turns) as turn:
+            if tiling.prefetch:
+                flat = self.function.op.args[self.roles.packed]
+                b.prefetch(flat, [ahead + _flatten(turn.indices, self.depths) * self.prefetch_step])
+            with b.iterate(steps, rows, lanes) as body:
+                step, row, lane = body.indices
+                depth = [*turn.indices[:-1], step]
+                source = self._point(place, minimum(row, self.rows - 1) if overhangs else row, lane, depth)
+                panel, leading = place.panel
+                factors = [self.function.read(self.roles.streamed, source), b.read(panel, [*leading, *depth, lane])]
+                term = lower_scalar(b, "mul", factors, self.dtype, self.dtype)
+                total = lower_scalar(b, "add", [b.read(sums, [row - top, lane]), term], self.dtype, self.dtype)
+                b.write(total, sums, [row - top, lane])
+
+    def _epilogue(self, place: _Place, sums: SSAValue, top: Dim, height: int, valid_rows: Dim) -> None:
+        """One nest over the tile for each step, which loop fusion then joins."""
+        b, steps = self.b, self.kernel.steps
+        tile, valid = [height, self.tiling.width], [valid_rows, self._valid_columns(place)]
+        size = sum(instructions_of(step.op) for step in steps)
+        unroll = valid == tile and size <= _MAX_UNROLLED_EPILOGUE
+        results = {self.sum_step: sums}
+        if not unroll:
+            # The sums stay in registers only as long as every subscript into them is a constant.
+            results[self.sum_step] = b.alloc(self.element, tile)
+            with b.nest(tile, unroll=True) as body:
+                b.write(b.read(sums, body.indices), results[self.sum_step], body.indices)
+        for number, step in enumerate(steps):
+            if number != self.sum_step:
+                results[number] = b.alloc(types.from_dtype(step.dtype), tile)
+            elif step.output is None:
+                continue
+            with b.nest(valid, unroll=unroll) as body:
+                point = self._point(place, top + body.indices[0], body.indices[1])
+
+                def result(other: int, cell: Sequence[Dim] = body.indices) -> SSAValue:
+                    return b.read(results[other], cell)
+
+                if number == self.sum_step:
+                    value = result(number)
+                else:
+                    value = self.function.compute(step, point, result)
+                    b.write(value, results[number], body.indices)
+                if step.output is not None:
+                    self.function.write(value, step.output, point)
+
+
+def _block_size(total: Dim, start: Dim, size: int) -> Dim:
+    return size if total % size == 0 else minimum(size, total - start)

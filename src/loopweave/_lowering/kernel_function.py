@@ -1,0 +1,113 @@
+"""A kernel's function: its arguments as strided memrefs, and the value of each step at a point."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from xdsl.dialects import func
+from xdsl.ir import SSAValue
+
+from loopweave._graph.kernels import Argument, Kernel, Literal, Load, Position, Step
+from loopweave._graph.nodes import INT64, DType
+from loopweave._ir import types
+from loopweave._ir.krnl_builder import KrnlBuilder
+from loopweave._ir.number import Number
+from loopweave._lowering.scalars import lower_scalar
+from loopweave._support.symbolic import Dim, dot, estimate, substitute, symbol
+
+Point = Sequence[Dim]
+"""An index for each of the kernel's axes; those that nothing varies along may be left off the end."""
+ResultReader = Callable[[int], SSAValue]
+
+
+@dataclass(frozen=True)
+class _Memory:
+    memref: SSAValue
+    axes: list[int]
+    """The kernel's axis behind each of the memref's. Those past the kernel's own are a gather's."""
+
+
+def flat_type(dtype: DType) -> types.MemRefType:
+    return types.memref(types.from_dtype(dtype), [symbol("length")])
+
+
+class KernelFunction:
+    def __init__(self, name: str, kernel: Kernel) -> None:
+        self.kernel = kernel
+        kinds = [flat_type(buffer.dtype) for buffer in kernel.buffers] + [types.INDEX] * len(kernel.symbols)
+        self.op = func.FuncOp(name, (kinds, []), visibility="private")
+        self.b = KrnlBuilder(self.op)
+        self._symbols = dict(zip(kernel.symbols, self.op.args[len(kernel.buffers) :]))
+        self._memory: dict[int, _Memory] = {}
+        self.extents = [self.size(extent) for extent in kernel.extents]
+
+    def size(self, size: Dim) -> Dim:
+        """One of the kernel's sizes, in terms of the function's arguments."""
+        return substitute(size, lambda name: symbol(self._symbols[name]))
+
+    def declare_buffers(self, *, skip: int | None = None) -> None:
+        for number, buffer in enumerate(self.kernel.buffers):
+            if number != skip:
+                axes = [*zip(self.kernel.extents, buffer.strides), *buffer.indexed]
+                used = [a for a, (_, stride) in enumerate(axes) if stride != 0]
+                used.sort(key=lambda axis: -abs(estimate(axes[axis][1])))
+                shape, strides = ([self.size(axes[axis][part]) for axis in used] for part in (0, 1))
+                memref = self.b.restride(self.op.args[number], shape, strides, self.size(buffer.offset))
+                self._memory[number] = _Memory(memref, used)
+
+    def read(self, buffer: int, point: Point) -> SSAValue:
+        memory = self._memory[buffer]
+        return self.b.read(memory.memref, [point[axis] for axis in memory.axes])
+
+    def write(self, value: SSAValue, buffer: int, point: Point) -> None:
+        memory = self._memory[buffer]
+        self.b.write(value, memory.memref, [point[axis] for axis in memory.axes])
+
+    def dtype_of(self, argument: Argument) -> DType:
+        if isinstance(argument, Load):
+            return self.kernel.buffers[argument.buffer].dtype
+        if isinstance(argument, Position):
+            return INT64
+        return argument.dtype if isinstance(argument, Literal) else self.kernel.steps[argument.step].dtype
+
+    def argument(self, argument: Argument, point: Point, result: ResultReader) -> SSAValue:
+        if isinstance(argument, Load):
+            return self.read(argument.buffer, point)
+        if isinstance(argument, Literal):
+            number = np.frombuffer(argument.data, argument.dtype).item()
+            return self.b.constant(number, types.from_dtype(argument.dtype))
+        if isinstance(argument, Position):
+            strides = [self.size(stride) for stride in argument.strides[: len(point)]]
+            return self._as_int64(self.size(argument.offset) + dot(point, strides)).value
+        return result(argument.step)
+
+    def compute(self, step: Step, point: Point, result: ResultReader) -> SSAValue:
+        """The value of a step that does not reduce."""
+        if step.op == "gather":
+            return self._gather(step, point, result)
+        values = [self.argument(argument, point, result) for argument in step.arguments]
+        return lower_scalar(self.b, step.op, values, self.dtype_of(step.arguments[-1]), step.dtype, step.complaint)
+
+    def _as_int64(self, index: Dim) -> Number:
+        if isinstance(index, int):
+            return Number(self.b, self.b.constant(index, types.integer(64)))
+        return Number(self.b, self.b.index(index)).convert("arith.index_cast", types.integer(64))
+
+    def _gather(self, step: Step, point: Point, result: ResultReader) -> SSAValue:
+        data, *arguments = step.arguments
+        assert isinstance(data, Load)
+        subscripts = [*point, *[0] * (len(self.extents) - len(point))]
+        for argument, (size, _) in zip(arguments, self.kernel.buffers[data.buffer].indexed):
+            index = Number(self.b, self.argument(argument, point, result))
+            if step.complaint:
+                limit = self._as_int64(self.size(size))
+                index = index.unless(index < 0, index + limit)
+                self.b.require(index.compare("", "ult", limit).value, step.complaint)
+            subscripts.append(symbol(index.convert("arith.index_cast", types.INDEX).value))
+        return self.read(data.buffer, subscripts)
+
+    def finish(self) -> func.FuncOp:
+        self.b.create("func.return")
+        return self.op

@@ -1,0 +1,1 @@
+"""Loads and calls compiled models. Never imports the compiler."""

@@ -1,0 +1,65 @@
+"""Checks what a caller feeds against a model's signature."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from loopweave._support.errors import InputError
+from loopweave._support.signature import Port, format_shape
+from loopweave._support.symbolic import MAX_DIMENSION
+
+
+def in_order(feeds: object, ports: Sequence[Port]) -> list[NDArray[Any]]:
+    """The feeds as contiguous arrays of the inputs' types."""
+    names = [port.name for port in ports]
+    if isinstance(feeds, Mapping):
+        if len(feeds) != len(names) or not all(name in feeds for name in names):
+            unknown = [f"the model has no input {name!r}" for name in feeds if name not in names]
+            missing = [f"input {name!r} is missing" for name in names if name not in feeds]
+            raise InputError("; ".join(unknown + missing), hint=f"the inputs are {names}")
+        return [_convert(feeds[port.name], port) for port in ports]
+    if not isinstance(feeds, list | tuple):
+        raise InputError(f"feeds are a dict by name or a list in the order {names}, not {type(feeds).__name__}")
+    if len(feeds) != len(names):
+        raise InputError(f"the model takes {len(names)} inputs, {names}, but got {len(feeds)}")
+    return [_convert(value, port) for value, port in zip(feeds, ports)]
+
+
+def _convert(value: Any, port: Port) -> NDArray[Any]:
+    try:
+        array = np.asarray(value)
+    except (TypeError, ValueError, RuntimeError) as error:
+        raise InputError(f"input {port.name!r} is not an array: {error}") from None
+    if array.dtype != port.dtype:
+        have, want = array.dtype.kind, port.dtype.kind
+        # Python's numbers and lists state no type, so whole numbers may stand for floats there.
+        untyped = not hasattr(value, "dtype") and (array.size == 0 or (have in "iu" and want == "f"))
+        if not (untyped or have == want or (have in "iu" and want in "iu")):
+            raise InputError(f"input {port.name!r} must be {port.dtype}, not {array.dtype}")
+        if want in "iu" and array.size:
+            limits = np.iinfo(port.dtype)
+            if int(array.min()) < limits.min or int(array.max()) > limits.max:
+                raise InputError(f"input {port.name!r} must be {port.dtype}, which cannot hold its {array.dtype} values")
+        array = array.astype(port.dtype)
+    return array if array.flags.c_contiguous and array.flags.aligned else array.copy()
+
+
+def bind_sizes(shapes: Sequence[tuple[int, ...]], ports: Sequence[Port]) -> dict[str, int]:
+    """The value of each symbolic dimension."""
+    sizes: dict[str, int] = {}
+    setters: dict[str, str] = {}
+    for shape, port in zip(shapes, ports):
+        problem = f"input {port.name!r} must have the shape {format_shape(port.shape)}, not {format_shape(shape)}"
+        if len(shape) != len(port.shape) or any(isinstance(w, int) and w != s for s, w in zip(shape, port.shape)):
+            raise InputError(problem)
+        for size, name in ((s, str(w)) for s, w in zip(shape, port.shape) if not isinstance(w, int)):
+            setters.setdefault(name, port.name)
+            if sizes.setdefault(name, size) != size:
+                raise InputError(f"{problem}: {name} is {sizes[name]} in input {setters[name]!r}")
+            if size > MAX_DIMENSION:
+                raise InputError(f"{problem}: a dynamic dimension may be at most {MAX_DIMENSION}")
+    return sizes

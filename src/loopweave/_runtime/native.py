@@ -1,0 +1,15 @@
+"""The source of the runtime's native part, which is compiled into every model."""
+
+from importlib import resources
+from string import Template
+
+_PAUSES = {
+    "x86_64": ("llvm.x86.sse2.pause()", "llvm.x86.sse2.pause()"),
+    "aarch64": ("llvm.aarch64.isb(i32)", "llvm.aarch64.isb(i32 15)"),
+}
+
+
+def runtime_source(architecture: str) -> str:
+    declared, called = _PAUSES[architecture]
+    template = Template(resources.files("loopweave._runtime").joinpath("runtime.ll").read_text())
+    return template.substitute(declare_pause=f"declare void @{declared}", pause=f"call void @{called}")

@@ -1,0 +1,1 @@
+"""Errors, symbolic dimensions and target descriptions: what every other package builds on."""

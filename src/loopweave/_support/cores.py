@@ -1,0 +1,31 @@
+"""How many cores this process may use."""
+
+import math
+import os
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+
+def available_cores() -> int:
+    """The lesser of the affinity mask and the control group's quota."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return max(1, min([cores, *map(math.ceil, cpu_quotas(Path("/")))]))
+
+
+def cpu_quotas(root: Path) -> Iterator[float]:
+    """The quota, in cores, of each control group that this process lies under."""
+    mount = root / "sys/fs/cgroup"
+    groups = {Path()}
+    with suppress(OSError):
+        for line in (root / "proc/self/cgroup").read_text().splitlines():
+            group = Path(line.rpartition(":")[2].lstrip("/"))
+            groups |= {group, *group.parents}
+    for group in groups:
+        with suppress(OSError, ValueError):
+            quota, period = map(int, (mount / group / "cpu.max").read_text().split())
+            yield quota / period
+        with suppress(OSError, ValueError):
+            quota, period = (int((mount / "cpu" / group / f"cpu.cfs_{n}_us").read_text()) for n in ("quota", "period"))
+            if quota > 0:
+                yield quota / period

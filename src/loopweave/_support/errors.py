@@ -1,0 +1,20 @@
+"""The errors that a user's model, input or options can cause."""
+
+
+class LoopweaveError(Exception):
+    """Base of every error that a user's model, input or options can cause."""
+
+    def __init__(self, message: str, *, hint: str | None = None) -> None:
+        super().__init__(message if hint is None else f"{message}\n  hint: {hint}")
+
+
+class ModelError(LoopweaveError):
+    """The model cannot be read or compiled."""
+
+
+class InputError(LoopweaveError):
+    """The feeds of one run do not suit the model. The model stays usable."""
+
+
+class BackendError(LoopweaveError):
+    """LLVM failed, or the system refused a resource."""

@@ -1,0 +1,27 @@
+"""Writes files so that a reader sees the old contents or the new, never a part."""
+
+import os
+import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import BinaryIO
+
+PARTIAL_SUFFIX = ".partial"
+
+
+@contextmanager
+def write_atomically(path: Path) -> Iterator[BinaryIO]:
+    if path.exists() and not path.is_file():
+        # A device or a pipe, such as /dev/stdout, must be written to and not replaced.
+        with path.open("wb") as stream:
+            yield stream
+        return
+    path = path.resolve()
+    partial = path.with_name(f".{path.name[:100]}.{secrets.token_hex(6)}{PARTIAL_SUFFIX}")
+    try:
+        with partial.open("xb") as file:
+            yield file
+        os.replace(partial, path)
+    finally:
+        partial.unlink(missing_ok=True)

@@ -1,0 +1,61 @@
+"""What a compiled model takes and returns, and which sizes it accepts."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from loopweave._support.symbolic import Dim, from_json, to_json
+
+
+def format_shape(shape: Iterable[object]) -> str:
+    return f"[{', '.join(map(str, shape))}]"
+
+
+@dataclass(frozen=True)
+class Port:
+    """An input or an output. Each size of an input is a number or a bare symbol."""
+
+    name: str
+    dtype: np.dtype[Any]
+    shape: tuple[Dim, ...]
+
+
+@dataclass(frozen=True)
+class Guard:
+    """A condition on sizes that the compiled code relies on: `slack >= 0`, or `== 0` if `exact`."""
+
+    slack: Dim
+    exact: bool
+    message: str
+    assumed: bool
+    """The model may be valid where this fails, but needs code compiled for those very sizes."""
+
+
+@dataclass(frozen=True)
+class Signature:
+    inputs: tuple[Port, ...]
+    outputs: tuple[Port, ...]
+    symbols: tuple[str, ...]
+    guards: tuple[Guard, ...]
+    optional: tuple[str, ...] = ()
+    """Inputs that have default values, which were compiled in."""
+
+    def to_json(self) -> Any:
+        def ports(group: tuple[Port, ...]) -> Any:
+            return [[port.name, port.dtype.name, [to_json(size) for size in port.shape]] for port in group]
+
+        guards = [[to_json(guard.slack), guard.exact, guard.message, guard.assumed] for guard in self.guards]
+        return [ports(self.inputs), ports(self.outputs), self.symbols, guards, self.optional]
+
+    @staticmethod
+    def from_json(data: Any) -> Signature:
+        def ports(group: Any) -> tuple[Port, ...]:
+            return tuple(Port(name, np.dtype(kind), tuple(map(from_json, shape))) for name, kind, shape in group)
+
+        inputs, outputs, symbols, guards, optional = data
+        checks = tuple(Guard(from_json(slack), *rest) for slack, *rest in guards)
+        return Signature(ports(inputs), ports(outputs), tuple(symbols), checks, tuple(optional))

@@ -1,0 +1,80 @@
+"""The bytes of a model and of the files that it refers to, without parsing them."""
+
+from __future__ import annotations
+
+import errno
+import mmap
+import os
+import stat
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from loopweave._support.errors import LoopweaveError, ModelError
+
+
+def map_file(path: Path) -> memoryview:
+    # Opening a named pipe would otherwise wait for a writer.
+    descriptor = os.open(path, os.O_RDONLY | os.O_NONBLOCK)
+    try:
+        status = os.fstat(descriptor)
+        if not stat.S_ISREG(status.st_mode):
+            raise OSError(errno.EINVAL, "it is a folder" if stat.S_ISDIR(status.st_mode) else "it is not a regular file")
+        return memoryview(mmap.mmap(descriptor, 0, access=mmap.ACCESS_READ) if status.st_size else b"")
+    finally:
+        os.close(descriptor)
+
+
+@dataclass
+class Source:
+    name: str
+    data: memoryview
+    folder: Path | None = None
+    externals: dict[str, memoryview] = field(default_factory=dict)
+    """The external data files that have been asked for."""
+
+    def external(self, location: str) -> memoryview:
+        assert self.folder is not None
+        if location not in self.externals:
+            self.externals[location] = map_file(self.folder / location)
+        return self.externals[location]
+
+    def reopener(self) -> Callable[[], Source]:
+        """A way to get this very model again that keeps no file open."""
+        if self.folder is None:
+            return lambda: self
+        name, folder = self.name, self.folder
+        paths = [folder / Path(name).name, *(folder / location for location in self.externals)]
+        before = _fingerprint(paths)
+
+        def reopen() -> Source:
+            if before is None or _fingerprint(paths) != before:
+                raise ModelError(f"{name}: these feeds need another compile, but the model's files have changed")
+            return Source(name, map_file(paths[0]), folder)
+
+        return reopen
+
+
+def _fingerprint(paths: list[Path]) -> list[tuple[int, int, int]] | None:
+    try:
+        return [(status.st_ino, status.st_size, status.st_mtime_ns) for status in map(os.stat, paths)]
+    except OSError:
+        return None
+
+
+def open_source(model: Any) -> Source:
+    if isinstance(model, str | os.PathLike):
+        name = os.fsdecode(model)
+        try:
+            return Source(name, map_file(Path(name)), Path(name).absolute().parent)
+        except (OSError, ValueError) as error:
+            raise ModelError(f"{name}: cannot read the model: {getattr(error, 'strerror', error)}") from None
+    if isinstance(model, bytes | bytearray | memoryview):
+        return Source("<bytes>", memoryview(bytes(model)))
+    if type(model).__name__ != "ModelProto":
+        raise LoopweaveError(f"a model is a path, bytes or an onnx.ModelProto, not {type(model).__name__}")
+    try:
+        return Source("<ModelProto>", memoryview(model.SerializeToString()))
+    except Exception as error:
+        raise ModelError(f"<ModelProto>: {error}", hint="save it with external data, and compile its path") from None

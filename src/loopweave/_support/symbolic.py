@@ -1,0 +1,335 @@
+"""Integer expressions over symbols: the one index type for sizes, strides and subscripts.
+
+An expression is a polynomial kept in a normal form, so `==` proves two of them equal. Its atoms are
+leaves (the name of a dimension, or any other hashable such as an SSA value) and calls of floordiv,
+mod, min and max. Whatever is constant is a plain `int`.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Hashable, Iterable, Iterator
+from dataclasses import dataclass
+from typing import Any, Literal, TypeAlias
+
+Dim: TypeAlias = "int | Expr"
+Monomial: TypeAlias = tuple[Hashable, ...]
+Interval: TypeAlias = tuple[float, float]
+CallKind: TypeAlias = Literal["floordiv", "mod", "min", "max"]
+
+MAX_DIMENSION = 2**31 - 1
+UNBOUNDED: Interval = (-math.inf, math.inf)
+# Stands for every unknown size where a heuristic needs a number.
+_TYPICAL_SIZE = 127
+
+
+@dataclass(frozen=True, slots=True)
+class Call:
+    """An atom that no polynomial can express."""
+
+    kind: CallKind
+    lhs: Dim
+    rhs: Dim
+
+    def __str__(self) -> str:
+        return f"{self.kind}({self.lhs}, {self.rhs})"
+
+
+class Expr:
+    """A polynomial that is not constant. Build one with `symbol` and the arithmetic operators."""
+
+    __slots__ = ("_hash", "terms")
+
+    def __init__(self, terms: dict[Monomial, int]) -> None:
+        self.terms = terms
+        self._hash: int | None = None
+
+    def __hash__(self) -> int:
+        if self._hash is None:
+            self._hash = hash(frozenset(self.terms.items()))
+        return self._hash
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Expr) and self.terms == other.terms
+
+    def __add__(self, other: Dim) -> Dim:
+        total = dict(self.terms)
+        for monomial, coefficient in terms(other).items():
+            total[monomial] = total.get(monomial, 0) + coefficient
+        return from_terms(total)
+
+    def __mul__(self, other: Dim) -> Dim:
+        if not isinstance(other, Expr):
+            return from_terms({monomial: c * int(other) for monomial, c in self.terms.items()})
+        total: dict[Monomial, int] = {}
+        for left, a in self.terms.items():
+            for right, b in other.terms.items():
+                monomial = tuple(sorted(left + right, key=hash))
+                total[monomial] = total.get(monomial, 0) + a * b
+        return from_terms(total)
+
+    __radd__ = __add__
+    __rmul__ = __mul__
+
+    def __neg__(self) -> Dim:
+        return self * -1
+
+    def __sub__(self, other: Dim) -> Dim:
+        return self + -other
+
+    def __rsub__(self, other: Dim) -> Dim:
+        return -self + other
+
+    def __floordiv__(self, other: Dim) -> Dim:
+        return _divide("floordiv", self, other)
+
+    def __rfloordiv__(self, other: Dim) -> Dim:
+        return _divide("floordiv", other, self)
+
+    def __mod__(self, other: Dim) -> Dim:
+        return _divide("mod", self, other)
+
+    def __rmod__(self, other: Dim) -> Dim:
+        return _divide("mod", other, self)
+
+    def __repr__(self) -> str:
+        parts = []
+        for monomial, coefficient in sorted(self.terms.items(), key=lambda term: not term[0]):
+            factors = sorted(map(str, monomial))
+            if abs(coefficient) != 1 or not factors:
+                factors.insert(0, str(abs(coefficient)))
+            parts.append(("- " if coefficient < 0 else "+ ") + "*".join(factors))
+        text = " ".join(parts)
+        return text[2:] if text[0] == "+" else "-" + text[2:]
+
+
+def symbol(atom: Hashable) -> Expr:
+    return Expr({(atom,): 1})
+
+
+def terms(value: Dim) -> dict[Monomial, int]:
+    """The coefficient of each monomial; the constant's monomial is `()`."""
+    if isinstance(value, Expr):
+        return value.terms
+    return {(): int(value)} if value else {}
+
+
+def from_terms(polynomial: dict[Monomial, int]) -> Dim:
+    kept = {monomial: coefficient for monomial, coefficient in polynomial.items() if coefficient}
+    return Expr(kept) if any(kept) else kept.get((), 0)
+
+
+def as_atom(value: Dim) -> Hashable | None:
+    """The atom that `value` consists of, if it is nothing more."""
+    if isinstance(value, Expr) and len(value.terms) == 1:
+        ((monomial, coefficient),) = value.terms.items()
+        if coefficient == 1 and len(monomial) == 1:
+            return monomial[0]
+    return None
+
+
+def leaves(value: Dim) -> Iterator[Hashable]:
+    """Every leaf, in order of appearance and with repeats."""
+    for monomial in terms(value):
+        for atom in monomial:
+            if isinstance(atom, Call):
+                yield from leaves(atom.lhs)
+                yield from leaves(atom.rhs)
+            else:
+                yield atom
+
+
+def linear_coefficient(value: Dim, leaf: Hashable) -> int | None:
+    """How much `value` grows with `leaf`, or None if that is not one constant."""
+    slope = terms(value).get((leaf,), 0)
+    return None if leaf in leaves(value - slope * symbol(leaf)) else slope
+
+
+def product(factors: Iterable[Dim]) -> Dim:
+    total: Dim = 1
+    for factor in factors:
+        total = total * factor
+    return total
+
+
+def dot(lhs: Iterable[Dim], rhs: Iterable[Dim]) -> Dim:
+    total: Dim = 0
+    for a, b in zip(lhs, rhs, strict=True):
+        total = total + a * b
+    return total
+
+
+def ceil_div(lhs: Dim, rhs: Dim) -> Dim:
+    return (lhs + rhs - 1) // rhs
+
+
+def round_up(value: Dim, multiple: int) -> Dim:
+    return ceil_div(value, multiple) * multiple
+
+
+def exact_quotient(lhs: Dim, rhs: Dim) -> Dim | None:
+    """The polynomial `q` with `q * rhs == lhs`, if there is one."""
+    if rhs == 0:
+        return None
+
+    def leading(value: Dim) -> tuple[Monomial, int]:
+        return max(terms(value).items(), key=lambda term: (len(term[0]), tuple(map(hash, term[0]))))
+
+    divisor, scale = leading(rhs)
+    quotient: Dim = 0
+    while lhs != 0:
+        monomial, coefficient = leading(lhs)
+        rest = list(monomial)
+        for atom in divisor:
+            if atom not in rest:
+                return None
+            rest.remove(atom)
+        if coefficient % scale:
+            return None
+        step = from_terms({tuple(rest): coefficient // scale})
+        quotient, lhs = quotient + step, lhs - step * rhs
+    return quotient
+
+
+def _divide(kind: CallKind, lhs: Dim, rhs: Dim) -> Dim:
+    if isinstance(rhs, Expr) or rhs <= 0:
+        if rhs == 0:
+            raise ZeroDivisionError("division by zero")
+        if (quotient := exact_quotient(lhs, rhs)) is not None:
+            return quotient if kind == "floordiv" else 0
+        return symbol(Call(kind, lhs, rhs))
+    whole = from_terms({m: c // rhs for m, c in terms(lhs).items() if c % rhs == 0 or not m})
+    rest = lhs - whole * rhs
+    low, high = bounds(rest)
+    if low >= 0 and high < rhs:
+        return whole if kind == "floordiv" else rest
+    inner = as_atom(rest)
+    if kind == "mod":
+        return symbol(Call("mod", rest, rhs))
+    if isinstance(inner, Call) and inner.kind == "floordiv" and isinstance(inner.rhs, int) and inner.rhs > 0:
+        return whole + inner.lhs // (inner.rhs * rhs)
+    return whole + symbol(Call("floordiv", rest, rhs))
+
+
+def minimum(lhs: Dim, rhs: Dim) -> Dim:
+    if provably_le(lhs, rhs):
+        return lhs
+    return rhs if provably_le(rhs, lhs) else symbol(Call("min", lhs, rhs))
+
+
+def maximum(lhs: Dim, rhs: Dim) -> Dim:
+    if provably_le(lhs, rhs):
+        return rhs
+    return lhs if provably_le(rhs, lhs) else symbol(Call("max", lhs, rhs))
+
+
+def call(kind: CallKind, lhs: Dim, rhs: Dim) -> Dim:
+    match kind:
+        case "floordiv":
+            return lhs // rhs
+        case "mod":
+            return lhs % rhs
+        case "min":
+            return minimum(lhs, rhs)
+        case "max":
+            return maximum(lhs, rhs)
+
+
+def _named_sizes(leaf: Hashable) -> Interval:
+    return (0, MAX_DIMENSION) if isinstance(leaf, str) else UNBOUNDED
+
+
+def bounds(value: Dim, of_leaf: Callable[[Any], Interval] = _named_sizes) -> Interval:
+    """An interval that holds `value`. By default a name is a size, and other leaves are anything."""
+    low: float = 0
+    high: float = 0
+    for monomial, coefficient in terms(value).items():
+        span: Interval = (coefficient, coefficient)
+        for atom in monomial:
+            factor = _call_bounds(atom, of_leaf) if isinstance(atom, Call) else of_leaf(atom)
+            corners = [a * b if a and b else 0 for a in span for b in factor]
+            span = (min(corners), max(corners))
+        low, high = low + span[0], high + span[1]
+    return low, high
+
+
+def _call_bounds(atom: Call, of_leaf: Callable[[Any], Interval]) -> Interval:
+    lhs, rhs = bounds(atom.lhs, of_leaf), bounds(atom.rhs, of_leaf)
+    if atom.kind in ("min", "max"):
+        pick = min if atom.kind == "min" else max
+        return pick(lhs[0], rhs[0]), pick(lhs[1], rhs[1])
+    if rhs[0] < 0:
+        return UNBOUNDED
+    if atom.kind == "mod":
+        return 0, max(rhs[1] - 1, 0)
+    if isinstance(atom.rhs, int):
+        low, high = (end if math.isinf(end) else end // atom.rhs for end in lhs)
+        return low, high
+    return min(lhs[0], 0), max(lhs[1], 0)
+
+
+def provably_le(lhs: Dim, rhs: Dim, *, effort: int = 3) -> bool:
+    """Whether `lhs <= rhs` for all values of the symbols. False also means "cannot tell"."""
+    slack = rhs - lhs
+    if bounds(slack)[0] >= 0:
+        return True
+    for monomial, coefficient in terms(slack).items() if effort else ():
+        if len(monomial) == 1 and isinstance(atom := monomial[0], Call) and atom.kind in ("min", "max"):
+            rest = slack - coefficient * symbol(atom)
+            enough = any if (atom.kind == "max") == (coefficient > 0) else all
+            cases = (rest + coefficient * side for side in (atom.lhs, atom.rhs))
+            return enough(provably_le(0, case, effort=effort - 1) for case in cases)
+    return False
+
+
+def provably_different(lhs: Dim, rhs: Dim) -> bool:
+    return provably_le(lhs + 1, rhs) or provably_le(rhs + 1, lhs)
+
+
+def substitute(value: Dim, replacement: Callable[[Any], Dim]) -> Dim:
+    """`value` with every leaf replaced, simplified anew."""
+    if isinstance(value, int):
+        return value
+    total: Dim = 0
+    for monomial, coefficient in value.terms.items():
+        term: Dim = coefficient
+        for atom in monomial:
+            if isinstance(atom, Call):
+                lhs, rhs = substitute(atom.lhs, replacement), substitute(atom.rhs, replacement)
+                # A size divided by zero belongs to an empty tensor.
+                term = term * (0 if rhs == 0 and atom.kind in ("floordiv", "mod") else call(atom.kind, lhs, rhs))
+            else:
+                term = term * replacement(atom)
+        total = total + term
+    return total
+
+
+def evaluate(value: Dim, of_leaf: Callable[[Any], int]) -> int:
+    result = substitute(value, of_leaf)
+    assert isinstance(result, int)
+    return result
+
+
+def estimate(value: Dim) -> int:
+    """A typical value, for choices that affect speed alone."""
+    return evaluate(value, lambda _: _TYPICAL_SIZE)
+
+
+def to_json(value: Dim) -> Any:
+    """Plain data for an expression whose leaves are names."""
+    if isinstance(value, int):
+        return value
+    return [
+        [c, *([a.kind, to_json(a.lhs), to_json(a.rhs)] if isinstance(a, Call) else a for a in monomial)]
+        for monomial, c in value.terms.items()
+    ]
+
+
+def from_json(data: Any) -> Dim:
+    if isinstance(data, int):
+        return data
+    total: Dim = 0
+    for coefficient, *atoms in data:
+        factors = (a if isinstance(a, str) else Call(a[0], from_json(a[1]), from_json(a[2])) for a in atoms)
+        total = total + coefficient * product(map(symbol, factors))
+    return total
