@@ -27,7 +27,9 @@ def owns_its_elements(buffer: SSAValue, nests: Sequence[tuple[ForOp, Effects]]) 
 
     def as_function_of_index(loop: ForOp, subscript: Dim) -> Dim | None:
         own = loop.body.block.args[0]
-        if not linear_coefficient(subscript, own) or any(v is not own and is_inside(v, loop) for v in values_in(subscript)):
+        if not linear_coefficient(subscript, own) or any(
+            v is not own and is_inside(v, loop) for v in values_in(subscript)
+        ):
             return None
         return substitute(subscript, lambda leaf: symbol(index if leaf is own else leaf))
 

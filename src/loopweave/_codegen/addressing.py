@@ -83,9 +83,9 @@ class Addressing:
             op, last = "add", from_terms({monomial: polynomial[monomial]})
             rest = index - last
         else:
-            factors = sorted(monomial, key=lambda factor: self._order((factor,)))
-            op, last = "mul", symbol(factors.pop())
-            rest = from_terms({tuple(sorted(factors, key=hash)): polynomial[monomial]})
+            deepest = max(range(len(monomial)), key=lambda n: self._order(monomial[n : n + 1]))
+            op, last = "mul", symbol(monomial[deepest])
+            rest = from_terms({monomial[:deepest] + monomial[deepest + 1 :]: polynomial[monomial]})
         return self.text.compute(f"{op} i64 {self.index(rest)}, {self.index(last)}", depth)
 
     def _call(self, atom: Call, depth: int) -> str:

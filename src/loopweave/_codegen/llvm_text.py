@@ -111,7 +111,9 @@ class FunctionText:
         self.line(f"{register} = {instruction}", depth)
         return register
 
-    def call(self, result: str, name: str, arguments: Sequence[tuple[str, str]], depth: int | None = None, flags: str = "") -> str:
+    def call(
+        self, result: str, name: str, arguments: Sequence[tuple[str, str]], depth: int | None = None, flags: str = ""
+    ) -> str:
         """Call a function that is declared on demand. `arguments` pairs types with values."""
         self.unit.declarations[name] = f"declare {result} @{name}({', '.join(kind for kind, _ in arguments)})"
         text = f"call {flags}{result} @{name}({', '.join(map(' '.join, arguments))})"
@@ -148,7 +150,9 @@ class FunctionText:
         values = list(carried)
         yield index, values
         body = self.scopes.pop().lines
-        merges = [f"phi {kind} [{first}, %{before}], [{last}, %{latch}]" for (kind, first), last in zip(initial, values)]
+        merges = [
+            f"phi {kind} [{first}, %{before}], [{last}, %{latch}]" for (kind, first), last in zip(initial, values)
+        ]
 
         def branch(position: str) -> None:
             self.line(f"br i1 {self.compute(f'icmp slt i64 {position}, {upper}')}, label %{top}, label %{after}")

@@ -37,7 +37,7 @@ def serve() -> None:
     # Whatever LLVM prints must not end up among the answers.
     requests, answers = sys.stdin.buffer, os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)
-    while select.select([requests], [], [], IDLE_SECONDS)[0] and requests.peek(1):  # type: ignore[attr-defined]
+    while select.select([requests], [], [], IDLE_SECONDS)[0] and requests.peek(1):  # type: ignore[union-attr]
         pickle.dump(generate(*pickle.load(requests)), answers)
         answers.flush()
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 
 from xdsl.dialects import func
@@ -13,9 +14,12 @@ from loopweave._codegen.threads import ThreadedEmitter
 from loopweave._runtime.native import runtime_source
 from loopweave._support.target import Target
 
+# The name in a line that defines or declares a function or a constant.
+_GLOBAL = re.compile(r'^(?:de(?:fine|clare) [^@]*)?@("[^"]*"|[\w.]+)', re.MULTILINE)
+
 
 def emit_units(module: ModuleOp, entry: str, target: Target) -> list[Unit]:
-    """A unit for each function, and one for the runtime. Assumes that callees come before their callers."""
+    """A unit for each function, and one to enter by. Assumes that callees come before their callers."""
     units: list[Unit] = []
     summaries: dict[str, Summary] = {}
     for function in module.ops:
@@ -29,30 +33,33 @@ def emit_units(module: ModuleOp, entry: str, target: Target) -> list[Unit]:
         emitter.block(function.body.block)
         emitter.text.finish(f"@{quoted(name)}", [" ".join(pair) for pair in (WORKER, *parameters)])
         if name == entry:
-            units.append(_runtime(name, [kind for kind, _ in parameters], summaries[name].slots, target))
+            units.append(_entry_unit(name, [kind for kind, _ in parameters], summaries[name].slots))
     return units
 
 
-def _runtime(entry: str, parameters: Sequence[str], slots: int, target: Target) -> Unit:
-    """The runtime, with the function through which it calls the entry: each argument is a word of an array."""
-    unit = Unit("lw_enter", [runtime_source(target.architecture), f"@lw_slot_count = internal constant i64 {slots}\n"])
+def _entry_unit(entry: str, parameters: Sequence[str], slots: int) -> Unit:
+    """What the runtime knows of a module. It passes each argument of the entry as a word of an array."""
+    unit = Unit("lw_enter", [f"@lw_slot_count = constant i64 {slots}\n"])
     text = FunctionText(unit)
     arguments = [
         (kind, text.compute(f"load {kind}, ptr {text.compute(f'getelementptr i64, ptr %words, i64 {n}')}"))
         for n, kind in enumerate(parameters)
     ]
     text.call("void", quoted(entry), [WORKER, *arguments])
-    text.finish("@lw_enter", ["ptr %worker", "ptr %words"], "internal ")
+    text.finish("@lw_enter", ["ptr %worker", "ptr %words"])
     return unit
+
+
+def runtime_unit(target: Target) -> Unit:
+    needs = {"lw_enter": "declare void @lw_enter(ptr, ptr)", "lw_slot_count": "@lw_slot_count = external constant i64"}
+    return Unit("runtime", [runtime_source(target.architecture)], needs)
 
 
 def link_text(units: Sequence[Unit], target: Target) -> str:
     """One LLVM module that holds `units`."""
     body = "\n".join(unit.text for unit in units)
     wanted = {name: text for unit in units for name, text in unit.declarations.items()}
-    present = {
-        line[line.index("@") + 1 : line.index("(")] for line in body.splitlines() if line.startswith(("define", "declare"))
-    }
+    present = set(_GLOBAL.findall(body))
     bits = 8 * target.vector_bytes
     return "\n".join([
         f"target triple = {quoted(target.triple)}\n",

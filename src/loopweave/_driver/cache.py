@@ -13,7 +13,6 @@ import json
 import logging
 import os
 import re
-import struct
 import time
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
@@ -34,8 +33,7 @@ from loopweave._support.source import Source, map_file
 
 _DEFAULT_LIMIT_MB = 8192
 _PAGE = 4096
-# A checksum of everything after it, and the length of the JSON manifest that follows.
-_HEADER = struct.Struct("<16sQ")
+_CHECKSUM_BYTES = 16
 _OUR_FILES = re.compile(rf"\.?[0-9a-f]{{32}}\.(model|files)(\.\w+{re.escape(PARTIAL_SUFFIX)})?")
 _ABANDONED_SECONDS = 3600
 
@@ -84,7 +82,7 @@ class CacheSlot:
                 return None
             entry = self._entry(locations)
             (signature, lengths), payload = _read(entry)
-        except (OSError, ValueError, struct.error):
+        except (OSError, ValueError):
             return None
         with suppress(OSError):
             for path in (self._list, entry):
@@ -126,22 +124,19 @@ class CacheSlot:
                 path.unlink(missing_ok=True)
 
 
-def _payload_start(manifest_length: int) -> int:
-    return -(-(_HEADER.size + manifest_length) // _PAGE) * _PAGE
-
-
 def _write(path: Path, manifest: Any, payload: Sequence[Any]) -> None:
+    """A checksum of the name and the rest, the length of a JSON manifest, that, and a page-aligned payload."""
     text = json.dumps(manifest).encode()
-    padded = text.ljust(_payload_start(len(text)) - _HEADER.size)
+    text += b" " * (-(_CHECKSUM_BYTES + 8 + len(text)) % _PAGE)
+    parts = [len(text).to_bytes(8, "little"), text, *payload]
     with write_atomically(path) as file:
-        file.write(_HEADER.pack(_digest([path.name.encode(), padded, *payload]), len(padded)))
-        for part in (padded, *payload):
-            file.write(part)
+        file.writelines([_digest([path.name.encode(), *parts]), *parts])
 
 
 def _read(path: Path) -> tuple[Any, memoryview]:
     data = map_file(path)
-    checksum, length = _HEADER.unpack_from(data)
-    if checksum != _digest([path.name.encode(), data[_HEADER.size :]]) or length % _PAGE != _PAGE - _HEADER.size:
+    checksum, rest = data[:_CHECKSUM_BYTES], data[_CHECKSUM_BYTES:]
+    if checksum != _digest([path.name.encode(), rest]):
         raise ValueError("damaged")
-    return json.loads(bytes(data[_HEADER.size :][:length])), data[_payload_start(length) :]
+    end = 8 + int.from_bytes(rest[:8], "little")
+    return json.loads(bytes(rest[8:end])), rest[end:]

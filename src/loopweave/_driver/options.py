@@ -13,6 +13,7 @@ from loopweave._support.target import Target, find_target
 
 TARGETS = ("cpu",)
 PRECISIONS = ("fp32",)
+STAGES = ("graph", "krnl", "affine", "vector", "llvm", "asm")
 
 
 @dataclass(frozen=True)
@@ -38,5 +39,7 @@ def make_options(target: str, cpu: str, dims: Mapping[str, int] | None, precisio
             raise LoopweaveError(f"the {what} {value!r} is not supported", hint=f"choose from: {', '.join(choices)}")
     if not isinstance(dims, Mapping | None):
         raise LoopweaveError(f"dims must map names to sizes, not be a {type(dims).__name__}")
-    fixed = {str(name): whole_number(size, f"dimension {name!r}", 0, MAX_DIMENSION) for name, size in (dims or {}).items()}
+    fixed = {
+        str(name): whole_number(size, f"dimension {name!r}", 0, MAX_DIMENSION) for name, size in (dims or {}).items()
+    }
     return Options(find_target(cpu), dict(sorted(fixed.items())))

@@ -9,7 +9,7 @@ import os
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
-from functools import partial
+from functools import cache, partial
 
 import numpy as np
 from xdsl.dialects import func
@@ -17,7 +17,7 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.printer import Printer
 
 from loopweave._codegen import machine_code
-from loopweave._codegen.module import emit_units, link_text, share_out
+from loopweave._codegen.module import emit_units, link_text, runtime_unit, share_out
 from loopweave._driver.options import Options
 from loopweave._driver.progress import Progress
 from loopweave._frontend.importer import import_model
@@ -29,6 +29,7 @@ from loopweave._passes.loop_fusion import fuse_loops
 from loopweave._passes.vectorize import vectorize
 from loopweave._runtime.artifact import Artifact
 from loopweave._support.source import Source
+from loopweave._support.target import Target
 
 Pass = Callable[[func.FuncOp], None]
 
@@ -80,7 +81,7 @@ def emit(source: Source, options: Options, stage: str) -> str:
         _run(module, passes)
         if stage == reached:
             return _format_module(module)
-    text = link_text(emit_units(module, ENTRY, options.target), options.target)
+    text = link_text([*emit_units(module, ENTRY, options.target), runtime_unit(options.target)], options.target)
     return text if stage == "llvm" else machine_code.generate(text, options.target, assembly=True).decode()
 
 
@@ -95,11 +96,17 @@ def build(source: Source, options: Options, workers: int, progress: Progress) ->
     _run(module, _to_affine(options) + _to_vectors(options))
     progress.begin("generating machine code")
     shares = share_out(emit_units(module, ENTRY, target), workers)
-    with ThreadPoolExecutor(len(shares)) as pool:
+    with ThreadPoolExecutor(workers) as pool:
         objects = [pool.submit(machine_code.generate, link_text(units, target), target) for units in shares]
+        objects.append(pool.submit(_runtime_object, target))
         blob = _zeroed_pages(weights.size)
         weights.write(blob)
         return Artifact(graph.signature, tuple(future.result() for future in objects), blob)
+
+
+@cache
+def _runtime_object(target: Target) -> bytes:
+    return machine_code.generate(link_text([runtime_unit(target)], target), target)
 
 
 def _zeroed_pages(size: int) -> np.ndarray[tuple[int], np.dtype[np.uint8]]:

@@ -29,5 +29,7 @@ def showing_progress(name: str) -> Iterator[Progress]:
     from tqdm import tqdm
 
     layout = "compiling {desc}: step {n}/{total}, {elapsed}{postfix}"
-    with tqdm(desc=name, total=_STEPS, bar_format=layout, delay=_QUIET_SECONDS, leave=False, mininterval=0, miniters=1) as bar:
+    with tqdm(
+        desc=name, total=_STEPS, bar_format=layout, delay=_QUIET_SECONDS, leave=False, mininterval=0, miniters=1
+    ) as bar:
         yield Progress(bar)

@@ -40,6 +40,13 @@ def _qualified(node: onnx.NodeProto) -> str:
     return node.op_type if node.domain in ("", "ai.onnx") else f"{node.domain}.{node.op_type}"
 
 
+def _has_changed_since(op: str, opset: int) -> bool:
+    """Whether the op meant something else in an opset from before the oldest that is supported."""
+    return opset < OLDEST_OPSET and (
+        not onnx.defs.has(op, OLDEST_OPSET) or onnx.defs.get_schema(op, OLDEST_OPSET).since_version > opset
+    )
+
+
 class _Importer:
     def __init__(self, source: Source, scope: Scope, dims: Mapping[str, int]) -> None:
         self.source, self.scope, self.dims = source, scope, dims
@@ -67,9 +74,9 @@ class _Importer:
             self.scope.origin = f"output {value.name!r}"
             tensor = self._value(value.name)
             # The caller owns each output, so each is a buffer of its own that a kernel writes.
-            computed = isinstance(tensor.node, Map | Reduce | Gather | Assemble)
-            node = tensor.node if computed and tensor.is_whole and tensor.node not in outputs else copy(tensor).node
-            outputs[node] = Port(value.name, tensor.dtype, tensor.shape)
+            is_computed = isinstance(tensor.node, Map | Reduce | Gather | Assemble)
+            is_usable = is_computed and tensor.is_whole and tensor.node not in outputs
+            outputs[(tensor if is_usable else copy(tensor)).node] = Port(value.name, tensor.dtype, tensor.shape)
         symbols = tuple(name for name in self.dimensions if name not in self.dims)
         optional = tuple(value.name for value in graph.input if value.name in self.initializers)
         signature = Signature(inputs, tuple(outputs.values()), symbols, tuple(self.scope.guards.values()), optional)
@@ -92,7 +99,9 @@ class _Importer:
                 if not needs[user]:
                     heapq.heappush(ready, user)
         if len(order) < len(nodes):
-            raise invalid(f"the graph has a cycle, at or before {_describe(next(n for n, w in zip(nodes, needs) if w))}")
+            raise invalid(
+                f"the graph has a cycle, at or before {_describe(next(n for n, w in zip(nodes, needs) if w))}"
+            )
         return order
 
     def _find_lowerings(self, nodes: Sequence[onnx.NodeProto], opset: int) -> list[Lowering]:
@@ -102,8 +111,9 @@ class _Importer:
             listed = "".join(f"\n  {name}, first at {_describe(node)}" for name, node in sorted(missing.items()))
             raise invalid(f"these ops are not supported:{listed}")
         newest = onnx.defs.onnx_opset_version()
-        if nodes and not OLDEST_OPSET <= opset <= newest:
-            raise invalid(f"opset {opset} is not supported", hint=f"convert the model to one from {OLDEST_OPSET} to {newest}")
+        if nodes and (opset > newest or any(_has_changed_since(node.op_type, opset) for node in nodes)):
+            hint = f"convert the model to an opset from {OLDEST_OPSET} to {newest}"
+            raise invalid(f"opset {opset} is not supported", hint=hint)
         return [lowering for lowering in found if lowering is not None]
 
     def _input(self, value: onnx.ValueInfoProto, position: int) -> Port:

@@ -17,14 +17,29 @@ from loopweave._graph.scope import invalid
 from loopweave._support.errors import ModelError
 from loopweave._support.source import Source
 
-_SUPPORTED = ("bool", "int8", "int16", "int32", "int64", "uint8", "uint16", "uint32", "uint64", "float16", "float32", "float64")
-_DTYPES = {onnx.helper.np_dtype_to_tensor_dtype(np.dtype(name)): np.dtype(name) for name in _SUPPORTED}
+_SUPPORTED = (
+    "bool",
+    "int8",
+    "int16",
+    "int32",
+    "int64",
+    "uint8",
+    "uint16",
+    "uint32",
+    "uint64",
+    "float16",
+    "float32",
+    "float64",
+)
+_DTYPES: dict[int, DType] = {
+    onnx.helper.np_dtype_to_tensor_dtype(np.dtype(name)): np.dtype(name) for name in _SUPPORTED
+}
 
 
 def parse_model(source: Source) -> onnx.ModelProto:
     model = onnx.ModelProto()
     try:
-        model.ParseFromString(source.data)
+        model.ParseFromString(source.data)  # type: ignore[arg-type]  # Any buffer will do.
     except DecodeError:
         model.Clear()
     if not model.HasField("graph"):

@@ -43,7 +43,7 @@ def value_of(view: View) -> NDArray[Any] | None:
     return None
 
 
-def sizes_of(view: View) -> NDArray[np.object_] | None:
+def sizes_of(view: View) -> NDArray[Any] | None:
     """A small integer tensor's elements as numbers and symbolic expressions, if they are known."""
     shape, node = static(view.shape), view.node
     if shape is None or math.prod(shape) > MAX_SYMBOLIC_ELEMENTS or view.dtype.kind == "f":

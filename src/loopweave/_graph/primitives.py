@@ -10,13 +10,14 @@ from typing import Any
 import numpy as np
 
 from loopweave._graph.folding import MAX_FOLDED_ELEMENTS, foldable, sizes_of, static, value_of
-from loopweave._graph.nodes import FLOAT32, INT64, Assemble, Gather, Iota, Reduce, Shape, dense_strides
+from loopweave._graph.nodes import FLOAT32, INT64, Assemble, Constant, Gather, Iota, Reduce, Shape, dense_strides
 from loopweave._graph.scalar_ops import SCALAR_OPS, identity_of
 from loopweave._graph.scope import common_shape, current_scope, invalid, require_equal, require_le
 from loopweave._graph.tensor import Tensor, constant, copy, full, readable, sizes
 from loopweave._support.signature import format_shape
 from loopweave._support.symbolic import Dim, dot, provably_le
 
+_MAX_REPEATED_WEIGHTS = 1 << 27
 _REDUCERS: dict[str, np.ufunc] = {"add": np.add, "mul": np.multiply, "max": np.maximum, "min": np.minimum}
 
 
@@ -71,13 +72,20 @@ def contract(lhs: Tensor, rhs: Tensor, summed: int) -> Tensor:
     rank = len(shape) - summed
     if 0 in shape:
         return full(shape[:rank], 0, lhs.dtype)
-    operands = [widened(operand).broadcast(shape) for operand in (lhs, rhs)]
+    operands = [_stored(widened(operand)).broadcast(shape) for operand in (lhs, rhs)]
     order = [*range(rank), *operands[0].memory_order(range(rank, len(shape)))]
     if foldable(operands, shape) and math.prod(static(shape) or ()) <= MAX_FOLDED_ELEMENTS:
         return reduce("add", operands[0] * operands[1], order[rank:]).permute(range(rank)).cast(lhs.dtype)
     views = tuple(readable(operand.permute(order)) for operand in operands)
     node = Reduce(operands[0].dtype, shape[:rank], views, op="dot")
     return Tensor.of(current_scope().add(node, "dot")).cast(lhs.dtype)
+
+
+def _stored(x: Tensor) -> Tensor:
+    """Weights that repeat one value are written out, since a contraction tells its axes apart by their strides."""
+    repeats = any(stride == 0 and size != 1 for size, stride in zip(x.shape, x.strides))
+    value = value_of(x) if repeats and isinstance(x.node, Constant) else None
+    return x if value is None or value.size > _MAX_REPEATED_WEIGHTS else constant(value)
 
 
 def gather(data: Tensor, indices: Sequence[Tensor], *, trusted: bool = False) -> Tensor:
@@ -206,7 +214,7 @@ def _assemble(shape: Shape, pieces: Sequence[tuple[Tensor, Shape]], order: Seque
 
 def _fold_pieces(shape: Shape, pieces: Sequence[tuple[Tensor, Shape]]) -> Tensor | None:
     tensors = [piece for piece, _ in pieces]
-    values: list[Any] = foldable(tensors, shape) or [sizes_of(piece) for piece in tensors]
+    values: Sequence[Any] = foldable(tensors, shape) or tuple(map(sizes_of, tensors))
     extent = static(shape)
     if extent is None or any(value is None or static(c) is None for value, (_, c) in zip(values, pieces)):
         return None

@@ -20,7 +20,7 @@ class Scope:
     source: str
     origin: str = ""
     guards: dict[tuple[Dim, bool], Guard] = field(default_factory=dict)
-    _known: dict[Hashable, Node] = field(default_factory=dict)
+    _known: dict[object, Node] = field(default_factory=dict)
     _depths: dict[Node, int] = field(default_factory=dict)
 
     @property

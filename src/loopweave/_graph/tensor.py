@@ -175,7 +175,7 @@ def _simplify(op: str, operands: Sequence[Tensor]) -> Tensor | None:
     if op in ("add", "sub") and amount == 0 and value.dtype.kind != "f":
         return value
     if op == "div" and value.dtype.kind == "f" and math.frexp(amount)[0] == 0.5 and 2**-14 <= amount <= 2**14:
-        return value * (1 / amount)
+        return value * float(1 / amount)
     return None
 
 

@@ -21,6 +21,7 @@ from xdsl.dialects.builtin import (
     i32,
     i64,
 )
+from xdsl.dialects.utils import FastMathFlag
 from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
 from xdsl.irdl import IRDLOperation
 
@@ -56,7 +57,7 @@ def segments(*sizes: int) -> dict[str, Attribute]:
 
 @functools.cache
 def fastmath(flag: str) -> dict[str, Attribute]:
-    return {"fastmath": arith.FastMathFlagsAttr([arith.FastMathFlag(flag)])}
+    return {"fastmath": arith.FastMathFlagsAttr([FastMathFlag(flag)])}
 
 
 class Builder:
@@ -234,16 +235,9 @@ class Builder:
 
 
 def _attribute(value: Any, kind: Any) -> Attribute:
-    element = types.element_of(kind)
-    bits = types.bits_of(kind)
-
-    def number(item: float) -> Any:
-        if types.is_float(kind):
-            return float(item)
-        return (int(item) + 2 ** (bits - 1)) % 2**bits - 2 ** (bits - 1)
-
-    if element is not kind:
-        items = value if isinstance(value, Sequence) else [value]
-        dense: Attribute = DenseIntOrFPElementsAttr.from_list(kind, [number(item) for item in items])
-        return dense
-    return FloatAttr(number(value), kind) if types.is_float(kind) else IntegerAttr(number(value), kind)
+    is_float, half = types.is_float(kind), 2 ** (types.bits_of(kind) - 1)
+    items = value if isinstance(value, Sequence) else [value]
+    numbers: list[Any] = [float(item) if is_float else (int(item) + half) % (2 * half) - half for item in items]
+    if types.lanes_of(kind):
+        return cast(Attribute, DenseIntOrFPElementsAttr.from_list(kind, numbers))
+    return FloatAttr(numbers[0], kind) if is_float else IntegerAttr(numbers[0], kind)

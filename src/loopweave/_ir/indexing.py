@@ -91,7 +91,12 @@ def is_affine(index: Dim) -> bool:
     for monomial in terms(index):
         for atom in monomial:
             if isinstance(atom, Call):
-                if atom.kind in ("min", "max") or varies(atom.rhs) or not is_affine(atom.lhs) or not is_affine(atom.rhs):
+                if (
+                    atom.kind in ("min", "max")
+                    or varies(atom.rhs)
+                    or not is_affine(atom.lhs)
+                    or not is_affine(atom.rhs)
+                ):
                     return False
             elif not is_symbol(value := cast(SSAValue, atom)) and not is_induction_variable(value):
                 return False
@@ -129,8 +134,6 @@ def build_map(results: Sequence[Dim]) -> tuple[AffineMapAttr, list[SSAValue]]:
         parts = []
         for monomial, coefficient in sorted(terms(index).items(), key=lambda term: not term[0]):
             factors = [factor(atom) for atom in monomial]
-            if len(factors) > 1:
-                factors.sort(key=str)
             if coefficient != 1 or not factors:
                 factors.append(AffineConstantExpr(coefficient))
             parts.append(chain(AffineBinaryOpKind.Mul, factors))

@@ -5,14 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from xdsl.dialects.builtin import (
-    I64,
-    AffineMapAttr,
-    ArrayAttr,
-    IndexType,
-    IntegerAttr,
-    MemRefType,
-)
+from xdsl.dialects.builtin import I64, AffineMapAttr, ArrayAttr, IndexType, IntegerAttr, MemRefType
 from xdsl.ir import BlockArgument, Dialect, ParametrizedAttribute, SSAValue, TypeAttribute
 from xdsl.ir.affine import AffineConstantExpr, AffineMap, AffineSymExpr
 from xdsl.irdl import (

@@ -71,7 +71,9 @@ class KrnlBuilder(Builder):
         self._bounded += fresh
         with self.inside(block):
             if parts := [loop.handle for loop in loops if loop.handle not in named]:
-                named.update(zip(parts, self.create("krnl.get_induction_var_value", parts, [types.INDEX] * len(parts)).results))
+                named.update(
+                    zip(parts, self.create("krnl.get_induction_var_value", parts, [types.INDEX] * len(parts)).results)
+                )
             body = Body([symbol(named[loop.handle]) for loop in loops], block.args[len(fresh) :], op.results)
             yield body
             self.create("krnl.yield", body.yields)

@@ -74,6 +74,10 @@ def memref(
     return MemRefType(element, sizes, StridedLayoutAttr([_known(s) for s in strides], _known(offset)))
 
 
+def flat(element: Attribute) -> MemRefType:
+    return MemRefType(element, [builtin.DYNAMIC_INDEX])
+
+
 def shape_of(kind: Attribute) -> list[int | None]:
     assert isinstance(kind, MemRefType)
     return [None if size == builtin.DYNAMIC_INDEX else size for size in kind.get_shape()]

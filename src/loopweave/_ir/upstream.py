@@ -36,7 +36,9 @@ class _Cast(IRDLOperation):
         kinds = "".join("f" if types.is_float(kind) else "i" for kind in (source, target))
         growth = types.bits_of(target) - types.bits_of(source)
         kinds += "<" if growth > 0 else ">" if growth < 0 else "="
-        if not kinds.startswith(_CASTS[self.name.removeprefix("arith.")]) or types.lanes_of(source) != types.lanes_of(target):
+        if not kinds.startswith(_CASTS[self.name.removeprefix("arith.")]) or types.lanes_of(source) != types.lanes_of(
+            target
+        ):
             raise VerifyException(f"'{self.name}' cannot convert {source} to {target}")
 
 
@@ -49,6 +51,12 @@ _CASTS = {
     "extf": "ff<", "truncf": "ff>", "extsi": "ii<", "extui": "ii<", "trunci": "ii>",
     "sitofp": "if", "uitofp": "if", "fptosi": "fi", "fptoui": "fi",
 }  # fmt: skip
+
+
+@irdl_op_definition
+class RemfOp(arith.FloatingPointLikeBinaryOperation):
+    name = "arith.remf"
+    traits = traits_def(Pure())
 
 
 class _Comparison(IRDLOperation):
@@ -203,6 +211,7 @@ class FromElementsOp(IRDLOperation):
 
 OVERRIDES: tuple[type[Operation], ...] = (
     *map(_cast, _CASTS),
+    RemfOp,
     CmpfOp,
     CmpiOp,
     SelectOp,

@@ -29,14 +29,12 @@ class _Memory:
     """The kernel's axis behind each of the memref's. Those past the kernel's own are a gather's."""
 
 
-def flat_type(dtype: DType) -> types.MemRefType:
-    return types.memref(types.from_dtype(dtype), [symbol("length")])
-
-
 class KernelFunction:
     def __init__(self, name: str, kernel: Kernel) -> None:
         self.kernel = kernel
-        kinds = [flat_type(buffer.dtype) for buffer in kernel.buffers] + [types.INDEX] * len(kernel.symbols)
+        kinds = [types.flat(types.from_dtype(buffer.dtype)) for buffer in kernel.buffers] + [types.INDEX] * len(
+            kernel.symbols
+        )
         self.op = func.FuncOp(name, (kinds, []), visibility="private")
         self.b = KrnlBuilder(self.op)
         self._symbols = dict(zip(kernel.symbols, self.op.args[len(kernel.buffers) :]))

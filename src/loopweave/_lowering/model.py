@@ -72,7 +72,7 @@ class _Host:
     def __init__(self, graph: Graph, launches: Sequence[Launch]) -> None:
         signature = graph.signature
         buffers = len(signature.inputs) + len(signature.outputs) + 1
-        raw = types.memref(types.integer(8), [symbol("length")])
+        raw = types.flat(types.integer(8))
         self.op = func.FuncOp(ENTRY, ([raw] * buffers + [types.INDEX] * len(signature.symbols), []))
         self.b = Builder(self.op)
         self.weights = Weights()
@@ -93,7 +93,9 @@ class _Host:
         for number, (buffer, view) in enumerate(zip(launch.kernel.buffers, launch.buffers)):
             if buffer.rearranged:
                 panels = lowered.panels.get(number)
-                operands.append(self._view(view, self._blob, self.weights.place(view, panels), Weights.count(view, panels)))
+                operands.append(
+                    self._view(view, self._blob, self.weights.place(view, panels), Weights.count(view, panels))
+                )
                 continue
             if isinstance(view.node, Constant):
                 self._homes[view.node] = (self._blob, self.weights.place(View.of(view.node)))

@@ -28,7 +28,7 @@ def _forward(block: Block, known: _Contents) -> None:
             if isinstance(op, affine.ForOp):
                 _forward(op.body.block, {buffer: dict(elements) for buffer, elements in known.items()})
             continue
-        buffer, element = buffer_of(access.memref), (access.memref, tuple(access.subscripts), access.value.type)
+        buffer, element = (buffer_of(access.memref), (access.memref, tuple(access.subscripts), access.value.type))
         if access.writes:
             # Different subscripts can name one element, so only the newest store is trusted.
             known[buffer] = {element: access.value}

@@ -49,7 +49,12 @@ def _bring_together(first: ForOp, second: ForOp) -> bool:
     op = first.next_op
     while op is not None and op is not second:
         effects = effects_of(op)
-        if held_values.intersection(free_values(op)) or effects.conflicts(early) or effects.conflicts(held) or (checks and not is_pure(op)):
+        if (
+            held_values.intersection(free_values(op))
+            or effects.conflicts(early)
+            or effects.conflicts(held)
+            or (checks and not is_pure(op))
+        ):
             held.add(op)
             held_values.update(op.results)
             checks |= op.name == "cf.assert"

@@ -43,7 +43,7 @@ def _reduce_exp(x: Number) -> tuple[Number, Number, Number]:
     high, low = _LN2[x.bits]
     r = whole.fma(-low, whole.fma(-high, x))
     half = exponent >> 1
-    return _polynomial(r, tables.EXP[x.bits]).fma(r * r, r), _power_of_two(half), _power_of_two(exponent - half)
+    return (_polynomial(r, tables.EXP[x.bits]).fma(r * r, r), _power_of_two(half), _power_of_two(exponent - half))
 
 
 def exp(x: Number) -> Number:
@@ -123,8 +123,8 @@ def _quarter_turns(x: Number) -> tuple[Number, Number]:
     wide = x.resized(64)
     turns, count = wide.like(0), wide.like(0)
     for piece in tables.TWO_OVER_PI:
-        part = wide * piece
-        turns = turns + (part * 0.25).op("math.roundeven").fma(-4, part)
+        term = wide * piece
+        turns = turns + (term * 0.25).op("math.roundeven").fma(-4, term)
         whole = turns.op("math.roundeven")
         turns, count = turns - whole, count + whole
     return (turns * (math.pi / 2)).resized(32), _nearest(count.resized(32), 1)[1]
@@ -201,7 +201,7 @@ def acosh(x: Number) -> Number:
 def _log_of_sum(x: Number, excess: Number) -> Number:
     """`log1p(excess)`, where `excess` tends to `2 x` but overflows on the way."""
     huge = x > 2.0**28
-    return log1p(excess.unless(huge, x)) + x.like(0).unless(huge, math.log(2))
+    return log1p(excess.unless(huge, x - 1)) + x.like(0).unless(huge, math.log(2))
 
 
 def atanh(x: Number) -> Number:

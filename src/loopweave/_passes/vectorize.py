@@ -216,4 +216,6 @@ class _Widener(Copier):
         stored = self.carry(access.value)
         for lane in range(self.width):
             position = {"static_position": DenseArrayBase.from_list(i64, [lane])}
-            b.store(b.value("vector.extract", stored, to=access.value.type, properties=position), memref, subscripts(lane))
+            b.store(
+                b.value("vector.extract", stored, to=access.value.type, properties=position), memref, subscripts(lane)
+            )

@@ -43,7 +43,9 @@ def _convert(value: Any, port: Port) -> NDArray[Any]:
         if want in "iu" and array.size:
             limits = np.iinfo(port.dtype)
             if int(array.min()) < limits.min or int(array.max()) > limits.max:
-                raise InputError(f"input {port.name!r} must be {port.dtype}, which cannot hold its {array.dtype} values")
+                raise InputError(
+                    f"input {port.name!r} must be {port.dtype}, which cannot hold its {array.dtype} values"
+                )
         array = array.astype(port.dtype)
     return array if array.flags.c_contiguous and array.flags.aligned else array.copy()
 

@@ -20,7 +20,9 @@ def map_file(path: Path) -> memoryview:
     try:
         status = os.fstat(descriptor)
         if not stat.S_ISREG(status.st_mode):
-            raise OSError(errno.EINVAL, "it is a folder" if stat.S_ISDIR(status.st_mode) else "it is not a regular file")
+            raise OSError(
+                errno.EINVAL, "it is a folder" if stat.S_ISDIR(status.st_mode) else "it is not a regular file"
+            )
         return memoryview(mmap.mmap(descriptor, 0, access=mmap.ACCESS_READ) if status.st_size else b"")
     finally:
         os.close(descriptor)

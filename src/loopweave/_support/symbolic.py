@@ -7,7 +7,9 @@ mod, min and max. Whatever is constant is a plain `int`.
 
 from __future__ import annotations
 
+import itertools
 import math
+import weakref
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any, Literal, TypeAlias
@@ -64,7 +66,7 @@ class Expr:
         total: dict[Monomial, int] = {}
         for left, a in self.terms.items():
             for right, b in other.terms.items():
-                monomial = tuple(sorted(left + right, key=hash))
+                monomial = tuple(sorted(left + right, key=_rank)) if left and right else left + right
                 total[monomial] = total.get(monomial, 0) + a * b
         return from_terms(total)
 
@@ -103,7 +105,23 @@ class Expr:
         return text[2:] if text[0] == "+" else "-" + text[2:]
 
 
+# Leaves that have no name are ordered by first use. Their addresses would make the output differ between runs.
+_serials: weakref.WeakKeyDictionary[Any, int] = weakref.WeakKeyDictionary()
+_counter = itertools.count()
+
+
+def _rank(atom: Hashable) -> tuple[Any, ...]:
+    if isinstance(atom, str):
+        return 0, atom
+    if not isinstance(atom, Call):
+        return 1, _serials[atom]
+    sides = (sorted((tuple(map(_rank, m)), c) for m, c in terms(side).items()) for side in (atom.lhs, atom.rhs))
+    return 2, atom.kind, *sides
+
+
 def symbol(atom: Hashable) -> Expr:
+    if not isinstance(atom, str | Call):
+        _serials.setdefault(atom, next(_counter))
     return Expr({(atom,): 1})
 
 
@@ -173,7 +191,7 @@ def exact_quotient(lhs: Dim, rhs: Dim) -> Dim | None:
         return None
 
     def leading(value: Dim) -> tuple[Monomial, int]:
-        return max(terms(value).items(), key=lambda term: (len(term[0]), tuple(map(hash, term[0]))))
+        return max(terms(value).items(), key=lambda term: (len(term[0]), tuple(map(_rank, term[0]))))
 
     divisor, scale = leading(rhs)
     quotient: Dim = 0

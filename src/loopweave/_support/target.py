@@ -52,9 +52,7 @@ _PROFILES = {
 CPU_NAMES = ("host", *_PROFILES)
 
 
-def _describe(
-    architecture: str, triple: str, cpu: str, features: tuple[str, ...], l1: int = 0, l2: int = 0
-) -> Target:
+def _describe(architecture: str, triple: str, cpu: str, features: tuple[str, ...], l1: int = 0, l2: int = 0) -> Target:
     if architecture == "aarch64":
         width, registers, units = 16, 32, 4
     elif "+avx512f" in features:

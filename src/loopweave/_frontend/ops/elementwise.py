@@ -40,7 +40,11 @@ def _variadic(op: str, *operands: Tensor) -> Tensor:
     return functools.reduce(functools.partial(apply, op), operands)
 
 
-for _names, _function in (({name: name.lower() for name in _UNARY}, _unary), (_BINARY, _binary), (_VARIADIC, _variadic)):
+for _names, _function in (
+    ({name: name.lower() for name in _UNARY}, _unary),
+    (_BINARY, _binary),
+    (_VARIADIC, _variadic),
+):
     for _name, _op in _names.items():
         lowers(_name)(functools.partial(_function, _op))
 
@@ -93,7 +97,9 @@ def mod(x: Tensor, y: Tensor, *, fmod: int = 0) -> Tensor:
 @lowers("Pow")
 def power(base: Tensor, exponent: Tensor) -> Tensor:
     known = scalar_of(exponent)
-    if known is not None and known in range(-_MAX_MULTIPLIED_POWER * (base.dtype.kind == "f"), _MAX_MULTIPLIED_POWER + 1):
+    if known is not None and known in range(
+        -_MAX_MULTIPLIED_POWER * (base.dtype.kind == "f"), _MAX_MULTIPLIED_POWER + 1
+    ):
         base = base.broadcast(common_shape([base.shape, exponent.shape]))
         # Inverting first keeps the result finite wherever it should be.
         factor = 1 / base if known < 0 else base
@@ -101,7 +107,9 @@ def power(base: Tensor, exponent: Tensor) -> Tensor:
     if base.dtype.kind == "f" and exponent.dtype == base.dtype:
         if known == 0.5:
             root = apply("sqrt", base + 0.0)
-            return where(apply("eq", base, -math.inf), math.inf, root).broadcast(common_shape([base.shape, exponent.shape]))
+            return where(apply("eq", base, -math.inf), math.inf, root).broadcast(
+                common_shape([base.shape, exponent.shape])
+            )
         return apply("pow", base, exponent)
     if base.dtype.kind != "f" and exponent.dtype.kind != "f":
         return _integer_power(base, exponent)

@@ -56,20 +56,26 @@ def pad_axes(
     amounts = known_sizes(pads, "pads")
     require_equal(len(amounts), 2 * len(chosen), f"there are {len(amounts)} pads for {len(chosen)} axes")
     widths: list[tuple[Dim, Dim]] = [(0, 0)] * x.rank
+    cuts = list(widths)
     for axis, before, after in zip(chosen, amounts, amounts[len(chosen) :]):
         widths[axis] = (maximum(before, 0), maximum(after, 0))
-        cut = widths[axis][0] - before
-        length = x.shape[axis] - cut - (widths[axis][1] - after)
-        require_le(0, length, f"the pads cut more than the {x.shape[axis]} elements of axis {axis}")
-        x = x.slice(axis, cut, length)
+        cuts[axis] = (maximum(-before, 0), maximum(-after, 0))
     if one_of(mode, "mode", "constant", "reflect", "edge", "wrap") == "constant":
         fill = value.permute([]) if isinstance(value, Tensor) else constant(value or 0)
-        return pad(x, widths, fill.cast(x.dtype))
+        return _crop(pad(x, widths, fill.cast(x.dtype)), cuts)
+    x = _crop(x, cuts)
     for axis, (before, after) in enumerate(widths):
         if (before, after) != (0, 0):
             length = x.shape[axis]
             require_le(1, length, f"axis {axis} is empty, so there is nothing to pad it with")
             x = take(x, axis, _fold_inside(iota(before + length + after, -before), length, mode), trusted=True)
+    return x
+
+
+def _crop(x: Tensor, cuts: list[tuple[Dim, Dim]]) -> Tensor:
+    for axis, (before, after) in enumerate(cuts):
+        require_le(before + after, x.shape[axis], f"the pads cut more than all of axis {axis}")
+        x = x.slice(axis, before, x.shape[axis] - before - after)
     return x
 
 

@@ -10,6 +10,10 @@ from loopweave._graph.tensor import Tensor
 from loopweave._support.signature import format_shape
 
 
+def _transposed(x: Tensor) -> Tensor:
+    return x if x.rank < 2 else x.permute([*range(x.rank - 2), x.rank - 1, x.rank - 2])
+
+
 @lowers("MatMul")
 def matmul(lhs: Tensor, rhs: Tensor) -> Tensor:
     problem = f"cannot multiply {format_shape(lhs.shape)} by {format_shape(rhs.shape)}"
@@ -18,7 +22,7 @@ def matmul(lhs: Tensor, rhs: Tensor) -> Tensor:
     columns, rows = lhs.shape[-1], rhs.shape[max(rhs.rank - 2, 0)]
     require_equal(columns, rows, f"{problem}: {columns} columns against {rows} rows")
     if rhs.rank > 1:
-        rhs = rhs.permute([*range(rhs.rank - 2), rhs.rank - 1, rhs.rank - 2])
+        rhs = _transposed(rhs)
         if lhs.rank > 1:
             rhs = rhs.unsqueeze(rhs.rank - 2)
         lhs = lhs.unsqueeze(lhs.rank - 1)
@@ -36,9 +40,9 @@ def gemm(
     transA: int = 0,
     transB: int = 0,
 ) -> Tensor:
-    if (a.rank, b.rank) != (2, 2):
-        raise invalid(f"{format_shape(a.shape)} and {format_shape(b.shape)} are not both matrices")
-    result = _scaled(matmul(a.permute([1, 0]) if transA else a, b.permute([1, 0]) if transB else b), alpha)
+    if b.rank != 2:
+        raise invalid(f"{format_shape(b.shape)} is not a matrix")
+    result = _scaled(matmul(_transposed(a) if transA else a, _transposed(b) if transB else b), alpha)
     return result if c is None or beta == 0 else result + _scaled(c, beta)
 
 

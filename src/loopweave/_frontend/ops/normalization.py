@@ -31,7 +31,11 @@ def softmax(x: Tensor, *, axis: int | None = None, opset: int) -> Tensor:
 def log_softmax(x: Tensor, *, axis: int | None = None, opset: int) -> Tensor:
     axes, wide = _softmax_axes(x, axis, opset), widened(x)
     shifted = wide - reduce("max", wide, axes)
-    return (shifted - apply("log", total(apply("exp", shifted), axes))).cast(x.dtype)
+    # The maximum's own 1 is kept out of the sum, where it would round small terms away.
+    is_peak = apply("eq", shifted, 0)
+    others = total(where(is_peak, 0, apply("exp", shifted)), axes)
+    ties = total(is_peak.cast(wide.dtype), axes) - 1
+    return (shifted - apply("log1p", others + ties)).cast(x.dtype)
 
 
 def _standardize(x: Tensor, axes: Sequence[int], epsilon: float) -> tuple[Tensor, Tensor, Tensor]:
@@ -57,7 +61,9 @@ def layer_normalization(
 
 
 @lowers("RMSNormalization")
-def rms_normalization(x: Tensor, scale: Tensor, *, axis: int = -1, epsilon: float = 1e-5, stash_type: int = 1) -> Tensor:
+def rms_normalization(
+    x: Tensor, scale: Tensor, *, axis: int = -1, epsilon: float = 1e-5, stash_type: int = 1
+) -> Tensor:
     wide = widened(x)
     square = average(wide * wide, range(normal_axis(axis, x.rank), x.rank))
     return (wide * (1 / apply("sqrt", square + epsilon))).cast(scale.dtype) * scale
@@ -105,10 +111,10 @@ def batch_normalization(
 
 
 @lowers("MeanVarianceNormalization")
-def mean_variance_normalization(x: Tensor, *, axes: Sequence[int] = (0, 2, 3)) -> Tensor:
-    chosen, wide = normal_axes(axes, x.rank), widened(x)
+def mean_variance_normalization(x: Tensor, *, axes: Sequence[int] = (0, 2, 3), epsilon: float = 1e-9) -> Tensor:
+    chosen, wide = normal_axes(axes or range(x.rank), x.rank), widened(x)
     centred = wide - average(wide, chosen)
-    return (centred / (apply("sqrt", average(centred * centred, chosen)) + 1e-9)).cast(x.dtype)
+    return (centred / (apply("sqrt", average(centred * centred, chosen)) + epsilon)).cast(x.dtype)
 
 
 @lowers("LpNormalization")
@@ -125,7 +131,8 @@ def local_response(x: Tensor, *, size: int, alpha: float = 1e-4, beta: float = 0
     if size < 1:
         raise invalid(f"size is {size}")
     widths = [((size - 1) // 2, size // 2) if axis == 1 else (0, 0) for axis in range(x.rank)]
-    squares = pad(x * x, widths, constant(0, x.dtype))
+    wide = widened(x)
+    squares = pad(wide * wide, widths, constant(0, wide.dtype))
     windows = squares.restride([*x.shape, size], [*squares.strides, squares.strides[1]])
     sums = total(windows, [x.rank]).permute(range(x.rank))
-    return x * apply("exp", apply("log", sums * (alpha / size) + bias) * -beta)
+    return (wide * apply("exp", apply("log", sums * (alpha / size) + bias) * -beta)).cast(x.dtype)

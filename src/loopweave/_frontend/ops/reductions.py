@@ -69,7 +69,9 @@ def _position_of(op: str, x: Tensor, /, *, axis: int = 0, keepdims: int = 1, sel
     # As in NumPy, a NaN beats every number.
     found = apply("or", apply("eq", x, reduce(op, x, [axis])), apply("ne", x, x))
     positions = iota(length).scatter_axes([axis], x.shape)
-    chosen = reduce("max" if select_last_index else "min", where(found, positions, -1 if select_last_index else length), [axis])
+    chosen = reduce(
+        "max" if select_last_index else "min", where(found, positions, -1 if select_last_index else length), [axis]
+    )
     return _drop(chosen, [axis], keepdims)
 
 

@@ -111,7 +111,9 @@ def convolution(
     require_equal(x.shape[1], depth * group, problem)
     require_equal(filters % group, 0, problem)
     for stated, found in zip(kernel_shape or (), taps):
-        require_equal(stated, found, f"kernel_shape is {kernel_shape}, but the weights are {format_shape(weights.shape)}")
+        require_equal(
+            stated, found, f"kernel_shape is {kernel_shape}, but the weights are {format_shape(weights.shape)}"
+        )
     slides = _slides(x, taps, auto_pad, pads, strides, dilations)
     # Patches that do not overlap are read once, so rearranging them first would gain nothing.
     is_patchwise = group == 1 and all(slide.taps == slide.stride and slide.stride > 1 for slide in slides)

@@ -1,0 +1,34 @@
+# Every target sets up what it needs in .venv. Only Python 3.11 or later and make are required.
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: demo test lint bench
+.PRECIOUS: .venv/.has-%
+
+demo: .venv/.has-demo
+	$(BIN)/python examples/demo.py
+
+test: lint
+	$(BIN)/pytest
+
+lint: .venv/.has-test
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+# The reference models take 1.6 GB, and exporting them needs PyTorch, which gets its own environment.
+bench: .venv/.has-bench .venv/export/.ready
+	.venv/export/bin/python benchmarks/make_models.py
+	$(BIN)/python benchmarks/run.py
+
+$(BIN)/python:
+	$(PYTHON) -m venv .venv
+
+.venv/.has-%: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check --editable '.[$*]'
+	touch $@
+
+.venv/export/.ready: | $(BIN)/python
+	$(PYTHON) -m venv .venv/export
+	.venv/export/bin/python -m pip install --quiet torch==2.13.0 transformers onnx onnxscript
+	touch $@

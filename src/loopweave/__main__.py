@@ -1,0 +1,5 @@
+"""`python -m loopweave`."""
+
+from loopweave._driver.cli import main
+
+main()

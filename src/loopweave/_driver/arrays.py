@@ -1,0 +1,52 @@
+"""Inputs and outputs for the command line: .npz files, and made-up values."""
+
+from __future__ import annotations
+
+import zipfile
+import zlib
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from loopweave._runtime.model import TensorInfo
+from loopweave._support.errors import InputError
+from loopweave._support.files import write_atomically
+
+_MADE_UP_SIZE = 128
+
+
+def read_arrays(path: Path) -> dict[str, NDArray[Any]]:
+    try:
+        with zipfile.ZipFile(path) as archive:
+            return {
+                name.removesuffix(".npy"): np.lib.format.read_array(archive.open(name)) for name in archive.namelist()
+            }
+    except (OSError, ValueError, EOFError, MemoryError, zipfile.BadZipFile, zlib.error) as error:
+        problem = getattr(error, "strerror", None) or error
+        raise InputError(f"{path}: cannot read the inputs: {problem}", hint="save them with numpy.savez") from None
+
+
+def write_arrays(path: Path, arrays: Mapping[str, NDArray[Any]]) -> None:
+    # numpy.savez takes names as keyword arguments, so it cannot store one called "file".
+    with write_atomically(path) as file, zipfile.ZipFile(file, "w") as archive:
+        for name, array in arrays.items():
+            with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
+                np.lib.format.write_array(member, array)
+
+
+def make_up_inputs(inputs: Sequence[TensorInfo]) -> dict[str, NDArray[Any]]:
+    """Seeded normal floats, and ones otherwise: 1 is a usable token, mask and divisor.
+
+    A dynamic size is 1 if some input has it first, as a batch is, and 128 if not.
+    """
+    batches = {info.shape[0] for info in inputs if info.shape}
+    generator = np.random.default_rng(0)
+    feeds = {}
+    for info in inputs:
+        shape = [size if isinstance(size, int) else 1 if size in batches else _MADE_UP_SIZE for size in info.shape]
+        values = generator.standard_normal(shape) if info.dtype.kind == "f" else np.ones(shape)
+        feeds[info.name] = np.asarray(values, info.dtype)
+    return feeds

@@ -1,0 +1,159 @@
+"""The command line. Results go to standard output; progress and errors to standard error."""
+
+from __future__ import annotations
+
+import json
+import os
+import sys
+from collections.abc import Callable, Sequence
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import click
+import numpy as np
+from numpy.typing import NDArray
+
+from loopweave._driver import api
+from loopweave._driver.arrays import make_up_inputs, read_arrays, write_arrays
+from loopweave._driver.bench import compare
+from loopweave._driver.options import PRECISIONS, STAGES, TARGETS, make_options
+from loopweave._runtime.model import Model
+from loopweave._support.cores import available_cores
+from loopweave._support.errors import LoopweaveError
+from loopweave._support.files import write_atomically
+from loopweave._support.signature import format_shape
+from loopweave._support.source import open_source
+from loopweave._support.target import CPU_NAMES, host
+from loopweave._support.version import __version__
+
+_PATH = click.Path(path_type=Path)
+Command = Callable[..., None]
+
+
+def _parse_dims(_context: click.Context, _option: click.Parameter, settings: Sequence[str]) -> dict[str, int]:
+    pairs = [setting.rpartition("=") for setting in settings]
+    for setting, (name, _, size) in zip(settings, pairs):
+        if not name or not size.isdecimal():
+            raise click.BadParameter(f"{setting!r} is not of the form NAME=N")
+    return {name: int(size) for name, _, size in pairs}
+
+
+def _compile_options(command: Command) -> Command:
+    """The arguments of `loopweave.compile`, under the same names."""
+    for decorate in (
+        click.option("--cache/--no-cache", default=True, help="Use the disk cache of compiled models."),
+        click.option("--precision", type=click.Choice(PRECISIONS), default="fp32"),
+        click.option("--dim", "dims", multiple=True, metavar="NAME=N", callback=_parse_dims, help="Fix a dimension."),
+        click.option("--cpu", type=click.Choice(CPU_NAMES), default="host", help="The instruction set."),
+        click.option("--target", type=click.Choice(TARGETS), default="cpu"),
+        click.argument("model", type=_PATH),
+    ):
+        command = decorate(command)
+    return command
+
+
+_inputs_option = click.option("--input", "inputs", type=_PATH, metavar="IN.npz", help="Inputs by name; else made up.")
+_threads_option = click.option("--threads", type=int, help="By default, every core that may be used.")
+
+
+@click.group(context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(__version__, prog_name="loopweave")
+def cli() -> None:
+    """Compile ONNX models to native code."""
+
+
+def write_text(text: str, output: Path | None) -> None:
+    data = text.encode(errors="backslashreplace")
+    if output is None or str(output) == "-":
+        click.echo(data, nl=False)
+        return
+    with write_atomically(output) as file:
+        file.write(data)
+
+
+@cli.command("compile")
+@_compile_options
+@click.option("--emit", type=click.Choice(STAGES), help="Write this stage as text.")
+@click.option("-o", "--output", type=_PATH, help="Where to write it, in place of standard output.")
+def compile_command(model: Path, emit: str | None, output: Path | None, cache: bool, **options: Any) -> None:
+    """Compile a model into the cache and list its inputs and outputs, or show a stage."""
+    if emit is not None:
+        from loopweave._driver import pipeline
+
+        write_text(pipeline.emit(open_source(model), make_options(**options), emit), output)
+        return
+    if output is not None:
+        raise LoopweaveError("-o needs --emit, to say which stage to write", hint=f"the stages are {', '.join(STAGES)}")
+    compiled = api.compile(model, cache=cache, **options)
+    for role, ports in (("input", compiled.inputs), ("output", compiled.outputs)):
+        for port in ports:
+            click.echo(f"{role} {port.name!r}: {port.dtype}{format_shape(port.shape)}")
+
+
+def _feeds(compiled: Model, inputs: Path | None) -> dict[str, NDArray[Any]]:
+    if inputs is not None:
+        return read_arrays(inputs)
+    feeds = make_up_inputs(compiled.inputs)
+    for name, array in feeds.items():
+        click.echo(f"made up input {name!r}: {array.dtype}{format_shape(array.shape)}", err=True)
+    return feeds
+
+
+@cli.command("run")
+@_compile_options
+@_inputs_option
+@_threads_option
+@click.option("-o", "--output", type=_PATH, metavar="OUT.npz", help="Save the outputs by name.")
+def run_command(model: Path, inputs: Path | None, output: Path | None, **options: Any) -> None:
+    """Run a model once."""
+    compiled = api.compile(model, **options)
+    results = dict(zip((port.name for port in compiled.outputs), compiled.run(_feeds(compiled, inputs))))
+    if output is not None:
+        write_arrays(output, results)
+    for name, array in results.items():
+        click.echo(f"{name!r}: {array.dtype}{format_shape(array.shape)}")
+        if output is None:
+            click.echo(np.array2string(array, threshold=32, precision=5))
+
+
+@cli.command("bench")
+@_compile_options
+@_inputs_option
+@_threads_option
+@click.option("--against", default="", metavar="onnxruntime,openvino", help="Engines to time beside loopweave.")
+@click.option("--json", "as_json", is_flag=True, help="Print the figures as JSON.")
+def bench_command(
+    model: Path, inputs: Path | None, threads: int | None, against: str, as_json: bool, **options: Any
+) -> None:
+    """Measure a model's latency."""
+    threads = available_cores() if threads is None else threads
+    feeds = _feeds(api.compile(model, threads=threads, **options), inputs)
+    timings = compare(model, feeds, [peer.strip() for peer in against.split(",") if peer], threads, options)
+    if as_json:
+        figures = [asdict(timing) for timing in timings]
+        click.echo(
+            json.dumps({"model": str(model), "cpu": host().cpu, "threads": threads, "engines": figures}, indent=2)
+        )
+        return
+    click.echo(f"{model} on {host().cpu}, {threads} thread(s)")
+    for timing in timings:
+        line = f"{timing.engine:<12}{timing.median_ms:10.3f} ms, median of {timing.runs}"
+        if timing.error is not None:
+            line += f"; loopweave's speed-up {timing.median_ms / timings[0].median_ms:.2f}, relative error {timing.error:.1e}"
+        click.echo(line)
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    try:
+        sys.exit(cli.main(arguments, "loopweave", standalone_mode=False))
+    except click.ClickException as error:
+        error.show()
+    except click.Abort:
+        sys.exit(130)
+    except LoopweaveError as error:
+        click.echo(f"error: {error}", err=True)
+    except OSError as error:
+        place = f"{os.fsdecode(error.filename)}: " if error.filename else ""
+        click.echo(f"error: {place}{error.strerror}", err=True)
+    sys.exit(1)

@@ -1,0 +1,58 @@
+"""ONNX's own cases for every op that loopweave has. Integer inputs that decide structure become constants."""
+
+import warnings
+
+import numpy as np
+import onnx
+import pytest
+from models import compiled
+from onnx import numpy_helper
+from onnx.backend.test.loader import load_model_tests
+
+import loopweave._frontend.ops  # noqa: F401
+from loopweave._frontend.registry import LOWERINGS
+
+DATA_INPUTS = {"Resize": 1, "Upsample": 1, "Range": 0, "OneHot": 1, "Dropout": 1, "Pad": 1, "ConstantOfShape": 0}
+DATA_INPUTS |= dict.fromkeys(["Reshape", "Squeeze", "Unsqueeze", "Expand", "Tile", "Split", "Slice"], 1)
+DATA_INPUTS |= {name: 1 for name in LOWERINGS if name.startswith("Reduce")}
+NOT_SUPPORTED = ("training", "with_argmax")
+# It counts cells beyond the padding in the divisor, which ONNX Runtime and the other ceil-mode cases do not.
+DISPUTED = "test_averagepool_3d_dilations_large_count_include_pad_is_1_ceil_mode_is_True"
+
+
+def is_plain(value):
+    kind = value.type.tensor_type.elem_type
+    return 1 <= kind <= onnx.TensorProto.UINT64 and kind != onnx.TensorProto.STRING
+
+
+def cases():
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        found = load_model_tests(kind="node")
+    for case in found:
+        graph = case.model.graph
+        if (
+            len(graph.node) == 1
+            and graph.node[0].op_type in LOWERINGS
+            and all(map(is_plain, [*graph.input, *graph.output]))
+            and not any(word in case.name for word in (*NOT_SUPPORTED, DISPUTED))
+        ):
+            yield pytest.param(case, id=case.name)
+
+
+def as_array(value):
+    return numpy_helper.to_array(value) if isinstance(value, onnx.TensorProto) else np.asarray(value)
+
+
+@pytest.mark.parametrize("case", list(cases()))
+def test_case(case):
+    model = onnx.ModelProto()
+    model.CopyFrom(case.model)
+    inputs, outputs = ([as_array(value) for value in group] for group in case.data_sets[0])
+    fed = DATA_INPUTS.get(model.graph.node[0].op_type, len(inputs))
+    for value, array in zip(model.graph.input[fed:], inputs[fed:]):
+        model.graph.initializer.append(numpy_helper.from_array(array, value.name))
+    del model.graph.input[fed:]
+    for found, expected in zip(compiled(model).run(inputs[:fed]), outputs, strict=True):
+        assert (found.dtype, found.shape) == (expected.dtype, expected.shape)
+        np.testing.assert_allclose(found, expected, rtol=case.rtol, atol=case.atol)

@@ -1,0 +1,87 @@
+"""Imports point one way, and the package works where it is installed."""
+
+import ast
+import os
+import shutil
+import site
+import subprocess
+import sys
+from pathlib import Path
+
+import onnx
+import pytest
+from models import model_of, normal
+
+import loopweave
+
+ROOT = Path(__file__).parents[1]
+ORDER = [
+    "_support",
+    "_runtime",
+    "_ir",
+    "_graph",
+    "_frontend",
+    "_analysis",
+    "_lowering",
+    "_passes",
+    "_codegen",
+    "_driver",
+]
+
+
+def test_packages_import_only_earlier_ones():
+    package = Path(loopweave.__file__).parent
+    for position, name in enumerate(ORDER):
+        for file in (package / name).rglob("*.py"):
+            for node in ast.walk(ast.parse(file.read_text())):
+                if isinstance(node, ast.ImportFrom) and node.module.startswith("loopweave."):
+                    assert ORDER.index(node.module.split(".")[1]) <= position, f"{file} imports {node.module}"
+
+
+def test_importing_is_light():
+    script = "import sys, loopweave; print([name for name in ('onnx', 'xdsl', 'islpy', 'llvmlite.binding') if name in sys.modules])"
+    assert subprocess.check_output([sys.executable, "-c", script], text=True) == "[]\n"
+
+
+def run(*command, **options):
+    return subprocess.run(
+        [str(word) for word in command], check=True, text=True, stdout=subprocess.PIPE, **options
+    ).stdout
+
+
+@pytest.mark.parametrize("form", ["wheel", "git"])
+def test_installed_copy_needs_no_c_compiler(tmp_path, form):
+    shutil.copytree(ROOT / "src", tmp_path / "clone/src", ignore=shutil.ignore_patterns("__pycache__"))
+    for name in ("pyproject.toml", "README.md", "LICENSE"):
+        shutil.copy(ROOT / name, tmp_path / "clone")
+    if form == "wheel":
+        run(sys.executable, "-m", "hatchling", "build", "--target", "wheel", cwd=tmp_path / "clone")
+        (requirement,) = (tmp_path / "clone/dist").glob("*.whl")
+    elif shutil.which("git"):
+        for command in ("init", "add .", "-c user.name=test -c user.email=test@example.com commit -m all"):
+            run("git", *command.split(), cwd=tmp_path / "clone")
+        requirement = f"git+{(tmp_path / 'clone').as_uri()}"
+    else:
+        pytest.skip("git is not installed")
+    run(
+        sys.executable,
+        "-m",
+        "pip",
+        "install",
+        "--no-deps",
+        "--no-build-isolation",
+        "--target",
+        tmp_path / "site",
+        requirement,
+    )
+    shutil.rmtree(tmp_path / "clone")
+
+    onnx.save(model_of("float[n,8] x", "y", "y = MatMul(x, w)", w=normal(8, 3)), tmp_path / "model.onnx")
+    # Without `site`, the checkout's editable install is out of sight, and only the dependencies are borrowed.
+    path = os.pathsep.join([str(tmp_path / "site"), *site.getsitepackages()])
+    environment = os.environ | {"PATH": "", "PYTHONPATH": path}
+    printed = run(
+        sys.executable, "-S", tmp_path / "site/bin/loopweave", "run", "model.onnx", cwd=tmp_path, env=environment
+    )
+    assert printed.startswith("'y': float32[1, 3]")
+    assert (tmp_path / "site/loopweave/py.typed").exists()
