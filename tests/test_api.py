@@ -104,7 +104,8 @@ def test_integer_division_by_zero_is_an_error():
 
 
 def test_running_out_of_memory_is_an_error():
-    body = "t = Transpose(x) outer = Add(x, t) u = Unsqueeze(outer, axes) cube = Add(u, outer) c = Concat<axis=0>(cube, cube) y = ReduceMax(c)"
+    body = """t = Transpose(x) square = Add(x, t) u = Unsqueeze(square, axes) cube = Add(u, square)
+        c = Concat<axis=0>(cube, cube) y = ReduceMax(c)"""
     model = compiled(model_of("float[n,1] x", "y", body, axes=[2]))
     with pytest.raises(LoopweaveError, match="out of memory"):
         model.run([np.zeros((200_000, 1), np.float32)])
@@ -199,7 +200,8 @@ def test_bad_option(lookup, options):
 
 def test_failure_inside_llvm_is_an_error(lookup, monkeypatch):
     # LLVM aborts when asked for an instruction of another architecture.
-    fatal = "declare i32 @llvm.nvvm.read.ptx.sreg.tid.x()\ndefine i32 @f() {\n%t = call i32 @llvm.nvvm.read.ptx.sreg.tid.x()\nret i32 %t\n}"
+    call = "i32 @llvm.nvvm.read.ptx.sreg.tid.x()"
+    fatal = f"declare {call} define i32 @f() {{ %t = call {call} ret i32 %t }}"
     with monkeypatch.context() as patch, pytest.raises(LoopweaveError, match=r"(?s)LLVM failed.*Cannot select"):
         patch.setattr(pipeline, "link_text", lambda *_: fatal)
         compiled(lookup)

@@ -2,6 +2,7 @@
 
 import ast
 import os
+import runpy
 import shutil
 import site
 import subprocess
@@ -39,8 +40,8 @@ def test_packages_import_only_earlier_ones():
 
 
 def test_importing_is_light():
-    script = "import sys, loopweave; print([name for name in ('onnx', 'xdsl', 'islpy', 'llvmlite.binding') if name in sys.modules])"
-    assert subprocess.check_output([sys.executable, "-c", script], text=True) == "[]\n"
+    loaded = subprocess.check_output([sys.executable, "-c", "import sys, loopweave; print(*sys.modules)"], text=True)
+    assert {"onnx", "xdsl", "islpy", "llvmlite.binding"}.isdisjoint(loaded.split())
 
 
 def run(*command, **options):
@@ -85,3 +86,8 @@ def test_installed_copy_needs_no_c_compiler(tmp_path, form):
     )
     assert printed.startswith("'y': float32[1, 3]")
     assert (tmp_path / "site/loopweave/py.typed").exists()
+
+
+def test_the_page_of_ops_is_current():
+    tool = runpy.run_path(str(ROOT / "tools/list_ops.py"))
+    assert tool["updated_page"]() == tool["PAGE"].read_text()

@@ -140,7 +140,8 @@ def bench_command(
     for timing in timings:
         line = f"{timing.engine:<12}{timing.median_ms:10.3f} ms, median of {timing.runs}"
         if timing.error is not None:
-            line += f"; loopweave's speed-up {timing.median_ms / timings[0].median_ms:.2f}, relative error {timing.error:.1e}"
+            gain = timing.median_ms / timings[0].median_ms
+            line += f"; loopweave's speed-up {gain:.2f}, relative error {timing.error:.1e}"
         click.echo(line)
 
 
