@@ -41,7 +41,7 @@ def test_compile_lists_the_signature(cli, path):
         ("affine", "affine.for", "krnl.iterate"),
         ("vector", "affine.vector_load", "math.erf"),
         ("llvm", "fmul contract <8 x float>", "memref"),
-        ("asm", "vfmadd", "define"),
+        ("asm", "vfmadd", "define void"),
     ],
 )
 def test_emit(cli, path, stage, present, absent):

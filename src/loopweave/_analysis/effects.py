@@ -1,30 +1,68 @@
-"""Which buffers an op reads and writes. Distinct arguments never overlap; views of one buffer do."""
+"""Which buffers an op reads and writes.
+
+Distinct arguments never overlap; views of one buffer do. An op that is not understood may do anything
+to the buffers that it is handed. Globals, printing and external functions all touch one buffer, `WORLD`.
+"""
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from xdsl.dialects.builtin import MemRefType
-from xdsl.ir import Operation, SSAValue
+from xdsl.dialects import func
+from xdsl.dialects.builtin import MemRefType, UnrankedMemRefType, UnregisteredOp
+from xdsl.ir import Block, Operation, SSAValue
+from xdsl.traits import SymbolTable
 
+from loopweave._ir import types
 from loopweave._ir.accesses import Access, access_of
 
-VIEWS = {"memref.reinterpret_cast", "memref.view"}
+WORLD: SSAValue = Block(arg_types=[types.flat(types.integer(8))]).args[0]
+VIEWS = {
+    f"memref.{name}"
+    for name in ("reinterpret_cast", "view", "subview", "cast", "collapse_shape", "expand_shape", "reshape")
+}
 ALLOCATIONS = {"memref.alloc", "memref.alloca"}
-_PURE = {"affine.apply", "memref.dim", *VIEWS}
+# `memref.reshape` is not among them, since it reads its shape from memory.
+_PURE = {"affine.apply", "affine.min", "affine.max", "memref.dim", "memref.get_global", *VIEWS} - {"memref.reshape"}
 _PURE_DIALECTS = ("arith.", "math.", "vector.")
-_NEUTRAL = {"affine.for", "affine.yield", "cf.assert", "memref.prefetch", *ALLOCATIONS}
+_STRUCTURE = {"affine.for", "affine.if", "affine.yield", "scf.for", "scf.if", "scf.while", "scf.yield", "scf.condition"}
+_NEUTRAL = {"cf.assert", "memref.prefetch", "func.return", *_STRUCTURE, *ALLOCATIONS}
+
+
+def is_memref(value: SSAValue) -> bool:
+    return isinstance(value.type, MemRefType | UnrankedMemRefType)
 
 
 def buffer_of(memref: SSAValue) -> SSAValue:
     while isinstance(owner := memref.owner, Operation) and owner.name in VIEWS:
         memref = owner.operands[0]
-    return memref
+    return WORLD if isinstance(owner, Operation) and owner.name == "memref.get_global" else memref
+
+
+def is_allocation(buffer: SSAValue) -> bool:
+    return isinstance(buffer.owner, Operation) and buffer.owner.name in ALLOCATIONS
+
+
+def untraced_memref(function: func.FuncOp) -> Operation | None:
+    """An op that yields a memref which may be any other, such as a select. It defeats this analysis."""
+    for op in function.body.walk():
+        inner = (argument for region in op.regions for block in region.blocks for argument in block.args)
+        if op.name not in (*VIEWS, *ALLOCATIONS, "memref.get_global") and any(map(is_memref, (*op.results, *inner))):
+            return op
+    return function if any(is_memref(a) for block in list(function.body.blocks)[1:] for a in block.args) else None
 
 
 def is_pure(op: Operation) -> bool:
     """Whether it computes its results from its operands and does nothing else."""
-    return op.name in _PURE or (op.name.startswith(_PURE_DIALECTS) and bool(op.results) and access_of(op) is None)
+    return op.name in _PURE or (
+        op.name.startswith(_PURE_DIALECTS) and bool(op.results) and not any(map(is_memref, op.operands))
+    )
+
+
+def must_run(op: Operation) -> bool:
+    """Whether it matters that the op runs exactly once, even if no memory shows it."""
+    return op.name == "cf.assert" or not (op.name in _NEUTRAL or is_pure(op) or access_of(op))
 
 
 def is_inside(value: SSAValue, op: Operation) -> bool:
@@ -35,12 +73,37 @@ def is_inside(value: SSAValue, op: Operation) -> bool:
     return parent is op
 
 
+def callee_of(call: func.CallOp) -> func.FuncOp | None:
+    found = SymbolTable.lookup_symbol(call, call.callee)
+    return found if isinstance(found, func.FuncOp) else None
+
+
+def _touches_world(op: Operation) -> bool:
+    """For an op that is not understood. A call is followed one level deep."""
+    if not isinstance(op, func.CallOp):
+        return not isinstance(op, UnregisteredOp) and not op.name.startswith("memref.")
+    callee = callee_of(op)
+    if callee is None or callee.is_declaration:
+        return True
+    return any(
+        inner.name in ("func.call", "memref.get_global") or WORLD in opaque_buffers(inner)
+        for inner in callee.body.walk()
+    )
+
+
+def opaque_buffers(op: Operation) -> list[SSAValue]:
+    """The buffers that `op` itself may read and write anywhere. An access has none."""
+    if op.name in _NEUTRAL or op.name.startswith("krnl.") or is_pure(op) or access_of(op):
+        return []
+    operands = op.operands[1:] if op.name == "memref.reshape" else op.operands
+    return [buffer_of(value) for value in operands if is_memref(value)] + [WORLD] * _touches_world(op)
+
+
 @dataclass
 class Effects:
     accesses: dict[SSAValue, list[Access]] = field(default_factory=dict)
     written: set[SSAValue] = field(default_factory=set)
     opaque: set[SSAValue] = field(default_factory=set)
-    """Buffers handed to an op that may do anything with them."""
 
     @property
     def touched(self) -> set[SSAValue]:
@@ -53,10 +116,9 @@ class Effects:
                 self.accesses.setdefault(buffer, []).append(access)
                 if access.writes:
                     self.written.add(buffer)
-            elif op.name not in _NEUTRAL and not is_pure(op):
-                buffers = {buffer_of(value) for value in op.operands if isinstance(value.type, MemRefType)}
-                self.opaque |= buffers
-                self.written |= buffers
+            elif buffers := opaque_buffers(op):
+                self.opaque.update(buffers)
+                self.written.update(buffers)
         return self
 
     def conflicts(self, other: Effects) -> set[SSAValue]:
@@ -66,6 +128,15 @@ class Effects:
 
 def effects_of(op: Operation) -> Effects:
     return Effects().add(op)
+
+
+def final_users(memref: SSAValue) -> Iterator[Operation]:
+    """The ops that use a memref or a view of it, the views aside."""
+    for use in memref.uses:
+        if use.operation.name in VIEWS and use.index == 0:
+            yield from final_users(use.operation.results[0])
+        else:
+            yield use.operation
 
 
 def free_values(root: Operation) -> list[SSAValue]:

@@ -1,4 +1,4 @@
-"""A quick proof that different iterations of a loop touch different elements."""
+"""A quick proof, without isl, that different iterations of a loop touch different elements."""
 
 from __future__ import annotations
 
@@ -8,42 +8,49 @@ from xdsl.dialects.affine import ForOp
 from xdsl.ir import SSAValue
 
 from loopweave._analysis.effects import Effects, effects_of, is_inside
-from loopweave._ir import krnl
+from loopweave._ir import krnl, types
+from loopweave._ir.accesses import Access
 from loopweave._ir.indexing import values_in
 from loopweave._support.symbolic import Dim, linear_coefficient, substitute, symbol
 
 
-def owns_its_elements(buffer: SSAValue, nests: Sequence[tuple[ForOp, Effects]]) -> bool:
-    """Whether an element that one iteration touches in any of the loops is touched by no other iteration.
-
-    That holds if some subscript is the same injective function of the loop's index in every access.
-    """
-    if any(buffer in effects.opaque for _, effects in nests):
-        return False
-    accesses = [(loop, access) for loop, effects in nests for access in effects.accesses.get(buffer, ())]
-    if len({access.memref for _, access in accesses}) != 1 or any(access.lanes for _, access in accesses):
-        return False
-    index = nests[0][0].body.block.args[0]
+def dividing_axis(accesses: Sequence[tuple[ForOp, Access]], axes: Sequence[int]) -> int | None:
+    """An axis whose subscript is, in every access, the same one-to-one function of its loop's index."""
+    index = accesses[0][0].body.block.args[0]
 
     def as_function_of_index(loop: ForOp, subscript: Dim) -> Dim | None:
         own = loop.body.block.args[0]
-        if not linear_coefficient(subscript, own) or any(
-            v is not own and is_inside(v, loop) for v in values_in(subscript)
-        ):
+        others = (value for value in values_in(subscript) if value is not own)
+        if not linear_coefficient(subscript, own) or any(is_inside(value, loop) for value in others):
             return None
         return substitute(subscript, lambda leaf: symbol(index if leaf is own else leaf))
 
-    for position in range(len(accesses[0][1].subscripts)):
-        forms = {as_function_of_index(loop, access.subscripts[position]) for loop, access in accesses}
+    for axis in axes:
+        forms = {as_function_of_index(loop, access.subscripts[axis]) for loop, access in accesses}
         if len(forms) == 1 and None not in forms:
-            return True
-    return False
+            return axis
+    return None
 
 
-def iterations_are_independent(loop: ForOp) -> bool:
-    """As far as memory goes; the values that the loop carries are the caller's concern."""
+def owns_its_elements(buffer: SSAValue, nests: Sequence[tuple[ForOp, Effects]]) -> bool:
+    """Whether an element that one iteration touches in any of the loops is touched by no other iteration."""
+    if any(buffer in effects.opaque for _, effects in nests):
+        return False
+    accesses = [(loop, access) for loop, effects in nests for access in effects.accesses.get(buffer, ())]
+    memref, *others = {access.memref for _, access in accesses}
+    if others or not types.is_one_to_one(memref.type) or any(access.lanes for _, access in accesses):
+        return False
+    return dividing_axis(accesses, range(len(types.shape_of(memref.type)))) is not None
+
+
+def can_run_in_lockstep(loop: ForOp) -> bool:
+    """Whether memory allows each op of the body to run for several iterations before the next op does."""
     if krnl.PARALLEL in loop.attributes:
         return True
     effects = effects_of(loop)
+
+    def is_stored_just_once(buffer: SSAValue) -> bool:
+        return buffer not in effects.opaque and [a.op.parent_op() for a in effects.accesses[buffer]] == [loop]
+
     shared = (buffer for buffer in effects.written if not is_inside(buffer, loop))
-    return all(owns_its_elements(buffer, [(loop, effects)]) for buffer in shared)
+    return all(is_stored_just_once(buffer) or owns_its_elements(buffer, [(loop, effects)]) for buffer in shared)

@@ -6,10 +6,11 @@ import math
 from dataclasses import dataclass, field
 
 from xdsl.dialects import affine
+from xdsl.dialects.builtin import MemRefType
 from xdsl.ir import Operation, SSAValue
 
 from loopweave._analysis.effects import ALLOCATIONS, is_pure
-from loopweave._analysis.independence import iterations_are_independent
+from loopweave._analysis.independence import can_run_in_lockstep
 from loopweave._ir import types
 from loopweave._ir.accesses import Access, access_of
 from loopweave._ir.indexing import expression_of, step_of, values_in
@@ -24,7 +25,15 @@ REDUCTIONS: dict[str, tuple[str, float | None]] = {
     "arith.maxui": ("maxui", None), "arith.minui": ("minui", None),
     "arith.andi": ("and", None), "arith.ori": ("or", None),
 }  # fmt: skip
-_MAY_TRAP = {"arith.divsi", "arith.divui", "arith.remsi", "arith.remui", "arith.floordivsi", "arith.ceildivsi"}
+_MAY_TRAP = {
+    "arith.divsi",
+    "arith.divui",
+    "arith.remsi",
+    "arith.remui",
+    "arith.floordivsi",
+    "arith.ceildivsi",
+    "arith.ceildivui",
+}
 _ELEMENTWISE = ("arith.", "math.")
 
 
@@ -57,7 +66,7 @@ def analyse_lanes(loop: affine.ForOp) -> Lanes | None:
     if None in reductions:
         return None
     lanes = Lanes(loop, [op for op in reductions if op is not None], set(block.args))
-    if all(_admit(lanes, op) for op in loop.body.walk()) and iterations_are_independent(loop):
+    if all(_admit(lanes, op) for op in loop.body.walk()) and can_run_in_lockstep(loop):
         return lanes
     return None
 
@@ -71,7 +80,8 @@ def _reduction(carried: SSAValue, passed: SSAValue) -> Operation | None:
 
 def _admit(lanes: Lanes, op: Operation) -> bool:
     varying = lanes.varying
-    if any(types.lanes_of(value.type) for value in (*op.operands, *op.results)):
+    kinds = (value.type for value in (*op.operands, *op.results))
+    if not all(types.is_number(kind.element_type if isinstance(kind, MemRefType) else kind) for kind in kinds):
         return False
     if (access := access_of(op)) is not None:
         return _admit_access(lanes, access)
@@ -80,14 +90,15 @@ def _admit(lanes: Lanes, op: Operation) -> bool:
         varying.update(carried)
         bounds = (*op.lowerBoundOperands, *op.upperBoundOperands)
         return varying.isdisjoint(bounds) and all(value.type != types.INDEX for value in carried)
-    if isinstance(op, affine.YieldOp):
+    if isinstance(op, affine.YieldOp) or (op.name == "memref.dealloc" and op.operands[0] in lanes.private):
         return True
     if not lanes.private.isdisjoint(op.operands):
         return False
     if varying.isdisjoint(op.operands):
         if op.name in ALLOCATIONS:
             lanes.private.add(op.results[0])
-        return is_pure(op) or op.name in (*ALLOCATIONS, "cf.assert", "memref.prefetch")
+            return types.is_dense(op.results[0].type)
+        return is_pure(op) or op.name in ("cf.assert", "memref.prefetch")
     varying.update(op.results)
     if isinstance(op, affine.ApplyOp):
         return varying.intersection(values_in(expression_of(op.result))) <= {lanes.index}
@@ -95,7 +106,11 @@ def _admit(lanes: Lanes, op: Operation) -> bool:
         return linear_coefficient(expression_of(op.operands[0]), lanes.index) is not None
     if op.name in _MAY_TRAP and op.operands[1] in varying:
         return False
-    return op.name.startswith(_ELEMENTWISE) and all(v.type != types.INDEX for v in (*op.operands, *op.results))
+    return (
+        op.name.startswith(_ELEMENTWISE)
+        and len(op.results) == 1
+        and all(v.type != types.INDEX for v in (*op.operands, *op.results))
+    )
 
 
 def _admit_access(lanes: Lanes, access: Access) -> bool:

@@ -62,21 +62,21 @@ class Addressing:
     def _once(self, key: Hashable, depth: int, make: Callable[[], str]) -> str:
         computed = self.text.scopes[depth].computed
         if key not in computed:
-            computed[key] = make()
+            with self.text.hoisted_to(depth):
+                computed[key] = make()
         return computed[key]
 
     def index(self, index: Dim) -> str:
         if isinstance(index, int) or isinstance(as_atom(index), Register):
             return str(index)
-        depth = self.depth_of(index)
-        return self._once(index, depth, lambda: self._compute(index, depth))
+        return self._once(index, self.depth_of(index), lambda: self._compute(index))
 
     def _order(self, monomial: Monomial) -> tuple[bool, int, list[str]]:
         return not monomial, self.depth_of(from_terms({monomial: 1})), sorted(map(str, monomial))
 
-    def _compute(self, index: Dim, depth: int) -> str:
+    def _compute(self, index: Dim) -> str:
         if isinstance(atom := as_atom(index), Call):
-            return self._call(atom, depth)
+            return self._call(atom)
         polynomial = terms(index)
         monomial = max(polynomial, key=self._order)
         if len(polynomial) > 1:
@@ -86,22 +86,22 @@ class Addressing:
             deepest = max(range(len(monomial)), key=lambda n: self._order(monomial[n : n + 1]))
             op, last = "mul", symbol(monomial[deepest])
             rest = from_terms({monomial[:deepest] + monomial[deepest + 1 :]: polynomial[monomial]})
-        return self.text.compute(f"{op} i64 {self.index(rest)}, {self.index(last)}", depth)
+        return self.text.compute(f"{op} i64 {self.index(rest)}, {self.index(last)}")
 
-    def _call(self, atom: Call, depth: int) -> str:
+    def _call(self, atom: Call) -> str:
         text, lhs = self.text, self.index(atom.lhs)
         if atom.kind in ("min", "max"):
-            return text.call("i64", f"llvm.s{atom.kind}.i64", [("i64", lhs), ("i64", self.index(atom.rhs))], depth)
+            return text.call("i64", f"llvm.s{atom.kind}.i64", [("i64", lhs), ("i64", self.index(atom.rhs))])
         if atom.kind == "mod":
             return self.index(atom.lhs - symbol(Call("floordiv", atom.lhs, atom.rhs)) * atom.rhs)
         # Divisors are positive wherever the quotient is used, but it may be computed where they are not.
         rhs = self.index(maximum(atom.rhs, 1))
         if interval_of(atom.lhs)[0] >= 0:
-            return text.compute(f"udiv i64 {lhs}, {rhs}", depth)
+            return text.compute(f"udiv i64 {lhs}, {rhs}")
         # For a negative a, floor(a / b) is ~(~a / b).
-        sign = text.compute(f"ashr i64 {lhs}, 63", depth)
-        quotient = text.compute(f"udiv i64 {text.compute(f'xor i64 {lhs}, {sign}', depth)}, {rhs}", depth)
-        return text.compute(f"xor i64 {quotient}, {sign}", depth)
+        sign = text.compute(f"ashr i64 {lhs}, 63")
+        quotient = text.compute(f"udiv i64 {text.compute(f'xor i64 {lhs}, {sign}')}, {rhs}")
+        return text.compute(f"xor i64 {quotient}, {sign}")
 
     def address(self, memref: MemRef, subscripts: Sequence[Dim]) -> str:
         return self.advance(memref.pointer, memref.element, memref.offset + dot(subscripts, memref.strides))
@@ -121,6 +121,6 @@ class Addressing:
         depth = max(depth, self.text.depth_of(pointer))
 
         def make() -> str:
-            return self.text.compute(f"getelementptr {element}, ptr {pointer}, i64 {self.index(amount)}", depth)
+            return self.text.compute(f"getelementptr {element}, ptr {pointer}, i64 {self.index(amount)}")
 
         return self._once((pointer, element, amount), depth, make)

@@ -1,243 +1,142 @@
-"""Emits the body of a function as LLVM text: loops, memory and calls, straight from affine IR."""
+"""Emits the ops of a function as LLVM text, straight from affine IR: control flow here, the rest by delegation."""
 
 from __future__ import annotations
 
-import math
 import operator
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
 from functools import reduce
 from typing import Any
 
-from xdsl.dialects import affine, arith, cf, func, memref
-from xdsl.dialects.builtin import DYNAMIC_INDEX, MemRefType
-from xdsl.ir import Attribute, Block, Operation, SSAValue
+from xdsl.dialects import affine, func, scf
+from xdsl.ir import Block, Operation
 
-from loopweave._codegen.addressing import Addressing, MemRef, Register, interval_of
+from loopweave._analysis.effects import is_memref
 from loopweave._codegen.arithmetic import constant, emit_arithmetic
-from loopweave._codegen.llvm_text import FunctionText, Unit, overload, quoted, stored_type, type_name, with_lanes
+from loopweave._codegen.frame import WORKER, Frame, passed_types
+from loopweave._codegen.llvm_text import Typed
+from loopweave._codegen.memory import emit_access, emit_memref_op
 from loopweave._ir import krnl, types
-from loopweave._ir.accesses import Access, access_of
-from loopweave._ir.indexing import apply_map, step_of, trip_count
-from loopweave._ir.upstream import PrefetchOp
-from loopweave._support.errors import ModelError
-from loopweave._support.symbolic import Dim, maximum, minimum, product, symbol
+from loopweave._ir.accesses import access_of
+from loopweave._ir.diagnostics import error_at
+from loopweave._ir.indexing import conditions_of, step_of, trip_count
+from loopweave._support.symbolic import Dim, maximum, minimum
 
-WORKER = ("ptr", "%worker")
-_MAX_STACK_BYTES = 32 * 1024
 _INDEX_OPS: dict[str, Callable[[Dim, Dim], Dim]] = {
     "arith.addi": operator.add,
     "arith.subi": operator.sub,
     "arith.muli": operator.mul,
     "arith.minsi": minimum,
     "arith.maxsi": maximum,
-    "arith.floordivsi": operator.floordiv,
 }
-
-
-@dataclass
-class Summary:
-    """What a function's callers need to know about it."""
-
-    slots: int = 0
-    """The scratch slots of a thread that it and its callees use, from 0."""
-    may_fail: bool = False
+_MAP_OPS = {"affine.apply": minimum, "affine.min": minimum, "affine.max": maximum}
 
 
 class Emitter:
-    """An index stays an expression until an instruction needs it; a memref is a pointer and strides."""
+    def __init__(self, frame: Frame) -> None:
+        self.frame, self.text = frame, frame.text
 
-    def __init__(self, unit: Unit, summary: Summary, callees: dict[str, Summary]) -> None:
-        self.text = FunctionText(unit)
-        self.addressing = Addressing(self.text)
-        self.summary, self.callees = summary, callees
-        self.values: dict[SSAValue, Any] = {}
-
-    def bind(self, value: SSAValue, register: str) -> None:
-        if value.type != types.INDEX:
-            self.values[value] = register
-        else:
-            self.values[value] = symbol(Register(register)) if register.startswith("%") else int(register)
-
-    def operand(self, value: SSAValue) -> str:
-        found = self.values[value]
-        return found if isinstance(found, str) else self.addressing.index(found)
-
-    def results_of(self, affine_map: Any, operands: Sequence[SSAValue]) -> list[Dim]:
-        return apply_map(affine_map.data, [self.values[operand] for operand in operands])
-
-    def bounds_of(self, loop: affine.ForOp) -> tuple[list[Dim], list[Dim]]:
-        return (
-            self.results_of(loop.lowerBoundMap, loop.lowerBoundOperands),
-            self.results_of(loop.upperBoundMap, loop.upperBoundOperands),
-        )
-
-    def block(self, block: Block) -> list[str]:
-        """Emit all but the terminator, and return its operands."""
+    def block(self, block: Block) -> list[Typed]:
+        """Emit all but the terminator, and return what that passes on."""
         *ops, terminator = block.ops
         for op in ops:
             self.op(op)
-        return [self.operand(value) for value in terminator.operands]
+        return self.frame.send(terminator.operands)
 
-    def op(self, op: Operation) -> None:
-        is_index = bool(op.results) and op.results[0].type == types.INDEX
+    def op(self, op: Any) -> None:
+        frame, name = self.frame, op.name
         if (access := access_of(op)) is not None:
-            self._access(access)
-        elif isinstance(op, arith.ConstantOp):
-            self.bind(op.result, constant(op.value, op.result.type))
-        elif isinstance(op, affine.ApplyOp):
-            self.values[op.result] = self.results_of(op.map, op.operands)[0]
-        elif is_index and op.name in _INDEX_OPS:
-            self.values[op.results[0]] = _INDEX_OPS[op.name](*(self.values[value] for value in op.operands))
-        elif isinstance(op, affine.ForOp):
+            emit_access(frame, access)
+        elif name == "arith.constant":
+            frame.bind(op.result, constant(op.value, op.result.type))
+        elif name in _MAP_OPS:
+            frame.bind_index(op.result, reduce(_MAP_OPS[name], frame.results_of(op.map, op.operands)))
+        elif name in _INDEX_OPS and op.result.type == types.INDEX:
+            frame.bind_index(op.result, _INDEX_OPS[name](*(frame.values[value] for value in op.operands)))
+        elif name in ("affine.for", "scf.for"):
             self.loop(op)
-        elif op.results and isinstance(op.results[0].type, MemRefType):
-            self.values[op.results[0]] = self._memref(op)
-        elif isinstance(op, PrefetchOp):
-            address = self.addressing.address(self.values[op.memref], [self.values[i] for i in op.indices])
-            hints = (abs(op.isWrite.value.data), op.localityHint.value.data, 1)
-            self.text.call("void", "llvm.prefetch.p0", [("ptr", address), *(("i32", str(h)) for h in hints)])
-        elif isinstance(op, cf.AssertOp):
-            self._assert(op)
-        elif isinstance(op, func.CallOp):
+        elif name in ("affine.if", "scf.if"):
+            self._if(op)
+        elif name == "scf.while":
+            self._while(op)
+        elif name == "cf.assert":
+            frame.fail_unless(frame.operand(op.arg), op.msg.data)
+        elif name == "func.call":
             self._call(op)
-        elif op.results and (result := emit_arithmetic(self.text, op, [*map(self.operand, op.operands)])):
-            self.bind(op.results[0], result)
-        else:
-            raise ModelError(f"cannot generate code for '{op.name}'")
+        elif name == "arith.select" and is_memref(op.result):
+            test, pairs = frame.operand(op.condition), zip(frame.send([op.yes]), frame.send([op.no]))
+            frame.receive(
+                op.results, [self.text.compute(f"select i1 {test}, {' '.join(a)}, {' '.join(b)}") for a, b in pairs]
+            )
+        elif not (emit_memref_op(frame, op) if name.startswith("memref.") else self._arithmetic(op)):
+            raise error_at(op, f"cannot generate code for '{name}' on these operands")
 
-    @contextmanager
-    def counted(
-        self, lower: Dim, upper: Dim, step: int = 1, initial: Sequence[tuple[str, str]] = ()
-    ) -> Iterator[tuple[Dim, list[str]]]:
-        ends = self.addressing.index(lower), self.addressing.index(upper)
-        with self.text.loop(*ends, step, initial) as (index, carried):
-            yield symbol(Register(index, (interval_of(lower)[0], interval_of(upper)[1] - 1))), carried
+    def _arithmetic(self, op: Operation) -> bool:
+        if len(op.results) != 1 or any(map(is_memref, op.operands)):
+            return False
+        if (result := emit_arithmetic(self.text, op, [*map(self.frame.operand, op.operands)])) is not None:
+            self.frame.bind(op.results[0], result)
+        return result is not None
 
-    def loop(self, loop: affine.ForOp) -> None:
-        lowers, uppers = self.bounds_of(loop)
-        lower, step = reduce(maximum, lowers), step_of(loop)
-        trips = trip_count(lowers, uppers, step)
+    def span_of(self, loop: affine.ForOp | scf.ForOp) -> tuple[list[Dim], list[Dim], Dim]:
+        if isinstance(loop, scf.ForOp):
+            lower, upper, step = (self.frame.values[value] for value in loop.operands[:3])
+            if loop.lb.type != types.INDEX:
+                raise error_at(loop, "the bounds of a loop must be of type index")
+            return [lower], [upper], step
+        lowers = self.frame.results_of(loop.lowerBoundMap, loop.lowerBoundOperands)
+        return lowers, self.frame.results_of(loop.upperBoundMap, loop.upperBoundOperands), step_of(loop)
+
+    def loop(self, loop: affine.ForOp | scf.ForOp) -> None:
+        frame = self.frame
+        lowers, uppers, step = self.span_of(loop)
+        lower = reduce(maximum, lowers)
+        trips = trip_count(lowers, uppers, step) if isinstance(step, int) and step > 0 else None
         index, *arguments = loop.body.block.args
-        carried = [self.operand(value) for value in loop.inits]
+        initial = frame.send(loop.operands[len(loop.operands) - len(arguments) :])
+        carried = [register for _, register in initial]
 
-        def run_body(position: Dim, values: list[str]) -> list[str]:
-            self.values[index] = position
-            for argument, value in zip(arguments, values):
-                self.bind(argument, value)
-            return self.block(loop.body.block)
+        def run_body(position: Dim, values: Sequence[str]) -> list[str]:
+            frame.values[index] = position
+            frame.receive(arguments, values)
+            return [register for _, register in self.block(loop.body.block)]
 
-        if trips is not None and (trips <= 1 or krnl.UNROLL in loop.attributes):
+        if trips is not None and (trips <= 1 or (krnl.UNROLL in loop.attributes and isinstance(loop, affine.ForOp))):
             for turn in range(trips):
                 carried = run_body(lower + turn * step, carried)
         else:
-            initial = [(type_name(argument.type), value) for argument, value in zip(arguments, carried)]
-            with self.counted(lower, reduce(minimum, uppers), step, initial) as (position, carried):
+            with frame.counted(lower, reduce(minimum, uppers), step, initial) as (position, carried):
                 carried[:] = run_body(position, carried)
-        for result, value in zip(loop.results, carried):
-            self.bind(result, value)
+        frame.receive(loop.results, carried)
 
-    def _access(self, access: Access) -> None:
-        text, kind = self.text, access.value.type
-        subscripts = [self.values[index] for index in access.indices]
-        if access.map is not None:
-            subscripts = apply_map(access.map.data, subscripts)
-        address = self.addressing.address(self.values[access.memref], subscripts)
-        stored, alignment = with_lanes(stored_type(kind), access.lanes), types.bytes_of(kind)
-        is_bool = types.bits_of(kind) == 1
-
-        def in_memory_form(value: SSAValue) -> str:
-            register = self.operand(value)
-            return text.compute(f"zext {type_name(kind)} {register} to {stored}") if is_bool else register
-
-        if access.mask is not None:
-            name = f"{overload(types.vector(types.integer(8), access.lanes) if is_bool else kind)}.p0"
-            place = [("ptr", f"align {alignment} {address}"), (type_name(access.mask.type), self.operand(access.mask))]
-            data = (stored, in_memory_form(access.op.operands[-1]))
-            if access.writes:
-                text.call("void", f"llvm.masked.store.{name}", [data, *place])
-                return
-            loaded = text.call(stored, f"llvm.masked.load.{name}", [*place, data])
-        elif access.writes:
-            text.line(f"store {stored} {in_memory_form(access.value)}, ptr {address}, align {alignment}")
-            return
-        else:
-            loaded = text.compute(f"load {stored}, ptr {address}, align {alignment}")
-        self.bind(access.value, text.compute(f"icmp ne {stored} {loaded}, zeroinitializer") if is_bool else loaded)
-
-    def dense(self, pointer: str, kind: Attribute, dynamic_sizes: Sequence[Dim]) -> MemRef:
-        sizes = _fill_in(types.shape_of(kind), iter(dynamic_sizes))
-        return MemRef(pointer, stored_type(kind), 0, sizes, [product(sizes[n + 1 :]) for n in range(len(sizes))])
-
-    def _memref(self, op: Operation) -> MemRef:
-        kind = op.results[0].type
-        operands = [self.values[operand] for operand in op.operands]
-        if isinstance(op, memref.AllocOp | memref.AllocaOp):
-            return self.dense(self._allocate(kind, product(self.dense("", kind, operands).sizes)), kind, operands)
-        if isinstance(op, memref.ViewOp):
-            source, shift, *sizes = operands
-            return self.dense(self.addressing.advance(source.pointer, "i8", source.offset + shift), kind, sizes)
-        if isinstance(op, memref.ReinterpretCastOp):
-            dynamic = iter(operands[1:])
-            (offset,), shape, strides = (
-                _fill_in([None if n == DYNAMIC_INDEX else n for n in group.get_values()], dynamic)
-                for group in (op.static_offsets, op.static_sizes, op.static_strides)
+    def _if(self, op: Any) -> None:
+        frame = self.frame
+        test = frame.operand(op.operands[0]) if op.name == "scf.if" else "true"
+        for slack in (
+            conditions_of(op, [frame.values[value] for value in op.operands]) if op.name == "affine.if" else ()
+        ):
+            test = self.text.compute(
+                f"and i1 {test}, {self.text.compute(f'icmp sge i64 {frame.addressing.index(slack)}, 0')}"
             )
-            return MemRef(operands[0].pointer, operands[0].element, offset, shape, strides)
-        raise ModelError(f"cannot generate code for '{op.name}'")
+        arms = [lambda region=region: self.block(region.block) if region.blocks else [] for region in op.regions]
+        frame.receive(op.results, self.text.choose(test, arms))
 
-    def _allocate(self, kind: Attribute, count: Dim) -> str:
-        """Small buffers live on the stack, others in a slot that the thread keeps from run to run."""
-        size = count * types.bytes_of(kind)
-        if isinstance(count, int) and interval_of(size)[1] <= _MAX_STACK_BYTES:
-            return self.text.stack_slot(stored_type(kind), count)
-        depth, slot = self.addressing.depth_of(size), self.summary.slots
-        self.summary.slots += 1
-        self.summary.may_fail = True
-        arguments = [WORKER, ("i64", str(slot)), ("i64", self.addressing.index(size))]
-        pointer = self.text.call("ptr", "lw_scratch", arguments, depth)
-        self.text.leave_if(self.text.compute(f"icmp eq ptr {pointer}, null", depth), depth=depth)
-        return pointer
+    def _while(self, op: scf.WhileOp) -> None:
+        frame, (before, after) = self.frame, (region.block for region in op.regions)
 
-    def _assert(self, op: cf.AssertOp) -> None:
-        self.summary.may_fail = True
-        self.text.unit.declarations["lw_fail"] = "declare void @lw_fail(ptr, ptr)"
-        report = f"call void @lw_fail(ptr %worker, ptr {self.text.unit.string(op.msg.data)})"
-        self.text.leave_if(self.text.compute(f"xor i1 {self.operand(op.arg)}, true"), [report])
+        def test(registers: Sequence[str]) -> list[Typed]:
+            frame.receive(before.args, registers)
+            return self.block(before)
 
-    def leave_on_failure(self) -> None:
-        self.summary.may_fail = True
-        self.text.leave_if(self.text.call("i1", "lw_failed", [WORKER]))
+        def step(registers: Sequence[str]) -> list[Typed]:
+            frame.receive(after.args, registers)
+            return self.block(after)
+
+        frame.receive(op.results, self.text.repeat(frame.send(op.operands), test, step))
 
     def _call(self, op: func.CallOp) -> None:
-        arguments = [WORKER]
-        for operand in op.operands:
-            value = self.values[operand]
-            if isinstance(value, MemRef):
-                sizes = (size for size, known in zip(value.sizes, types.shape_of(operand.type)) if known is None)
-                arguments += [("ptr", value.pointer), *(("i64", self.addressing.index(size)) for size in sizes)]
-            else:
-                arguments.append((type_name(operand.type), self.operand(operand)))
-        callee = op.callee.root_reference.data
-        self.text.call("void", quoted(callee), arguments)
-        if self.callees[callee].may_fail:
-            self.leave_on_failure()
-
-    def parameters(self, function: func.FuncOp) -> list[tuple[str, str]]:
-        """Bind the arguments. A memref is passed as its pointer, followed by its dynamic sizes."""
-        parameters: list[tuple[str, str]] = []
-        for argument in function.args:
-            parameters.append((type_name(argument.type), name := self.text.fresh("%a")))
-            if isinstance(argument.type, MemRefType):
-                sizes = [self.text.fresh("%n") for size in types.shape_of(argument.type) if size is None]
-                parameters += [("i64", size) for size in sizes]
-                extents = [symbol(Register(size, (0, math.inf))) for size in sizes]
-                self.values[argument] = self.dense(name, argument.type, extents)
-            else:
-                self.bind(argument, name)
-        return parameters
-
-
-def _fill_in(known: Sequence[int | None], dynamic: Iterator[Dim]) -> list[Dim]:
-    return [next(dynamic) if number is None else number for number in known]
+        frame, callee = self.frame, op.callee.root_reference.data
+        arguments = [WORKER] * frame.program.hosted + frame.send(op.operands)
+        results = self.text.call_function(passed_types(op.result_types), frame.program.symbol(callee), arguments)
+        if frame.program.summaries[callee].may_fail:
+            frame.leave_on_failure()
+        frame.receive(op.results, results)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import itertools
 import struct
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
@@ -14,6 +14,9 @@ from xdsl.ir import Attribute
 
 from loopweave._ir import types
 
+Typed = tuple[str, str]
+"""A type and a register or a constant."""
+Stage = Callable[[Sequence[str]], Sequence[Typed]]
 _FLOATS = {16: "half", 32: "float", 64: "double"}
 
 
@@ -81,12 +84,18 @@ class Scope:
     computed: dict[Hashable, str] = field(default_factory=dict)
 
 
+def _bundle(kinds: Sequence[str]) -> str:
+    """The type in which a function returns these."""
+    return "{" + ", ".join(kinds) + "}" if len(kinds) > 1 else kinds[0] if kinds else "void"
+
+
 class FunctionText:
     """Keeps the lines of each enclosing loop open, so that an invariant can be added before the loop."""
 
-    def __init__(self, unit: Unit) -> None:
+    def __init__(self, unit: Unit, results: Sequence[str] = ()) -> None:
         self.unit = unit
         self.scopes = [Scope()]
+        self._returned = _bundle(results)
         self._stack_slots: list[str] = []
         self._depths: dict[str, int] = {}
 
@@ -96,83 +105,137 @@ class FunctionText:
     def depth_of(self, register: str) -> int:
         return self._depths.get(register, 0)
 
-    def define(self, register: str, depth: int | None = None) -> str:
-        self._depths[register] = len(self.scopes) - 1 if depth is None else depth
+    def _define(self, stem: str = "%v") -> str:
+        self._depths[register := self.fresh(stem)] = len(self.scopes) - 1
         return register
 
-    def line(self, text: str, depth: int | None = None) -> None:
-        self.scopes[-1 if depth is None else depth].lines.append("  " + text)
+    @contextmanager
+    def hoisted_to(self, depth: int) -> Iterator[None]:
+        """Add lines to an enclosing scope, ahead of the loop that is open in it."""
+        everything, self.scopes = self.scopes, self.scopes[: depth + 1]
+        yield
+        self.scopes = everything
 
-    def label(self, name: str, depth: int | None = None) -> None:
-        self.scopes[-1 if depth is None else depth].lines.append(name + ":")
+    def line(self, text: str) -> None:
+        self.scopes[-1].lines.append("  " + text)
 
-    def compute(self, instruction: str, depth: int | None = None) -> str:
-        register = self.define(self.fresh(), depth)
-        self.line(f"{register} = {instruction}", depth)
+    def _label(self, name: str) -> None:
+        self.scopes[-1].lines.append(name + ":")
+
+    def _fall_into(self, name: str) -> None:
+        self.line(f"br label %{name}")
+        self._label(name)
+
+    def compute(self, instruction: str) -> str:
+        self.line(f"{(register := self._define())} = {instruction}")
         return register
 
-    def call(
-        self, result: str, name: str, arguments: Sequence[tuple[str, str]], depth: int | None = None, flags: str = ""
-    ) -> str:
-        """Call a function that is declared on demand. `arguments` pairs types with values."""
+    def call(self, result: str, name: str, arguments: Sequence[Typed], flags: str = "") -> str:
+        """Call a function that is declared on demand."""
         self.unit.declarations[name] = f"declare {result} @{name}({', '.join(kind for kind, _ in arguments)})"
         text = f"call {flags}{result} @{name}({', '.join(map(' '.join, arguments))})"
         if result != "void":
-            return self.compute(text, depth)
-        self.line(text, depth)
+            return self.compute(text)
+        self.line(text)
         return ""
 
+    def call_function(self, results: Sequence[str], name: str, arguments: Sequence[Typed]) -> list[str]:
+        bundle = self.call(_bundle(results), name, arguments)
+        if len(results) == 1:
+            return [bundle]
+        return [self.compute(f"extractvalue {_bundle(results)} {bundle}, {n}") for n in range(len(results))]
+
     def stack_slot(self, element: str, count: int) -> str:
-        register = self.define(self.fresh(), 0)
-        self._stack_slots.append(f"  {register} = alloca [{count} x {element}], align 64")
+        self._stack_slots.append(f"  {(register := self.fresh())} = alloca [{count} x {element}], align 64")
         return register
 
-    def leave_if(self, condition: str, before_leaving: Sequence[str] = (), depth: int | None = None) -> None:
+    @contextmanager
+    def leaving_if(self, condition: str) -> Iterator[None]:
+        """What is emitted inside runs just before the function returns early."""
         leave, stay = self.fresh("leave"), self.fresh("stay")
-        self.line(f"br i1 {condition}, label %{leave}, label %{stay}, !prof !0", depth)
-        self.label(leave, depth)
-        for text in (*before_leaving, "ret void"):
-            self.line(text, depth)
-        self.label(stay, depth)
+        self.line(f"br i1 {condition}, label %{leave}, label %{stay}, !prof !0")
+        self._label(leave)
+        yield
+        self.line("ret void" if self._returned == "void" else f"ret {self._returned} poison")
+        self._label(stay)
 
     @contextmanager
-    def loop(
-        self, lower: str, upper: str, step: int, initial: Sequence[tuple[str, str]] = ()
-    ) -> Iterator[tuple[str, list[str]]]:
-        """Yields the index and a list of the carried values.
+    def loop(self, *span: str, initial: Sequence[Typed] = ()) -> Iterator[tuple[str, list[str]]]:
+        """`span` is the lower bound, the upper bound and the step. Yields the index and the carried values.
 
         The caller puts the next values in that list. Afterwards it holds the final ones.
         """
+        lower, upper, step = span
         before, top, latch, after = (self.fresh(stem) for stem in ("before", "loop", "latch", "after"))
         self.scopes.append(Scope())
-        index, following = self.define(self.fresh("%i")), self.fresh()
-        carried = [self.define(self.fresh()) for _ in initial]
+        index, following = self._define("%i"), self.fresh()
+        carried = [self._define() for _ in initial]
         values = list(carried)
         yield index, values
         body = self.scopes.pop().lines
-        merges = [
-            f"phi {kind} [{first}, %{before}], [{last}, %{latch}]" for (kind, first), last in zip(initial, values)
-        ]
+        merges = [_phi(kind, (first, before), (last, latch)) for (kind, first), last in zip(initial, values)]
 
         def branch(position: str) -> None:
             self.line(f"br i1 {self.compute(f'icmp slt i64 {position}, {upper}')}, label %{top}, label %{after}")
 
-        self.line(f"br label %{before}")
-        self.label(before)
+        self._fall_into(before)
         branch(lower)
-        self.label(top)
-        self.line(f"{index} = phi i64 [{lower}, %{before}], [{following}, %{latch}]")
-        for register, merge in zip(carried, merges):
+        self._label(top)
+        for register, merge in ((index, _phi("i64", (lower, before), (following, latch))), *zip(carried, merges)):
             self.line(f"{register} = {merge}")
         self.scopes[-1].lines += body
-        self.line(f"br label %{latch}")
-        self.label(latch)
+        self._fall_into(latch)
         self.line(f"{following} = add nsw i64 {index}, {step}")
         branch(following)
-        self.label(after)
+        self._label(after)
         values[:] = [self.compute(merge) for merge in merges]
 
-    def finish(self, name: str, parameters: Sequence[str], linkage: str = "") -> None:
-        header = f"define {linkage}void {name}({', '.join(parameters)}) #0 {{"
-        lines = [header, "entry:", *self._stack_slots, *self.scopes[0].lines, "  ret void", "}\n"]
-        self.unit.definitions.append("\n".join(lines))
+    def choose(self, condition: str, arms: Sequence[Callable[[], Sequence[Typed]]]) -> list[str]:
+        """Runs the first arm if `condition` holds, else the second, and returns what that arm gave."""
+        join, starts, ends, given, lines = self.fresh("join"), [], [], [], []
+        for arm in arms:
+            self.scopes.append(Scope())
+            starts.append(self.fresh("arm"))
+            ends.append(self.fresh("end"))
+            self._label(starts[-1])
+            given.append(arm())
+            self._fall_into(ends[-1])
+            self.line(f"br label %{join}")
+            lines += self.scopes.pop().lines
+        self.line(f"br i1 {condition}, label %{starts[0]}, label %{starts[1]}")
+        self.scopes[-1].lines += lines
+        self._label(join)
+        return [self.compute(_phi(kind, (yes, ends[0]), (no, ends[1]))) for (kind, yes), (_, no) in zip(*given)]
+
+    def repeat(self, initial: Sequence[Typed], test: Stage, step: Stage) -> list[str]:
+        """A while loop. `test` gives a condition, and then the values for `step`, which are also the results."""
+        before, top, decide, again, latch, after = map(self.fresh, ("before", "while", "test", "do", "latch", "after"))
+        self.scopes.append(Scope())
+        carried = [self._define() for _ in initial]
+        (_, condition), *passed = test(carried)
+        self._fall_into(decide)
+        self.line(f"br i1 {condition}, label %{again}, label %{after}")
+        self._label(again)
+        following = step([register for _, register in passed])
+        self._fall_into(latch)
+        self.line(f"br label %{top}")
+        body = self.scopes.pop().lines
+        self._fall_into(before)
+        self._fall_into(top)
+        for register, (kind, first), (_, last) in zip(carried, initial, following):
+            self.line(f"{register} = {_phi(kind, (first, before), (last, latch))}")
+        self.scopes[-1].lines += body
+        self._label(after)
+        return [self.compute(_phi(kind, (register, decide))) for kind, register in passed]
+
+    def finish(self, name: str, parameters: Sequence[Typed], results: Sequence[Typed] = (), linkage: str = "") -> None:
+        returned = results[0][1] if len(results) == 1 else "poison" if results else ""
+        for n, result in enumerate(results if len(results) > 1 else ()):
+            returned = self.compute(f"insertvalue {self._returned} {returned}, {' '.join(result)}, {n}")
+        self.line(f"ret {self._returned} {returned}".rstrip())
+        header = f"define {linkage}{self._returned} {name}({', '.join(map(' '.join, parameters))}) #0 {{"
+        self.unit.definitions.append("\n".join([header, "entry:", *self._stack_slots, *self.scopes[0].lines, "}\n"]))
+
+
+def _phi(kind: str, *sources: tuple[str, str]) -> str:
+    return f"phi {kind} " + ", ".join(f"[{value}, %{block}]" for value, block in sources)

@@ -2,51 +2,96 @@
 
 from __future__ import annotations
 
+import graphlib
 import re
 from collections.abc import Sequence
 
 from xdsl.dialects import func
-from xdsl.dialects.builtin import ModuleOp
+from xdsl.dialects.builtin import DenseIntOrFPElementsAttr, ModuleOp
 
-from loopweave._codegen.emitter import WORKER, Summary
+from loopweave._codegen.emitter import Emitter
+from loopweave._codegen.frame import WORKER, Frame, Program, Summary, passed_types
 from loopweave._codegen.llvm_text import FunctionText, Unit, quoted
 from loopweave._codegen.threads import ThreadedEmitter
+from loopweave._ir import types
+from loopweave._ir.diagnostics import error_at, within_limits
+from loopweave._ir.memref_ops import GlobalOp
 from loopweave._runtime.native import runtime_source
 from loopweave._support.target import Target
 
 # The name in a line that defines or declares a function or a constant.
-_GLOBAL = re.compile(r'^(?:de(?:fine|clare) [^@]*)?@("[^"]*"|[\w.]+)', re.MULTILINE)
+_GLOBAL = re.compile(r'^(?:de(?:fine|clare) [^@\n]*)?@("[^"]*"|[\w.]+)', re.MULTILINE)
 
 
 def emit_units(module: ModuleOp, entry: str, target: Target) -> list[Unit]:
-    """A unit for each function, and one to enter by. Assumes that callees come before their callers."""
-    units: list[Unit] = []
-    summaries: dict[str, Summary] = {}
-    for function in module.ops:
-        assert isinstance(function, func.FuncOp)
-        name = function.sym_name.data
-        calls = (op.callee.root_reference.data for op in function.walk() if isinstance(op, func.CallOp))
-        summaries[name] = Summary(max((summaries[callee].slots for callee in calls), default=0))
-        units.append(Unit(name))
-        emitter = ThreadedEmitter(units[-1], summaries[name], summaries, target)
-        parameters = emitter.parameters(function)
-        emitter.block(function.body.block)
-        emitter.text.finish(f"@{quoted(name)}", [" ".join(pair) for pair in (WORKER, *parameters)])
-        if name == entry:
-            units.append(_entry_unit(name, [kind for kind, _ in parameters], summaries[name].slots))
+    """A unit for each function and global, and one by which the runtime enters."""
+    program = Program(hosted=True)
+    units = _emit(module, program, entry, target)
+    function = next(op for op in module.ops if isinstance(op, func.FuncOp) and op.sym_name.data == entry)
+    return [*units, _entry_unit(function, program)]
+
+
+def emit_plain(module: ModuleOp, target: Target) -> str:
+    """Functions under their own names, for a C program to call."""
+    return link_text(_emit(module, Program(hosted=False), None, target), target)
+
+
+def _calls(function: func.FuncOp) -> list[str]:
+    return [op.callee.root_reference.data for op in function.walk() if isinstance(op, func.CallOp)]
+
+
+def _emit(module: ModuleOp, program: Program, entry: str | None, target: Target) -> list[Unit]:
+    functions = {op.sym_name.data: op for op in module.ops if isinstance(op, func.FuncOp)}
+    calls = {name: _calls(function) for name, function in functions.items()}
+    try:
+        order = list(graphlib.TopologicalSorter(calls).static_order())
+    except graphlib.CycleError as error:
+        raise error_at(functions[error.args[1][0]], "recursion is not supported") from None
+    units = [_global_unit(op, program) for op in module.ops if isinstance(op, GlobalOp)]
+    for name in order:
+        slots = max((program.summaries[callee].slots for callee in calls[name]), default=0)
+        program.summaries[name] = summary = Summary(slots, runs_once=entry is not None and name in calls[entry])
+        if not (function := functions[name]).is_declaration:
+            with within_limits(function):
+                units.append(_function_unit(function, program, summary, target))
+        elif program.hosted and any(name in called for called in calls.values()):
+            raise error_at(function, "this function is called, but has no body")
     return units
 
 
-def _entry_unit(entry: str, parameters: Sequence[str], slots: int) -> Unit:
-    """What the runtime knows of a module. It passes each argument of the entry as a word of an array."""
-    unit = Unit("lw_enter", [f"@lw_slot_count = constant i64 {slots}\n"])
+def _function_unit(function: func.FuncOp, program: Program, summary: Summary, target: Target) -> Unit:
+    name, kind = function.sym_name.data, function.function_type
+    frame = Frame(Unit(name), program, summary, passed_types(kind.outputs))
+    parameters = [(passed, frame.text.fresh("%a")) for passed in passed_types(kind.inputs)]
+    frame.receive(function.args, [register for _, register in parameters])
+    results = (ThreadedEmitter(frame, target) if program.hosted else Emitter(frame)).block(function.body.block)
+    frame.text.finish(f"@{program.symbol(name)}", [WORKER] * program.hosted + parameters, results)
+    return frame.text.unit
+
+
+def _global_unit(op: GlobalOp, program: Program) -> Unit:
+    size = op.type.element_count() * types.bytes_of(op.type)
+    contents = "zeroinitializer"
+    if isinstance(op.initial_value, DenseIntOrFPElementsAttr) and size:
+        data = op.initial_value.data.data
+        contents = 'c"' + "".join(f"\\{byte:02X}" for byte in data * (size // len(data))) + '"'
+    return Unit(
+        op.sym_name.data, [f"@{program.symbol(op.sym_name.data)} = global [{size} x i8] {contents}, align 64\n"]
+    )
+
+
+def _entry_unit(entry: func.FuncOp, program: Program) -> Unit:
+    """The runtime passes one array of words: the entry's arguments, then room for its results."""
+    name, kind = entry.sym_name.data, entry.function_type
+    unit = Unit("lw_enter", [f"@lw_slot_count = constant i64 {program.summaries[name].slots}\n"])
     text = FunctionText(unit)
-    arguments = [
-        (kind, text.compute(f"load {kind}, ptr {text.compute(f'getelementptr i64, ptr %words, i64 {n}')}"))
-        for n, kind in enumerate(parameters)
-    ]
-    text.call("void", quoted(entry), [WORKER, *arguments])
-    text.finish("@lw_enter", ["ptr %worker", "ptr %words"])
+    parameters, returned = passed_types(kind.inputs), passed_types(kind.outputs)
+    words = [text.compute(f"getelementptr i64, ptr %words, i64 {n}") for n in range(len(parameters) + len(returned))]
+    arguments = [(passed, text.compute(f"load {passed}, ptr {word}")) for passed, word in zip(parameters, words)]
+    results = text.call_function(returned, program.symbol(name), [WORKER, *arguments])
+    for passed, result, word in zip(returned, results, words[len(parameters) :]):
+        text.line(f"store {passed} {result}, ptr {word}")
+    text.finish("@lw_enter", [WORKER, ("ptr", "%words")])
     return unit
 
 
@@ -58,14 +103,13 @@ def runtime_unit(target: Target) -> Unit:
 def link_text(units: Sequence[Unit], target: Target) -> str:
     """One LLVM module that holds `units`."""
     body = "\n".join(unit.text for unit in units)
-    wanted = {name: text for unit in units for name, text in unit.declarations.items()}
-    present = set(_GLOBAL.findall(body))
-    bits = 8 * target.vector_bytes
+    wanted = {name.strip('"'): text for unit in units for name, text in unit.declarations.items()}
+    present = {name.strip('"') for name in _GLOBAL.findall(body)}
     return "\n".join([
         f"target triple = {quoted(target.triple)}\n",
         body,
         *(text for name, text in wanted.items() if name not in present),
-        f'\nattributes #0 = {{ nounwind "prefer-vector-width"="{bits}" }}',
+        f'\nattributes #0 = {{ nounwind "prefer-vector-width"="{8 * target.vector_bytes}" }}',
         '!0 = !{!"branch_weights", i32 1, i32 4000}\n',
     ])  # fmt: skip
 

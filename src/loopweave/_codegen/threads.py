@@ -5,17 +5,20 @@ from __future__ import annotations
 import math
 from functools import reduce
 
-from xdsl.dialects import affine
+from xdsl.dialects import affine, scf
 from xdsl.ir import Block
 
 from loopweave._analysis.effects import free_values, is_inside
 from loopweave._codegen.addressing import MemRef, Register, registers_in
-from loopweave._codegen.emitter import WORKER, Emitter, Summary
-from loopweave._codegen.llvm_text import Unit, type_name
+from loopweave._codegen.emitter import Emitter
+from loopweave._codegen.frame import WORKER, Frame, Summary
+from loopweave._codegen.llvm_text import type_name
 from loopweave._ir import krnl
 from loopweave._ir.indexing import lower_bounds, step_of, upper_bounds, values_in
 from loopweave._support.symbolic import Dim, ceil_div, maximum, minimum, product, substitute, symbol
 from loopweave._support.target import Target
+
+_GUESSED_TRIPS = 2
 
 
 def _is_parallel(op: object) -> bool:
@@ -34,31 +37,31 @@ def _band(outermost: affine.ForOp) -> list[affine.ForOp]:
 
 
 class ThreadedEmitter(Emitter):
-    def __init__(self, unit: Unit, summary: Summary, callees: dict[str, Summary], target: Target) -> None:
-        super().__init__(unit, summary, callees)
+    def __init__(self, frame: Frame, target: Target) -> None:
+        super().__init__(frame)
         self.target = target
 
-    def loop(self, loop: affine.ForOp) -> None:
-        if not _is_parallel(loop):
+    def loop(self, loop: affine.ForOp | scf.ForOp) -> None:
+        if not isinstance(loop, affine.ForOp) or not _is_parallel(loop):
             super().loop(loop)
             return
-        band = _band(loop)
+        frame, band = self.frame, _band(loop)
         starts, counts = [], []
         for member in band:
-            lowers, uppers = self.bounds_of(member)
+            lowers, uppers, step = self.span_of(member)
             starts.append(reduce(maximum, lowers))
-            counts.append(maximum(ceil_div(reduce(minimum, uppers) - starts[-1], step_of(member)), 0))
+            counts.append(maximum(ceil_div(reduce(minimum, uppers) - starts[-1], step), 0))
         total = product(counts)
         grain = ceil_div(self.target.min_parallel_work, maximum(self._work(band[-1].body.block, loop), 1))
-        if isinstance(total, int) and isinstance(grain, int) and total < 2 * grain:
-            Emitter.loop(self._serial(), loop)
+        if isinstance(total, int) and (total < 2 or (isinstance(grain, int) and total < 2 * grain)):
+            Emitter(frame).loop(loop)
             return
 
         captured = self._captured(loop)
         layout = "{" + ", ".join(captured.values()) + "}"
         closure = self.text.stack_slot(layout, 1)
-        task = Emitter(self.text.unit, Summary(self.summary.slots), self.callees)
-        task.values = dict(self.values)
+        task = Frame(self.text.unit, frame.program, Summary(frame.summary.slots))
+        task.values = dict(frame.values)
         for field, (register, kind) in enumerate(captured.items()):
             sent = self.text.compute(f"getelementptr {layout}, ptr {closure}, i32 0, i32 {field}")
             self.text.line(f"store {kind} {register}, ptr {sent}")
@@ -66,25 +69,19 @@ class ThreadedEmitter(Emitter):
             task.text.line(f"{register} = load {kind}, ptr {received}")
         _run_range(task, band, starts, counts)
         name = self.text.unit.private_name("task")
-        task.text.finish(name, ["ptr %worker", "ptr %closure", "i64 %begin", "i64 %end"], "internal ")
+        task.text.finish(name, [WORKER, ("ptr", "%closure"), ("i64", "%begin"), ("i64", "%end")], linkage="internal ")
 
-        sizes = [("i64", self.addressing.index(size)) for size in (total, grain)]
+        sizes = [("i64", frame.addressing.index(size)) for size in (total, grain)]
         self.text.call("void", "lw_parallel", [WORKER, ("ptr", name), ("ptr", closure), *sizes])
-        self.summary.slots = task.summary.slots
+        frame.summary.slots = task.summary.slots
         if task.summary.may_fail:
-            self.leave_on_failure()
-
-    def _serial(self) -> Emitter:
-        """An emitter that goes on with this function, but starts no threads."""
-        serial = Emitter(self.text.unit, self.summary, self.callees)
-        serial.text, serial.addressing, serial.values = self.text, self.addressing, self.values
-        return serial
+            frame.leave_on_failure()
 
     def _captured(self, loop: affine.ForOp) -> dict[str, str]:
         """The registers that the loop needs from this function, with their types."""
         captured: dict[str, str] = {}
         for value in free_values(loop):
-            found = self.values[value]
+            found = self.frame.values[value]
             if isinstance(found, str):
                 captured[found] = type_name(value.type)
                 continue
@@ -99,16 +96,19 @@ class ThreadedEmitter(Emitter):
         work: Dim = 0
         for op in block.ops:
             if not isinstance(op, affine.ForOp):
-                work += 1
+                # The cost of a call or of a loop of unknown length is unknown, so it is taken to be worth a thread.
+                work += self.target.min_parallel_work if op.name in ("func.call", "scf.for", "scf.while") else 1
+                work += sum(self._work(inner, outermost) for region in op.regions for inner in region.blocks)
                 continue
             spans = (upper - lower for upper in upper_bounds(op) for lower in lower_bounds(op))
-            span = next((s for s in spans if not any(is_inside(v, outermost) for v in values_in(s))), 1)
-            trips = ceil_div(substitute(span, self.values.__getitem__), step_of(op))
+            known = (s for s in spans if not any(is_inside(v, outermost) for v in values_in(s)))
+            span = next(known, _GUESSED_TRIPS * step_of(op))
+            trips = ceil_div(substitute(span, self.frame.values.__getitem__), step_of(op))
             work += trips * self._work(op.body.block, outermost)
         return work
 
 
-def _run_range(task: Emitter, band: list[affine.ForOp], starts: list[Dim], counts: list[Dim]) -> None:
+def _run_range(task: Frame, band: list[affine.ForOp], starts: list[Dim], counts: list[Dim]) -> None:
     """Iterations `begin` to `end` of the box, with one division for each run of its innermost loop."""
     begin, end = (symbol(Register(name, (0, math.inf))) for name in ("%begin", "%end"))
     length = counts[-1]
@@ -122,7 +122,7 @@ def _run_range(task: Emitter, band: list[affine.ForOp], starts: list[Dim], count
             positions = [outer, *positions, inner][-len(band) :]
             for loop, start, position in zip(band, starts, positions):
                 task.values[loop.body.block.args[0]] = start + position * step_of(loop)
-            task.block(band[-1].body.block)
+            Emitter(task).block(band[-1].body.block)
 
     if len(band) == 1:
         run(0, begin, end)

@@ -35,8 +35,9 @@ def compile(
     cache: bool = True,
     *,
     cpu: str = "host",
+    fuse: bool = True,
 ) -> Model:
-    """Compile an ONNX model to native code.
+    """Compile an ONNX model, or a `.mlir` file that has a `krnl.entry_point`, to native code.
 
     Args:
         model: A path, the bytes of a model, or a `ModelProto`.
@@ -46,11 +47,12 @@ def compile(
         precision: `"fp32"`: the model's own types.
         cache: Whether to use the disk cache, in `$LOOPWEAVE_CACHE` or else the user's cache folder.
         cpu: The instruction set: `"host"`, `"x86-64-v2"`, `"x86-64-v3"`, `"x86-64-v4"` or `"aarch64"`.
+        fuse: Whether to fuse loops. Results agree either way, up to rounding.
 
     Raises:
         LoopweaveError: If the model cannot be read or compiled, or an option is wrong.
     """
-    options = make_options(target, cpu, dims, precision)
+    options = make_options(target, cpu, dims, precision, fuse)
     count = available_cores() if threads is None else whole_number(threads, "threads", 1, MAX_THREADS)
     if missing := missing_on_host(options.target):
         raise LoopweaveError(f"this machine cannot run code for {cpu}: it lacks {', '.join(missing)}")

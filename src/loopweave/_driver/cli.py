@@ -20,8 +20,8 @@ from loopweave._driver.bench import compare
 from loopweave._driver.options import PRECISIONS, STAGES, TARGETS, make_options
 from loopweave._runtime.model import Model
 from loopweave._support.cores import available_cores
-from loopweave._support.errors import LoopweaveError
-from loopweave._support.files import write_atomically
+from loopweave._support.errors import LocatedError, LoopweaveError
+from loopweave._support.files import write_text
 from loopweave._support.signature import format_shape
 from loopweave._support.source import open_source
 from loopweave._support.target import CPU_NAMES, host
@@ -43,6 +43,7 @@ def _compile_options(command: Command) -> Command:
     """The arguments of `loopweave.compile`, under the same names."""
     for decorate in (
         click.option("--cache/--no-cache", default=True, help="Use the disk cache of compiled models."),
+        click.option("--fuse/--no-fuse", default=True, help="Fuse loops."),
         click.option("--precision", type=click.Choice(PRECISIONS), default="fp32"),
         click.option("--dim", "dims", multiple=True, metavar="NAME=N", callback=_parse_dims, help="Fix a dimension."),
         click.option("--cpu", type=click.Choice(CPU_NAMES), default="host", help="The instruction set."),
@@ -60,16 +61,7 @@ _threads_option = click.option("--threads", type=int, help="By default, every co
 @click.group(context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(__version__, prog_name="loopweave")
 def cli() -> None:
-    """Compile ONNX models to native code."""
-
-
-def write_text(text: str, output: Path | None) -> None:
-    data = text.encode(errors="backslashreplace")
-    if output is None or str(output) == "-":
-        click.echo(data, nl=False)
-        return
-    with write_atomically(output) as file:
-        file.write(data)
+    """Compile ONNX models and loop kernels to native code."""
 
 
 @cli.command("compile")
@@ -145,6 +137,19 @@ def bench_command(
         click.echo(line)
 
 
+def _add_mlir_tool(name: str, summary: str) -> None:
+    @cli.command(name, help=summary, add_help_option=False, context_settings={"ignore_unknown_options": True})
+    @click.argument("arguments", nargs=-1, type=click.UNPROCESSED)
+    def command(arguments: Sequence[str]) -> int:
+        from loopweave._driver.mlir_tools import run_tool
+
+        return run_tool(name, arguments)
+
+
+_add_mlir_tool("opt", "Run passes on MLIR text.")
+_add_mlir_tool("translate", "Translate MLIR text to LLVM IR.")
+
+
 def main(arguments: Sequence[str] | None = None) -> None:
     try:
         sys.exit(cli.main(arguments, "loopweave", standalone_mode=False))
@@ -153,7 +158,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     except click.Abort:
         sys.exit(130)
     except LoopweaveError as error:
-        click.echo(f"error: {error}", err=True)
+        click.echo(error if isinstance(error, LocatedError) else f"error: {error}", err=True)
     except OSError as error:
         place = f"{os.fsdecode(error.filename)}: " if error.filename else ""
         click.echo(f"error: {place}{error.strerror}", err=True)

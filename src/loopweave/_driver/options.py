@@ -20,6 +20,7 @@ STAGES = ("graph", "krnl", "affine", "vector", "llvm", "asm")
 class Options:
     target: Target
     dims: dict[str, int] = field(default_factory=dict)
+    fuse: bool = True
     overridden: tuple[str, ...] = ()
     """Inputs that are fed although they have default values."""
 
@@ -33,7 +34,7 @@ def whole_number(value: Any, what: str, least: int, most: int) -> int:
     raise LoopweaveError(f"{what} must be a whole number from {least} to {most}, not {value!r}")
 
 
-def make_options(target: str, cpu: str, dims: Mapping[str, int] | None, precision: str) -> Options:
+def make_options(target: str, cpu: str, dims: Mapping[str, int] | None, precision: str, fuse: bool = True) -> Options:
     for what, value, choices in (("target", target, TARGETS), ("precision", precision, PRECISIONS)):
         if value not in choices:
             raise LoopweaveError(f"the {what} {value!r} is not supported", hint=f"choose from: {', '.join(choices)}")
@@ -42,4 +43,4 @@ def make_options(target: str, cpu: str, dims: Mapping[str, int] | None, precisio
     fixed = {
         str(name): whole_number(size, f"dimension {name!r}", 0, MAX_DIMENSION) for name, size in (dims or {}).items()
     }
-    return Options(find_target(cpu), dict(sorted(fixed.items())))
+    return Options(find_target(cpu), dict(sorted(fixed.items())), bool(fuse))

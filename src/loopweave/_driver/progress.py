@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-_STEPS = 6
+_STEPS = 5
 _QUIET_SECONDS = 1.0
 
 

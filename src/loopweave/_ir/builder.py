@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any, cast
 
-from xdsl.dialects import affine, arith, func
+from xdsl.dialects import arith, func, vector
 from xdsl.dialects.builtin import (
     DYNAMIC_INDEX,
     DenseArrayBase,
@@ -29,7 +29,7 @@ from loopweave._ir import types
 from loopweave._ir.indexing import build_map, is_affine
 from loopweave._ir.registry import OPS
 from loopweave._ir.types import INDEX
-from loopweave._support.symbolic import Call, Dim, as_atom, from_terms, symbol, terms
+from loopweave._support.symbolic import Call, Dim, as_atom, from_terms, maximum, minimum, symbol, terms
 
 _INDEX_OPS = {"min": "arith.minsi", "max": "arith.maxsi", "floordiv": "arith.floordivsi"}
 
@@ -38,6 +38,7 @@ _INDEX_OPS = {"min": "arith.minsi", "max": "arith.maxsi", "floordiv": "arith.flo
 class Body:
     """The inside of a loop. Set `yields` to the next values of `carried`."""
 
+    op: Operation
     indices: list[Dim]
     carried: Sequence[SSAValue]
     results: Sequence[SSAValue]
@@ -98,13 +99,13 @@ class Builder:
         properties: Mapping[str, Attribute] | None = None,
         regions: Sequence[Region] = (),
     ) -> Operation:
-        properties = {**_defaults(name), **(properties or {})}
-        return self.insert(
-            OPS[name].create(
-                operands=operands, result_types=result_types, properties=properties, regions=regions,
-                location=self.location,
-            )
-        )  # fmt: skip
+        fields: dict[str, Any] = {
+            "attributes" if name.startswith("krnl.") else "properties": {**_defaults(name), **(properties or {})}
+        }
+        op = OPS[name].create(
+            operands=operands, result_types=result_types, regions=regions, location=self.location, **fields
+        )
+        return self.insert(op)
 
     def value(
         self,
@@ -135,6 +136,10 @@ class Builder:
 
     def select(self, condition: SSAValue, yes: SSAValue, no: SSAValue) -> SSAValue:
         return self.value("arith.select", condition, yes, no)
+
+    def reduce(self, kind: str, lanes: SSAValue, flags: Mapping[str, Attribute] | None = None) -> SSAValue:
+        properties = {"kind": vector.CombiningKindAttr(vector.CombiningKindFlag(kind)), **(flags or {})}
+        return self.value("vector.reduction", lanes, to=types.element_of(lanes.type), properties=properties)
 
     def require(self, condition: SSAValue, complaint: str) -> None:
         """Stop the run with `complaint` unless `condition` holds."""
@@ -217,21 +222,23 @@ class Builder:
         initial: Sequence[SSAValue] = (),
         attributes: Mapping[str, Attribute] | None = None,
     ) -> Iterator[Body]:
-        """An `affine.for` from the greatest of `lowers` to the least of `uppers`."""
-        (lower, lower_operands), (upper, upper_operands) = build_map(lowers), build_map(uppers)
-        properties = segments(len(lower_operands), len(upper_operands), len(initial)) | {
-            "lowerBoundMap": lower,
-            "upperBoundMap": upper,
-            "step": IntegerAttr(step, INDEX),
-        }
+        """An `affine.for` from the greatest of `lowers` to the least of `uppers`, or an `scf.for` if it must be."""
         kinds = [value.type for value in initial]
         block = Block(arg_types=[INDEX, *kinds])
-        op = self.create("affine.for", [*lower_operands, *upper_operands, *initial], kinds, properties, [Region(block)])
+        if all(map(is_affine, (*lowers, *uppers))):
+            (lower, lower_operands), (upper, upper_operands) = build_map(lowers), build_map(uppers)
+            dialect, operands = "affine", [*lower_operands, *upper_operands]
+            maps = {"lowerBoundMap": lower, "upperBoundMap": upper, "step": IntegerAttr(step, INDEX)}
+            properties = segments(len(lower_operands), len(upper_operands), len(initial)) | maps
+        else:
+            ends = functools.reduce(maximum, lowers), functools.reduce(minimum, uppers)
+            dialect, operands, properties = "scf", [*map(self.index, (*ends, step))], {}
+        op = self.create(f"{dialect}.for", [*operands, *initial], kinds, properties, [Region(block)])
         op.attributes.update(attributes or {})
-        body = Body([symbol(block.args[0])], block.args[1:], op.results)
+        body = Body(op, [symbol(block.args[0])], block.args[1:], op.results)
         with self.inside(block):
             yield body
-            self.insert(affine.YieldOp.create(operands=body.yields))
+            self.create(f"{dialect}.yield", body.yields)
 
 
 def _attribute(value: Any, kind: Any) -> Attribute:

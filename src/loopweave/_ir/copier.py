@@ -9,7 +9,7 @@ from xdsl.ir import Block, Operation, SSAValue
 
 from loopweave._ir.accesses import Access, access_of
 from loopweave._ir.builder import Builder
-from loopweave._ir.indexing import expression_of, lower_bounds, step_of, upper_bounds
+from loopweave._ir.indexing import apply_map, expression_of, lower_bounds, step_of, upper_bounds
 from loopweave._support.symbolic import Dim, substitute, symbol
 
 
@@ -45,7 +45,8 @@ class Copier:
 
     def copy(self, op: Operation) -> None:
         if isinstance(op, affine.ApplyOp):
-            self.indices[op.result] = self.index(expression_of(op.result))
+            arguments = [self.index(expression_of(operand)) for operand in op.operands]
+            self.indices[op.result] = apply_map(op.map.data, arguments)[0]
         elif isinstance(op, affine.ForOp):
             self.copy_loop(op)
         elif (access := access_of(op)) is not None and access.is_plain:
@@ -60,13 +61,17 @@ class Copier:
         else:
             self.values[access.value] = self.b.load(memref, subscripts, access.lanes)
 
+    def bounds_of(self, loop: affine.ForOp) -> Sequence[list[Dim]]:
+        return lower_bounds(loop), upper_bounds(loop)
+
     def copy_loop(self, loop: affine.ForOp) -> None:
-        lowers, uppers = ([self.index(bound) for bound in side(loop)] for side in (lower_bounds, upper_bounds))
+        lowers, uppers = ([self.index(bound) for bound in side] for side in self.bounds_of(loop))
         initial = [self.carry(value) for value in loop.inits]
         index, *carried = loop.body.block.args
         with self.b.loop(lowers, uppers, step_of(loop), initial, loop.attributes) as body:
             self.indices[index] = body.indices[0]
             self.bind(carried, body.carried)
+            self.b.index(body.indices[0]).name_hint = index.name_hint
             body.yields = [self.carry(value) for value in self.copy_body(loop.body.block)]
         self.bind(loop.results, body.results)
 

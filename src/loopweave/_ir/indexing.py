@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Sequence
-from typing import cast
+import operator
+from collections.abc import Callable, Sequence
+from typing import Any, cast
 
 from xdsl.dialects import affine, arith, func
-from xdsl.dialects.builtin import AffineMapAttr, IntegerAttr
+from xdsl.dialects.builtin import DYNAMIC_INDEX, AffineMapAttr, IntegerAttr
 from xdsl.ir import Block, Operation, SSAValue
 from xdsl.ir.affine import (
     AffineBinaryOpExpr,
@@ -20,20 +21,33 @@ from xdsl.ir.affine import (
 )
 
 from loopweave._ir import krnl, types
-from loopweave._support.symbolic import Call, Dim, as_atom, ceil_div, leaves, symbol, terms
+from loopweave._ir.affine_ops import IfOp
+from loopweave._support.symbolic import TYPICAL_SIZE, Call, Dim, as_atom, ceil_div, leaves, symbol, terms
+
+# Bounds the work on a long chain of index arithmetic, in which each value may be used twice.
+_MAX_DEPTH = 6
+_ARITHMETIC: dict[str, Callable[[Dim, Dim], Dim]] = {
+    "arith.addi": operator.add,
+    "arith.subi": operator.sub,
+    "arith.muli": operator.mul,
+}
 
 
 def values_in(*indices: Dim) -> list[SSAValue]:
     return cast("list[SSAValue]", list(dict.fromkeys(leaf for index in indices for leaf in leaves(index))))
 
 
-def expression_of(value: SSAValue) -> Dim:
-    """An index value, seen through constants and `affine.apply`."""
+def expression_of(value: SSAValue, depth: int = _MAX_DEPTH) -> Dim:
+    """An index value, seen through constants, `affine.apply`, sums and constant factors."""
     owner = value.owner
-    if isinstance(owner, arith.ConstantOp) and isinstance(owner.value, IntegerAttr):
-        return int(owner.value.value.data)
-    if isinstance(owner, affine.ApplyOp):
-        return results_of(owner.map.data, owner.operands)[0]
+    if (number := constant_of(value)) is not None:
+        return number
+    if depth and isinstance(owner, affine.ApplyOp):
+        return apply_map(owner.map.data, [expression_of(operand, depth - 1) for operand in owner.operands])[0]
+    if depth and isinstance(owner, Operation) and owner.name in _ARITHMETIC:
+        lhs, rhs = (expression_of(operand, depth - 1) for operand in owner.operands)
+        if owner.name != "arith.muli" or isinstance(lhs, int) or isinstance(rhs, int):
+            return _ARITHMETIC[owner.name](lhs, rhs)
     return symbol(value)
 
 
@@ -66,13 +80,40 @@ def apply_map(affine_map: AffineMap, arguments: Sequence[Dim]) -> list[Dim]:
     return [convert(result) for result in affine_map.results]
 
 
+def _all_sources(value: SSAValue, is_source: Callable[[SSAValue], bool], passes: Callable[[Operation], bool]) -> bool:
+    """Whether `value` is computed from sources alone, by ops that pass."""
+    pending, seen = [value], {value}
+    while pending:
+        if not is_source(value := pending.pop()):
+            if not isinstance(op := value.owner, Operation) or not passes(op):
+                return False
+            pending += [operand for operand in op.operands if operand not in seen]
+            seen.update(op.operands)
+    return True
+
+
+def _is_at_top(value: SSAValue) -> bool:
+    return isinstance(value.owner.parent_op(), func.FuncOp)
+
+
+def _keeps_symbols(op: Operation) -> bool:
+    if op.name == "memref.dim":
+        return _is_at_top(op.operands[0])
+    is_pure = op.name in ("affine.apply", "affine.min", "affine.max") or op.name.startswith("arith.")
+    return is_pure and "div" not in op.name and "rem" not in op.name and set(op.operand_types) <= {types.INDEX}
+
+
 def is_symbol(value: SSAValue) -> bool:
     """Whether it is fixed for the whole of a function's run."""
-    owner = value.owner
-    return isinstance(owner.parent_op(), func.FuncOp) or isinstance(owner, arith.ConstantOp)
+    return _all_sources(value, _is_at_top, _keeps_symbols)
 
 
-def is_induction_variable(value: SSAValue) -> bool:
+def is_dim(value: SSAValue) -> bool:
+    """Whether it is a symbol, the index of an affine or krnl loop, or an affine function of those."""
+    return _all_sources(value, lambda v: _is_loop_index(v) or is_symbol(v), lambda op: op.name == "affine.apply")
+
+
+def _is_loop_index(value: SSAValue) -> bool:
     owner = value.owner
     if not isinstance(owner, Block):
         return isinstance(owner, krnl.GetInductionVarValueOp)
@@ -98,7 +139,7 @@ def is_affine(index: Dim) -> bool:
                     or not is_affine(atom.rhs)
                 ):
                     return False
-            elif not is_symbol(value := cast(SSAValue, atom)) and not is_induction_variable(value):
+            elif not is_dim(cast(SSAValue, atom)):
                 return False
         if len(monomial) > 1 and sum(varies(symbol(atom)) for atom in monomial) > 1:
             return False
@@ -118,6 +159,10 @@ def build_map(results: Sequence[Dim]) -> tuple[AffineMapAttr, list[SSAValue]]:
     values = values_in(*results)
     symbols = [value for value in values if is_symbol(value)]
     dims = [value for value in values if value not in symbols]
+    return AffineMapAttr(map_over(results, dims, symbols)), dims + symbols
+
+
+def map_over(results: Sequence[Dim], dims: Sequence[SSAValue], symbols: Sequence[SSAValue]) -> AffineMap:
     names: dict[object, AffineExpr] = {value: AffineDimExpr(n) for n, value in enumerate(dims)}
     names |= {value: AffineSymExpr(n) for n, value in enumerate(symbols)}
 
@@ -139,7 +184,7 @@ def build_map(results: Sequence[Dim]) -> tuple[AffineMapAttr, list[SSAValue]]:
             parts.append(chain(AffineBinaryOpKind.Mul, factors))
         return chain(AffineBinaryOpKind.Add, parts or [AffineConstantExpr(0)])
 
-    return AffineMapAttr(AffineMap(len(dims), len(symbols), tuple(map(convert, results)))), dims + symbols
+    return AffineMap(len(dims), len(symbols), tuple(map(convert, results)))
 
 
 def lower_bounds(loop: affine.ForOp) -> list[Dim]:
@@ -148,6 +193,27 @@ def lower_bounds(loop: affine.ForOp) -> list[Dim]:
 
 def upper_bounds(loop: affine.ForOp) -> list[Dim]:
     return results_of(loop.upperBoundMap.data, loop.upperBoundOperands)
+
+
+def conditions_of(op: IfOp, arguments: Sequence[Dim]) -> list[Dim]:
+    """Expressions that are all at least 0 where the condition holds."""
+    condition, found = op.condition.data, []
+    for constraint in condition.constraints:
+        lhs, rhs = apply_map(
+            AffineMap(condition.num_dims, condition.num_symbols, (constraint.lhs, constraint.rhs)), arguments
+        )
+        found += {">=": [lhs - rhs], "<=": [rhs - lhs], "==": [lhs - rhs, rhs - lhs]}[constraint.kind.value]
+    return found
+
+
+def typical_trips(lowers: Sequence[Dim], uppers: Sequence[Dim], step: int) -> int:
+    """A number of iterations to plan with."""
+    spans = [span for upper in uppers for lower in lowers if isinstance(span := upper - lower, int)]
+    return max(1, -(-min(spans, default=TYPICAL_SIZE) // step))
+
+
+def span_of(loop: affine.ForOp) -> tuple[list[Dim], list[Dim], int]:
+    return lower_bounds(loop), upper_bounds(loop), step_of(loop)
 
 
 def step_of(loop: affine.ForOp) -> int:
@@ -162,5 +228,17 @@ def trip_count(lowers: Sequence[Dim], uppers: Sequence[Dim], step: int) -> int |
 
 
 def allocated_shape(allocation: Operation) -> list[Dim]:
-    dynamic = map(expression_of, allocation.operands)
-    return [next(dynamic) if size is None else size for size in types.shape_of(allocation.results[0].type)]
+    return types.fill_in(types.shape_of(allocation.results[0].type), map(expression_of, allocation.operands))
+
+
+def view_geometry(op: Any, dynamic: Sequence[Dim]) -> list[list[Dim]]:
+    """The offsets, sizes and strides of a `memref.subview` or `memref.reinterpret_cast`."""
+    rest = iter(dynamic)
+    groups = (op.static_offsets, op.static_sizes, op.static_strides)
+    return [types.fill_in([None if n == DYNAMIC_INDEX else n for n in group.get_values()], rest) for group in groups]
+
+
+def constant_of(value: SSAValue) -> int | None:
+    owner = value.owner
+    is_constant = isinstance(owner, arith.ConstantOp) and isinstance(owner.value, IntegerAttr)
+    return int(cast(Any, owner).value.value.data) if is_constant else None

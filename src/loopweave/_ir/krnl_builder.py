@@ -14,7 +14,7 @@ from loopweave._ir import types
 from loopweave._ir.builder import Body, Builder
 from loopweave._ir.indexing import alternatives, build_map
 from loopweave._ir.krnl import LOOP
-from loopweave._ir.upstream import PrefetchOp
+from loopweave._ir.memref_ops import PrefetchOp
 from loopweave._support.symbolic import Dim, symbol
 
 
@@ -74,7 +74,7 @@ class KrnlBuilder(Builder):
                 named.update(
                     zip(parts, self.create("krnl.get_induction_var_value", parts, [types.INDEX] * len(parts)).results)
                 )
-            body = Body([symbol(named[loop.handle]) for loop in loops], block.args[len(fresh) :], op.results)
+            body = Body(op, [symbol(named[loop.handle]) for loop in loops], block.args[len(fresh) :], op.results)
             yield body
             self.create("krnl.yield", body.yields)
         del self._bounded[len(self._bounded) - len(fresh) :]

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Sequence
+import math
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
 from xdsl.dialects import builtin
-from xdsl.dialects.builtin import IndexType, IntAttr, IntegerType, MemRefType, StridedLayoutAttr, VectorType
+from xdsl.dialects.builtin import IndexType, IntegerType, MemRefType, StridedLayoutAttr, VectorType
 from xdsl.ir import Attribute
 
 from loopweave._support.symbolic import Dim
@@ -38,6 +39,22 @@ def element_of(kind: Attribute) -> Attribute:
     return element
 
 
+def is_number(kind: Attribute) -> bool:
+    """Whether it is a scalar type that code can be generated for."""
+    return kind == INDEX or kind in _FLOATS.values() or kind in map(integer, (1, 8, 16, 32, 64))
+
+
+def is_number_or_vector(kind: Attribute) -> bool:
+    if isinstance(kind, VectorType):
+        return (
+            len(kind.get_shape()) == 1
+            and not kind.get_num_scalable_dims()
+            and is_number(kind.element_type)
+            and kind.get_shape() != (0,)
+        )
+    return is_number(kind)
+
+
 def is_float(kind: Attribute) -> bool:
     return not isinstance(element_of(kind), IntegerType | IndexType)
 
@@ -53,7 +70,7 @@ def bytes_of(kind: Attribute) -> int:
 
 
 def lanes_of(kind: Attribute) -> int | None:
-    return kind.get_shape()[0] if isinstance(kind, VectorType) else None
+    return math.prod(kind.get_shape()) if isinstance(kind, VectorType) else None
 
 
 @functools.cache
@@ -83,9 +100,38 @@ def shape_of(kind: Attribute) -> list[int | None]:
     return [None if size == builtin.DYNAMIC_INDEX else size for size in kind.get_shape()]
 
 
+def fill_in(known: Sequence[int | None], dynamic: Iterator[Dim]) -> list[Dim]:
+    return [next(dynamic) if number is None else number for number in known]
+
+
+def is_dense(kind: Attribute) -> bool:
+    return isinstance(kind, MemRefType) and isinstance(kind.layout, builtin.NoneAttr)
+
+
+def strides_of(kind: Attribute) -> list[int | None] | None:
+    """None unless the layout is given as strides."""
+    assert isinstance(kind, MemRefType)
+    return list(kind.layout.get_strides()) if isinstance(kind.layout, StridedLayoutAttr) else None
+
+
 def has_unit_stride(kind: Attribute) -> bool:
     """Whether neighbours along a memref's last axis are neighbours in memory."""
-    assert isinstance(kind, MemRefType)
-    if isinstance(kind.layout, StridedLayoutAttr):
-        return kind.layout.strides.data[-1:] == (IntAttr(1),)
-    return isinstance(kind.layout, builtin.NoneAttr) and bool(kind.get_shape())
+    return bool(shape_of(kind)) if is_dense(kind) else (strides_of(kind) or [None])[-1] == 1
+
+
+@functools.cache
+def is_one_to_one(kind: Attribute) -> bool:
+    """Whether different subscripts are sure to name different elements."""
+    if is_dense(kind):
+        return True
+    strides = strides_of(kind)
+    if strides is None or None in strides:
+        return False
+    reach: float = 1
+    for stride, size in sorted(
+        (abs(stride or 0), math.inf if n is None else n) for stride, n in zip(strides, shape_of(kind))
+    ):
+        if stride < reach:
+            return False
+        reach += stride * (size - 1)
+    return True

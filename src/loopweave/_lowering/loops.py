@@ -20,8 +20,6 @@ def lower_loops(function: KernelFunction) -> None:
     def reader_at(point: Point) -> ResultReader:
         def read(number: int) -> SSAValue:
             step = kernel.steps[number]
-            if step.output is not None:
-                return function.read(step.output, point)
             return b.read(temporaries[number], point if step.spans_inner else point[:rank])
 
         return read
@@ -38,12 +36,10 @@ def lower_loops(function: KernelFunction) -> None:
 
     for number, step in enumerate(kernel.steps):
         extents = function.extents if step.spans_inner else function.extents[:rank]
-        if step.output is None:
-            temporaries[number] = b.alloc(types.from_dtype(step.dtype), extents)
+        temporaries[number] = b.alloc(types.from_dtype(step.dtype), extents)
         with b.nest(extents, parallel=rank) as body:
             point = body.indices
             value = reduce(step, point) if step.reduces else function.compute(step, point, reader_at(point))
-            if step.output is None:
-                b.write(value, temporaries[number], point)
-            else:
+            b.write(value, temporaries[number], point)
+            if step.output is not None:
                 function.write(value, step.output, point)

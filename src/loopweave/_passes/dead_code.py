@@ -3,23 +3,30 @@
 from __future__ import annotations
 
 from xdsl.dialects import affine, func
-from xdsl.ir import Operation
+from xdsl.ir import Operation, SSAValue
 
-from loopweave._analysis.effects import ALLOCATIONS, is_pure
+from loopweave._analysis.effects import ALLOCATIONS, is_allocation, is_pure
 from loopweave._ir.accesses import access_of
 from loopweave._ir.copier import erase
 
 
 def remove_dead_code(function: func.FuncOp) -> None:
     """Unused values, temporaries that are only written, and loops that this leaves empty."""
-    for op in list(function.walk()):
-        if op.name in ALLOCATIONS:
-            users = [use.operation for use in op.results[0].uses]
-            if all((access := access_of(user)) and access.writes and access.memref is op.results[0] for user in users):
-                for user in users:
-                    erase(user)
+    for op in [op for op in function.walk() if op.name in ALLOCATIONS]:
+        remove_if_unread(op.results[0])
     for op in reversed(list(function.walk())):
         if not any(result.uses for result in op.results) and _does_nothing_else(op):
+            erase(op)
+
+
+def remove_if_unread(buffer: SSAValue) -> None:
+    def only_fills(user: Operation) -> bool:
+        access = access_of(user)
+        return user.name == "memref.dealloc" or (access is not None and access.writes and access.memref is buffer)
+
+    users = list(dict.fromkeys(use.operation for use in buffer.uses))
+    if is_allocation(buffer) and isinstance(buffer.owner, Operation) and all(map(only_fills, users)):
+        for op in (*users, buffer.owner):
             erase(op)
 
 

@@ -6,6 +6,7 @@ from collections.abc import Callable
 
 from xdsl.dialects import func
 
+from loopweave._ir import types
 from loopweave._ir.builder import Builder
 from loopweave._ir.copier import erase
 from loopweave._ir.number import Number
@@ -16,7 +17,7 @@ _EXPANSIONS: dict[str, Callable[..., Number]] = {
     f"math.{name}": getattr(functions, name)
     for name in (
         *("exp", "expm1", "log", "log1p", "powf", "erf", "sin", "cos", "tan", "asin", "acos", "atan"),
-        *("sinh", "cosh", "tanh", "asinh", "acosh", "atanh"),
+        *("sinh", "cosh", "tanh", "asinh", "acosh", "atanh", "rsqrt", "exp2", "log2", "log10"),
     )
 }
 
@@ -24,7 +25,7 @@ _EXPANSIONS: dict[str, Callable[..., Number]] = {
 def expand_math(function: func.FuncOp) -> None:
     """Half precision is computed in float32."""
     builder = Builder(function)
-    found = [op for op in function.walk() if op.name in _EXPANSIONS]
+    found = [op for op in function.walk() if op.name in _EXPANSIONS and types.is_number_or_vector(op.results[0].type)]
     for op in found:
         builder.move_before(op)
         operands = [Number(builder, operand) for operand in op.operands]

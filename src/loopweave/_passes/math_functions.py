@@ -80,6 +80,22 @@ def log1p(x: Number) -> Number:
     return (log(rounded) * (x / (rounded - 1))).unless(rounded.equals(1) | x.equals(math.inf), x)
 
 
+def rsqrt(x: Number) -> Number:
+    return 1 / x.op("math.sqrt")
+
+
+def exp2(x: Number) -> Number:
+    return exp(x.resized(64) * math.log(2)).resized(x.bits)
+
+
+def log2(x: Number) -> Number:
+    return (log(x.resized(64)) / math.log(2)).resized(x.bits)
+
+
+def log10(x: Number) -> Number:
+    return (log(x.resized(64)) / math.log(10)).resized(x.bits)
+
+
 def powf(base: Number, exponent: Number) -> Number:
     x, y = base.resized(64), exponent.resized(64)
     magnitude = exp(y * log(abs(x))).unless(y.equals(0) | abs(x).equals(1), 1)

@@ -2,52 +2,103 @@
 
 from __future__ import annotations
 
-from xdsl.dialects import affine, func
-from xdsl.ir import Operation
+from contextlib import suppress
+from dataclasses import dataclass
 
+from xdsl.dialects import func
+from xdsl.dialects.affine import ForOp
+from xdsl.ir import Block, Operation
+
+from loopweave._analysis.dependence import inherited
 from loopweave._analysis.effects import ALLOCATIONS
+from loopweave._analysis.independence import dividing_axis
+from loopweave._analysis.polyhedra import TooComplex, bounded_space, indices_of, union
 from loopweave._ir import types
 from loopweave._ir.accesses import Access, access_of
 from loopweave._ir.builder import Builder
 from loopweave._ir.copier import erase
+from loopweave._ir.diagnostics import remark
 from loopweave._ir.indexing import allocated_shape
-from loopweave._support.symbolic import symbol
+from loopweave._support.symbolic import Dim
+
+
+@dataclass
+class _Window:
+    """The part of a buffer that lives in `block`: the start and size of each axis that remains."""
+
+    block: Block
+    axes: dict[int, tuple[Dim, Dim]]
 
 
 def shrink_buffers(function: func.FuncOp) -> None:
     builder = Builder(function)
     for op in [op for op in function.walk() if op.name in ALLOCATIONS]:
-        _shrink(builder, op)
+        buffer = op.results[0]
+        users = [use.operation for use in buffer.uses]
+        frees = [user for user in users if user.name == "memref.dealloc" and user.parent is op.parent]
+        accesses = [a for user in users if (a := access_of(user)) and a.memref is buffer and not a.lanes]
+        is_dense = types.is_dense(buffer.type)
+        if is_dense and accesses and len(accesses) + len(frees) == len(users) and (window := _window(op, accesses)):
+            _replace(builder, op, window, accesses, frees)
 
 
-def _shrink(b: Builder, allocation: Operation) -> None:
-    buffer, block = allocation.results[0], allocation.parent
-    found = [access_of(use.operation) for use in buffer.uses]
-    accesses = [access for access in found if access and access.memref is buffer and not access.lanes]
-    if not accesses or len(accesses) != len(found):
-        return
-    shape = allocated_shape(allocation)
-    kept = list(range(len(shape)))
-    while block is not None:
-        loop, *others = {block.find_ancestor_op_in_block(access.op) for access in accesses}
-        if others or not isinstance(loop, affine.ForOp) or (axis := _axis_of(loop, accesses, kept)) is None:
+def _window(allocation: Operation, accesses: list[Access]) -> _Window | None:
+    assert allocation.parent is not None
+    window = _Window(allocation.parent, {axis: (0, size) for axis, size in enumerate(allocated_shape(allocation))})
+    chain: list[ForOp] = []
+    while True:
+        loop, *others = {
+            (chain[-1].body.block if chain else allocation.parent).find_ancestor_op_in_block(a.op) for a in accesses
+        }
+        if others or not isinstance(loop, ForOp):
             break
-        kept.remove(axis)
-        block = loop.body.block
-    if block is None or block.first_op is None or block is allocation.parent:
-        return
-    b.move_before(block.first_op)
-    smaller = b.alloc(types.element_of(buffer.type), [shape[axis] for axis in kept])
+        chain.append(loop)
+    for depth, loop in enumerate(chain):
+        axis = dividing_axis([(loop, access) for access in accesses], list(window.axes))
+        if axis is None:
+            with suppress(TooComplex):
+                window = _sliding_window(allocation, chain, depth, window) or window
+            break
+        del window.axes[axis]
+        window.block = loop.body.block
+    return None if window.block is allocation.parent else window
+
+
+def _sliding_window(allocation: Operation, chain: list[ForOp], settled: int, whole: _Window) -> _Window | None:
+    """For the deepest loop each of whose iterations writes all that it reads, the box around that."""
+    with bounded_space(chain[0]) as space:
+        references = [r for r in space.references(chain[0]) if r.buffer is allocation.results[0]]
+        for depth in range(len(chain), settled, -1):
+            if all(r.writes or inherited(space, r, references, depth).elements.is_empty() for r in references):
+                touched = union(reference.outermost(depth) for reference in references)
+                assert touched is not None
+                box = touched.get_range_simple_fixed_box_hull()
+                if not box.is_valid() or touched.is_empty():
+                    continue
+                axes: dict[int, tuple[Dim, Dim]] = {}
+                for axis in whole.axes:
+                    start = space.index_from(box.get_offset().get_aff(axis), indices_of(chain))
+                    axes[axis] = (start, box.get_size().get_val(axis).to_python())
+                return _Window(chain[depth - 1].body.block, axes)
+    return None
+
+
+def _replace(
+    b: Builder, allocation: Operation, window: _Window, accesses: list[Access], frees: list[Operation]
+) -> None:
+    first, last = window.block.first_op, window.block.last_op
+    assert first is not None and last is not None
+    b.move_before(first)
+    smaller = b.alloc(types.element_of(allocation.results[0].type), [size for _, size in window.axes.values()])
+    remark(allocation, f"shrunk to {smaller.type}, inside the loop that uses it")
     for access in accesses:
         b.move_before(access.op)
-        subscripts = [access.subscripts[axis] for axis in kept]
+        subscripts = [access.subscripts[axis] - start for axis, (start, _) in window.axes.items()]
         if access.writes:
             b.store(access.op.operands[0], smaller, subscripts)
         erase(access.op, [] if access.writes else [b.load(smaller, subscripts)])
-    erase(allocation)
-
-
-def _axis_of(loop: affine.ForOp, accesses: list[Access], axes: list[int]) -> int | None:
-    """The axis that every access subscripts with just the loop's index."""
-    index = symbol(loop.body.block.args[0])
-    return next((axis for axis in axes if all(access.subscripts[axis] == index for access in accesses)), None)
+    if frees or allocation.name == "memref.alloca":
+        b.move_before(last)
+        b.create("memref.dealloc", [smaller])
+    for op in (*frees, allocation):
+        erase(op)

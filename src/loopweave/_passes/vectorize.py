@@ -6,20 +6,27 @@ axis. Iterations left over run under a mask, or one by one where the lanes lie a
 
 from __future__ import annotations
 
-import math
 from collections.abc import Sequence
 
-from xdsl.dialects import affine, func, vector
+from xdsl.dialects import affine, func
 from xdsl.dialects.builtin import DenseArrayBase, i64
 from xdsl.ir import Block, Operation, SSAValue
 
-from loopweave._analysis.effects import ALLOCATIONS
+from loopweave._analysis.effects import ALLOCATIONS, untraced_memref
 from loopweave._analysis.lanes import REDUCTIONS, Lanes, analyse_lanes
 from loopweave._ir import krnl, types
 from loopweave._ir.accesses import Access
 from loopweave._ir.builder import Builder, fastmath
 from loopweave._ir.copier import Copier, erase
-from loopweave._ir.indexing import allocated_shape, expression_of, lower_bounds, step_of, trip_count, upper_bounds
+from loopweave._ir.indexing import (
+    allocated_shape,
+    expression_of,
+    lower_bounds,
+    span_of,
+    trip_count,
+    typical_trips,
+    upper_bounds,
+)
 from loopweave._support.symbolic import Dim, estimate, linear_coefficient, substitute, symbol
 from loopweave._support.target import Target
 
@@ -30,14 +37,9 @@ _SHORT_BODY = 12
 
 def vectorize(function: func.FuncOp, target: Target) -> None:
     builder = Builder(function)
-    for lanes, width in _plan(function.body.block, target)[1]:
-        _vectorize(builder, lanes, width)
-
-
-def _typical_trips(loop: affine.ForOp) -> int:
-    spans = [upper - lower for upper in upper_bounds(loop) for lower in lower_bounds(loop)]
-    known = [span for span in spans if isinstance(span, int)]
-    return max(1, math.ceil(min(known, default=estimate(symbol("n"))) / step_of(loop)))
+    for block in function.body.blocks if untraced_memref(function) is None else ():
+        for lanes, width in _plan(block, target)[1]:
+            _vectorize(builder, lanes, width)
 
 
 def _plan(block: Block, target: Target) -> tuple[float, list[tuple[Lanes, int]]]:
@@ -46,9 +48,11 @@ def _plan(block: Block, target: Target) -> tuple[float, list[tuple[Lanes, int]]]
     chosen: list[tuple[Lanes, int]] = []
     for op in block.ops:
         if not isinstance(op, affine.ForOp):
-            total += 1
+            plans = [_plan(inner, target) for region in op.regions for inner in region.blocks]
+            total += 1 + sum(cost for cost, _ in plans)
+            chosen += [choice for _, choices in plans for choice in choices]
             continue
-        trips = _typical_trips(op)
+        trips = typical_trips(*span_of(op))
         cost, inner = _plan(op.body.block, target)
         cost *= trips
         if trips > 1 and (lanes := analyse_lanes(op)) is not None and _has_one_edge(op, lanes, target):
@@ -76,7 +80,7 @@ def _has_one_edge(loop: affine.ForOp, lanes: Lanes, target: Target) -> bool:
 
 def _vector_cost(block: Block, lanes: Lanes, width: int) -> float:
     return sum(
-        _typical_trips(op) * _vector_cost(op.body.block, lanes, width)
+        typical_trips(*span_of(op)) * _vector_cost(op.body.block, lanes, width)
         if isinstance(op, affine.ForOp)
         else 1.25 * width if op in lanes.scattered else 1
         for op in block.ops
@@ -123,10 +127,10 @@ def _later(lower: Dim, end: Dim) -> list[Dim]:
 
 
 def _combine_lanes(b: Builder, op: Operation, sums: SSAValue, initial: SSAValue) -> SSAValue:
-    kind = vector.CombiningKindAttr(vector.CombiningKindFlag(REDUCTIONS[op.name][0]))
-    flags = fastmath("reassoc") if op.name in ("arith.addf", "arith.mulf") else op.properties.copy()
-    properties = {"kind": kind} | {key: value for key, value in flags.items() if key == "fastmath"}
-    total = b.value("vector.reduction", sums, to=initial.type, properties=properties)
+    own = {key: value for key, value in op.properties.items() if key == "fastmath"}
+    total = b.reduce(
+        REDUCTIONS[op.name][0], sums, fastmath("reassoc") if op.name in ("arith.addf", "arith.mulf") else own
+    )
     return b.value(op.name, total, initial, properties=op.properties)
 
 

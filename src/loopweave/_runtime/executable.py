@@ -6,14 +6,16 @@ import ctypes
 import os
 import threading
 import weakref
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
+import numpy as np
 from numpy.typing import NDArray
 
 from loopweave._runtime.artifact import Artifact
-from loopweave._support.errors import BackendError
+from loopweave._support.errors import BackendError, InputError
 
+_NO_MEMORY = b"out of memory"
 _POINTER = ctypes.c_void_p
 _EXPORTS = {
     "lw_create": ctypes.CFUNCTYPE(_POINTER, ctypes.c_int64),
@@ -55,23 +57,39 @@ class Executable:
     def __init__(self, artifact: Artifact, threads: int) -> None:
         self.signature = artifact.signature
         self._weights, self._threads = artifact.weights, threads
+        returned = self.signature.outputs if self.signature.returns_outputs else ()
+        self._result_words = sum(1 + sum(not isinstance(size, int) for size in port.shape) for port in returned)
         self._library = _Library(artifact.objects)
         self._lock = threading.Lock()
         # At exit a daemon thread may still be in a run, so the code then stays.
         weakref.finalize(self, self._library.close).atexit = False
         _alive.add(self)
 
-    def call(self, buffers: Sequence[NDArray[Any]], sizes: Sequence[int]) -> str | None:
-        """Run on the inputs and outputs, all contiguous. Returns the error, if there was one."""
-        words = [word for array in (*buffers, self._weights) for word in (array.ctypes.data, array.nbytes)]
-        arguments = (ctypes.c_int64 * (len(words) + len(sizes)))(*words, *sizes)
+    def call(
+        self, inputs: Sequence[NDArray[Any]], outputs: list[NDArray[Any]], sizes: Sequence[int]
+    ) -> list[NDArray[Any]]:
+        """Run on contiguous arrays. `outputs` is empty if the code returns its own."""
+        words = [word for array in (*inputs, *outputs, self._weights) for word in (array.ctypes.data, array.nbytes)]
+        words += sizes
+        arguments = (ctypes.c_int64 * (len(words) + self._result_words))(*words)
         library = self._library
         with self._lock:
             library.pool = library.pool or library.create(self._threads)
-            if library.pool is None:
-                raise BackendError("out of memory")
-            message: bytes | None = library.run(library.pool, arguments)
-        return None if message is None else message.decode()
+            message = _NO_MEMORY if library.pool is None else library.run(library.pool, arguments)
+            if message is not None:
+                raise (BackendError if message == _NO_MEMORY else InputError)(message.decode())
+            return self._collect(iter(arguments[len(words) :])) if self._result_words else outputs
+
+    def _collect(self, words: Iterator[int]) -> list[NDArray[Any]]:
+        """Copy the results out of memory that the next run will reuse."""
+        outputs = []
+        for port in self.signature.outputs:
+            address = next(words)
+            outputs.append(
+                np.empty([size if isinstance(size, int) else next(words) for size in port.shape], port.dtype)
+            )
+            ctypes.memmove(outputs[-1].ctypes.data, address, outputs[-1].nbytes)
+        return outputs
 
     def _after_fork(self) -> None:
         """The pool's threads are gone, and its locks may be held, so it is abandoned."""

@@ -73,9 +73,7 @@ class Model:
             outputs = [np.empty(shape, dtype) for shape, dtype in plan.outputs]
         except (MemoryError, ValueError) as error:
             raise BackendError(f"out of memory for the outputs: {error}") from None
-        if (message := plan.executable.call(arrays + outputs, plan.sizes)) is not None:
-            raise (BackendError if message == "out of memory" else InputError)(message)
-        return outputs
+        return plan.executable.call(arrays, outputs, plan.sizes)
 
     def _plan(self, overridden: frozenset[str], shapes: tuple[tuple[int, ...], ...]) -> _Plan:
         executable = self._variants[overridden]
@@ -92,7 +90,8 @@ class Model:
                     raise InputError(f"with {given}: {error}") from None
                 break
         signature = executable.signature
-        outputs = [(tuple(evaluate(s, sizes.__getitem__) for s in p.shape), p.dtype) for p in signature.outputs]
+        handed = () if signature.returns_outputs else signature.outputs
+        outputs = [(tuple(evaluate(s, sizes.__getitem__) for s in p.shape), p.dtype) for p in handed]
         if len(self._plans) >= _MAX_PLANS:
             self._plans.clear()
         plan = self._plans[overridden, shapes] = _Plan(executable, [sizes[s] for s in signature.symbols], outputs)

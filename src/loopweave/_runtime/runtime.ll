@@ -12,7 +12,7 @@
   i64,          ; 1 threads wanted
   i64,          ; 2 threads running, the caller included; 0 until the first parallel loop
   ptr,          ; 3 the run's first error message, or null
-  [96 x i8],
+  [12 x ptr],   ; 4 in its first word, the list of memory borrowed during this run
   i64,          ; 5 epoch: counts jobs; -1 tells the workers to stop
   ptr,          ; 6 the job's task
   ptr,          ; 7 its closure
@@ -123,6 +123,7 @@ done:
 define void @lw_destroy(ptr %pool) #0 {
 entry:
   call void @lw_announce(ptr %pool, i64 -1)
+  call void @lw_give_back(ptr %pool)
   %running_field = getelementptr %Pool, ptr %pool, i32 0, i32 2
   %running = load i64, ptr %running_field
   br label %threads
@@ -165,6 +166,7 @@ done:
 
 ; One inference. Returns null, or the message of the first error.
 define ptr @lw_run(ptr %pool, ptr %words) #0 {
+  call void @lw_give_back(ptr %pool)
   %error = getelementptr %Pool, ptr %pool, i32 0, i32 3
   store atomic ptr null, ptr %error monotonic, align 8
   %worker = load ptr, ptr %pool
@@ -227,6 +229,42 @@ huge:
   br label %done
 done:
   ret ptr %fresh
+}
+
+; A buffer that lasts until the next run. Fails the run and returns null if memory is short.
+define ptr @lw_borrow(ptr %worker, i64 %bytes) #0 {
+  %sane = call i64 @llvm.umin.i64(i64 %bytes, i64 4611686018427387904)
+  %size = add i64 %sane, 64
+  %link = call ptr @lw_aligned(i64 64, i64 %size)
+  %short = icmp eq ptr %link, null
+  br i1 %short, label %fail, label %keep
+fail:
+  call void @lw_fail(ptr %worker, ptr @lw_no_memory)
+  ret ptr null
+keep:
+  %pool = call ptr @lw_pool_of(ptr %worker)
+  %list = getelementptr %Pool, ptr %pool, i32 0, i32 4
+  %rest = atomicrmw xchg ptr %list, ptr %link monotonic
+  store ptr %rest, ptr %link
+  %buffer = getelementptr i8, ptr %link, i64 64
+  ret ptr %buffer
+}
+
+define internal void @lw_give_back(ptr %pool) #0 {
+entry:
+  %list = getelementptr %Pool, ptr %pool, i32 0, i32 4
+  br label %look
+look:
+  %link = load ptr, ptr %list
+  %is_last = icmp eq ptr %link, null
+  br i1 %is_last, label %done, label %release
+release:
+  %rest = load ptr, ptr %link
+  store ptr %rest, ptr %list
+  call void @free(ptr %link)
+  br label %look
+done:
+  ret void
 }
 
 ; One turn of a wait. Now and then it gives the core away, in case the awaited thread needs it.

@@ -12,6 +12,10 @@ class ModelError(LoopweaveError):
     """The model cannot be read or compiled."""
 
 
+class LocatedError(ModelError):
+    """A fault in MLIR text. The message starts with the file, the line and the column."""
+
+
 class InputError(LoopweaveError):
     """The feeds of one run do not suit the model. The model stays usable."""
 

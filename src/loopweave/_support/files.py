@@ -2,6 +2,7 @@
 
 import os
 import secrets
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -29,3 +30,14 @@ def write_atomically(path: Path) -> Iterator[BinaryIO]:
         if isinstance(error, OSError):
             error.filename = str(path)
         raise
+
+
+def write_text(text: str, path: Path | None) -> None:
+    """To standard output, if there is no path or it is `-`."""
+    data = text.encode(errors="backslashreplace")
+    if path is None or str(path) == "-":
+        sys.stdout.buffer.write(data)
+        sys.stdout.buffer.flush()
+        return
+    with write_atomically(path) as file:
+        file.write(data)

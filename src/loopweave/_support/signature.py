@@ -43,19 +43,21 @@ class Signature:
     guards: tuple[Guard, ...]
     optional: tuple[str, ...] = ()
     """Inputs that have default values, which were compiled in."""
+    returns_outputs: bool = False
+    """The code finds the outputs' dynamic sizes and their memory itself, where a model is handed both."""
 
     def to_json(self) -> Any:
         def ports(group: tuple[Port, ...]) -> Any:
             return [[port.name, port.dtype.name, [to_json(size) for size in port.shape]] for port in group]
 
         guards = [[to_json(guard.slack), guard.exact, guard.message, guard.assumed] for guard in self.guards]
-        return [ports(self.inputs), ports(self.outputs), self.symbols, guards, self.optional]
+        return [ports(self.inputs), ports(self.outputs), self.symbols, guards, self.optional, self.returns_outputs]
 
     @staticmethod
     def from_json(data: Any) -> Signature:
         def ports(group: Any) -> tuple[Port, ...]:
             return tuple(Port(name, np.dtype(kind), tuple(map(from_json, shape))) for name, kind, shape in group)
 
-        inputs, outputs, symbols, guards, optional = data
+        inputs, outputs, symbols, guards, optional, returns_outputs = data
         checks = tuple(Guard(from_json(slack), *rest) for slack, *rest in guards)
-        return Signature(ports(inputs), ports(outputs), tuple(symbols), checks, tuple(optional))
+        return Signature(ports(inputs), ports(outputs), tuple(symbols), checks, tuple(optional), returns_outputs)

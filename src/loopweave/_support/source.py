@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from loopweave._support.errors import LoopweaveError, ModelError
+from loopweave._support.errors import LocatedError, LoopweaveError, ModelError
 
 
 def map_file(path: Path) -> memoryview:
@@ -35,6 +35,10 @@ class Source:
     folder: Path | None = None
     externals: dict[str, memoryview] = field(default_factory=dict)
     """The external data files that have been asked for."""
+
+    @property
+    def is_mlir(self) -> bool:
+        return self.name.lower().endswith(".mlir")
 
     def external(self, location: str) -> memoryview:
         assert self.folder is not None
@@ -63,6 +67,15 @@ def _fingerprint(paths: list[Path]) -> list[tuple[int, int, int]] | None:
         return [(status.st_ino, status.st_size, status.st_mtime_ns) for status in map(os.stat, paths)]
     except OSError:
         return None
+
+
+def decode_text(data: bytes | memoryview, name: str) -> str:
+    try:
+        return bytes(data).decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        before = error.object[: error.start]
+        line, column = before.count(b"\n") + 1, len(before) - before.rfind(b"\n")
+        raise LocatedError(f"{name}:{line}:{column}: error: this is not UTF-8 text") from None
 
 
 def open_source(model: Any) -> Source:

@@ -19,10 +19,11 @@ Monomial: TypeAlias = tuple[Hashable, ...]
 Interval: TypeAlias = tuple[float, float]
 CallKind: TypeAlias = Literal["floordiv", "mod", "min", "max"]
 
+_MAX_PRODUCT = 100_000
 MAX_DIMENSION = 2**31 - 1
 UNBOUNDED: Interval = (-math.inf, math.inf)
 # Stands for every unknown size where a heuristic needs a number.
-_TYPICAL_SIZE = 127
+TYPICAL_SIZE = 127
 
 
 @dataclass(frozen=True, slots=True)
@@ -63,6 +64,8 @@ class Expr:
     def __mul__(self, other: Dim) -> Dim:
         if not isinstance(other, Expr):
             return from_terms({monomial: c * int(other) for monomial, c in self.terms.items()})
+        if sum(map(len, self.terms)) * sum(map(len, other.terms)) > _MAX_PRODUCT:
+            raise OverflowError("an index expression is too large")
         total: dict[Monomial, int] = {}
         for left, a in self.terms.items():
             for right, b in other.terms.items():
@@ -211,8 +214,6 @@ def exact_quotient(lhs: Dim, rhs: Dim) -> Dim | None:
 
 def _divide(kind: CallKind, lhs: Dim, rhs: Dim) -> Dim:
     if isinstance(rhs, Expr) or rhs <= 0:
-        if rhs == 0:
-            raise ZeroDivisionError("division by zero")
         if (quotient := exact_quotient(lhs, rhs)) is not None:
             return quotient if kind == "floordiv" else 0
         return symbol(Call(kind, lhs, rhs))
@@ -330,7 +331,7 @@ def evaluate(value: Dim, of_leaf: Callable[[Any], int]) -> int:
 
 def estimate(value: Dim) -> int:
     """A typical value, for choices that affect speed alone."""
-    return evaluate(value, lambda _: _TYPICAL_SIZE)
+    return evaluate(value, lambda _: TYPICAL_SIZE)
 
 
 def to_json(value: Dim) -> Any:

@@ -1,11 +1,11 @@
-"""Ops of MLIR's own dialects that xDSL lacks, or defines for scalars only."""
+"""The arith and vector ops that xDSL lacks, or defines for scalars only."""
 
 from __future__ import annotations
 
 from typing import ClassVar, Self
 
 from xdsl.dialects import arith
-from xdsl.dialects.builtin import I32, BoolAttr, IndexType, IntegerAttr, MemRefType, VectorType, i32, i64
+from xdsl.dialects.builtin import IntegerAttr, VectorType, i64
 from xdsl.ir import Operation
 from xdsl.irdl import (
     IRDLOperation,
@@ -33,11 +33,14 @@ class _Cast(IRDLOperation):
 
     def verify_(self) -> None:
         source, target = self.input.type, self.result.type
+        has_index = [types.element_of(kind) for kind in (source, target)].count(types.INDEX)
         kinds = "".join("f" if types.is_float(kind) else "i" for kind in (source, target))
         growth = types.bits_of(target) - types.bits_of(source)
         kinds += "<" if growth > 0 else ">" if growth < 0 else "="
-        if not kinds.startswith(_CASTS[self.name.removeprefix("arith.")]) or types.lanes_of(source) != types.lanes_of(
-            target
+        if (
+            has_index != ("index" in self.name)
+            or not kinds.startswith(_CASTS[self.name.removeprefix("arith.")])
+            or types.lanes_of(source) != types.lanes_of(target)
         ):
             raise VerifyException(f"'{self.name}' cannot convert {source} to {target}")
 
@@ -49,7 +52,7 @@ def _cast(name: str) -> type[IRDLOperation]:
 # From and to: `f` for floats and `i` for integers, then `<` if it widens or `>` if it narrows.
 _CASTS = {
     "extf": "ff<", "truncf": "ff>", "extsi": "ii<", "extui": "ii<", "trunci": "ii>",
-    "sitofp": "if", "uitofp": "if", "fptosi": "fi", "fptoui": "fi",
+    "sitofp": "if", "uitofp": "if", "fptosi": "fi", "fptoui": "fi", "index_cast": "ii", "index_castui": "ii",
 }  # fmt: skip
 
 
@@ -78,6 +81,8 @@ class _Comparison(IRDLOperation):
         if predicate not in cls.PREDICATES:
             parser.raise_error(f"unknown predicate '{predicate}'")
         operands = [(parser.parse_punctuation(","), parser.parse_unresolved_operand())[1] for _ in "lr"]
+        if parser.parse_optional_keyword("fastmath"):
+            arith.FastMathFlagsAttr.parse_parameter(parser)  # Only a licence, so it may be dropped.
         parser.parse_punctuation(":")
         kind = parser.parse_type()
         return cls.create(
@@ -144,47 +149,6 @@ class SelectOp(IRDLOperation):
 
 
 @irdl_op_definition
-class PrefetchOp(IRDLOperation):
-    name = "memref.prefetch"
-    memref = operand_def(MemRefType)
-    indices = var_operand_def(IndexType)
-    isWrite = prop_def(BoolAttr)
-    localityHint = prop_def(IntegerAttr[I32])
-    isDataCache = prop_def(BoolAttr)
-
-    @classmethod
-    def parse(cls, parser: Parser) -> Self:
-        memref = parser.parse_operand()
-        indices = parser.parse_comma_separated_list(Parser.Delimiter.SQUARE, parser.parse_operand)
-        parser.parse_punctuation(",")
-        writes = parser.parse_keyword_in(("read", "write")) == "write"
-        for token in (",", "locality", "<"):
-            parser.parse_characters(token)
-        locality = parser.parse_integer()
-        for token in (">", ",", "data", ":"):
-            parser.parse_characters(token)
-        parser.parse_type()
-        return cls.create(operands=[memref, *indices], properties=cls.hints(writes, locality))
-
-    @staticmethod
-    def hints(writes: bool, locality: int) -> dict[str, IntegerAttr]:
-        return {
-            "isWrite": BoolAttr.from_bool(writes),
-            "localityHint": IntegerAttr(locality, i32),
-            "isDataCache": BoolAttr.from_bool(True),
-        }
-
-    def print(self, printer: Printer) -> None:
-        printer.print_string(" ")
-        printer.print_operand(self.memref)
-        with printer.in_square_brackets():
-            printer.print_list(self.indices, printer.print_operand)
-        access = "write" if self.isWrite.value.data else "read"
-        printer.print_string(f", {access}, locality<{self.localityHint.value.data}>, data : ")
-        printer.print_attribute(self.memref.type)
-
-
-@irdl_op_definition
 class FromElementsOp(IRDLOperation):
     name = "vector.from_elements"
     elements = var_operand_def()
@@ -193,9 +157,11 @@ class FromElementsOp(IRDLOperation):
 
     @classmethod
     def parse(cls, parser: Parser) -> Self:
-        elements = parser.parse_comma_separated_list(Parser.Delimiter.NONE, parser.parse_operand)
+        elements = parser.parse_comma_separated_list(Parser.Delimiter.NONE, parser.parse_unresolved_operand)
         parser.parse_punctuation(":")
-        return cls.create(operands=elements, result_types=[parser.parse_type()])
+        kind = parser.parse_type()
+        operands = [parser.resolve_operand(element, types.element_of(kind)) for element in elements]
+        return cls.create(operands=operands, result_types=[kind])
 
     def print(self, printer: Printer) -> None:
         printer.print_string(" ")
@@ -209,12 +175,4 @@ class FromElementsOp(IRDLOperation):
             raise VerifyException(f"the elements do not make a {kind}")
 
 
-OVERRIDES: tuple[type[Operation], ...] = (
-    *map(_cast, _CASTS),
-    RemfOp,
-    CmpfOp,
-    CmpiOp,
-    SelectOp,
-    PrefetchOp,
-    FromElementsOp,
-)
+OVERRIDES: tuple[type[Operation], ...] = (*map(_cast, _CASTS), RemfOp, CmpfOp, CmpiOp, SelectOp, FromElementsOp)

@@ -1,0 +1,147 @@
+"""The slices that MLIR's fusion utilities report, loose as they are. No transformation rests on these."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import islpy as isl
+from xdsl.dialects.affine import ForOp
+from xdsl.ir import Operation
+
+from loopweave._analysis.dependence import conflict, overlap, runs_before
+from loopweave._analysis.effects import effects_of, free_values
+from loopweave._analysis.polyhedra import Points, Reference, Relation, Space, indices_of, variables
+from loopweave._analysis.slices import BARRIER
+from loopweave._ir.accesses import access_of
+from loopweave._ir.indexing import span_of
+from loopweave._support.symbolic import Dim, as_atom
+
+Range = tuple[Dim, Dim]
+Ranges = dict[ForOp, Range | None]
+
+
+@dataclass(frozen=True)
+class ReportedSlice:
+    chain: Sequence[ForOp]
+    ranges: Sequence[Range | None]
+    """From and to for each of the source's loops, in terms of the chain's indices."""
+    is_valid: bool
+
+
+def is_blocked(first: Operation, second: Operation) -> bool:
+    """Whether the first op that depends on `first` stands no later than the last that `second` depends on."""
+    early, late, needed = effects_of(first), effects_of(second), set(free_values(second))
+    is_held = False
+    op = first.next_op
+    while op is not None and op is not second:
+        effects = effects_of(op)
+        is_held = is_held or bool(effects.conflicts(early) - effects.opaque - early.opaque)
+        defines = access_of(op) is None and not needed.isdisjoint(op.results)
+        if is_held and (defines or effects.conflicts(late) - effects.opaque - late.opaque):
+            return True
+        op = op.next_op
+    return False
+
+
+def _loops(reference: Reference) -> list[ForOp]:
+    return [loop for loop in reference.loops if isinstance(loop, ForOp)]
+
+
+class Reporter:
+    """For two loops of one block. The space's roots hold both, and the `shared` loops around them."""
+
+    def __init__(self, space: Space, source: ForOp, destination: ForOp, shared: int) -> None:
+        self.space, self.shared = space, shared
+        everything = [reference for root in space.roots for reference in space.references(root)]
+        affine = [r for r in everything if r.op.name.startswith("affine.") and len(_loops(r)) == len(r.loops)]
+        self.own, self.theirs = ([r for r in affine if loop in r.loops] for loop in (source, destination))
+        self.source_is_first = source.is_before_in_block(destination)
+        self.is_understood = not any(op.name == "affine.if" for loop in (source, destination) for op in loop.walk())
+
+    def slice_at(self, depth: int) -> ReportedSlice | None:
+        pairs = [(own, theirs) for own in self.own for theirs in self.theirs if own.memref is theirs.memref]
+        if not self.is_understood or any(len(theirs.loops) < depth for _, theirs in pairs):
+            return None
+        if not self.source_is_first:
+            pairs.sort(key=lambda pair: self.theirs.index(pair[1]))
+        found: Ranges = {}
+        chain: list[ForOp] = []
+        for own, theirs in pairs:
+            wanted = overlap(theirs, depth, own, len(own.loops))
+            for axis in range(self.shared):
+                wanted = wanted.equate(isl.dim_type.in_, axis, isl.dim_type.out, axis)
+            if wanted.is_empty():
+                continue
+            if chain and chain != _loops(theirs)[:depth]:
+                return None
+            chain = _loops(theirs)[:depth]
+            ranges = dict(zip(_loops(own), self._ranges(wanted, own, theirs, chain)))
+            found = self._union(found, ranges, chain) if found else ranges
+        return ReportedSlice(chain, list(found.values()), self._is_valid(found, chain)) if found else None
+
+    def _ranges(self, wanted: Relation, own: Reference, theirs: Reference, chain: list[ForOp]) -> list[Range | None]:
+        ranges: list[Range | None] = []
+        for axis, loop in enumerate(_loops(own)):
+            if BARRIER in loop.attributes or (not conflict(own, theirs) and self._is_sequential(axis, loop)):
+                return ranges + [None] * (len(own.loops) - axis)
+            ends = []
+            for highest in (False, True):
+                end = self.space.extreme(wanted, axis, indices_of(chain), highest=highest)
+                ends.append(_constant_extreme(wanted.range(), axis, highest) if end is None else end)
+            ranges.append(None if ends[0] is None or ends[1] is None else (ends[0], ends[1] + 1))
+        return ranges
+
+    def _is_sequential(self, axis: int, loop: ForOp) -> bool:
+        inside = [reference for reference in self.own if loop in reference.loops]
+        carried = runs_before(self.space, (axis + 1, axis + 1), [axis])
+        for outer in range(axis):
+            carried = carried.equate(isl.dim_type.in_, outer, isl.dim_type.out, outer)
+        pairs = ((a, b) for a in inside for b in inside if a.memref is b.memref and conflict(a, b))
+        return bool(loop.results) or any(not overlap(a, axis + 1, b, axis + 1).is_disjoint(carried) for a, b in pairs)
+
+    def _union(self, first: Ranges, second: Ranges, chain: list[ForOp]) -> Ranges:
+        merged: Ranges = {}
+        for loop in {**first, **second}:
+            lowers, uppers, _ = span_of(loop)
+            a, b = (side.get(loop) or (lowers[0], uppers[0]) for side in (first, second))
+            merged[loop] = (self._outer(a[0], b[0], chain, False), self._outer(a[1], b[1], chain, True))
+        return merged
+
+    def _outer(self, a: Dim, b: Dim, chain: list[ForOp], highest: bool) -> Dim:
+        """The wider of two bounds. Those that differ by more than a constant give way to a constant."""
+        if isinstance(gap := a - b, int):
+            return a if (gap > 0) == highest else b
+        ends = [_constant_extreme(self._values([(end, end + 1)], [], chain), 0, highest) for end in (a, b)]
+        known = [end for end in ends if end is not None]
+        return (max if highest else min)(known) if len(known) == 2 else a
+
+    def _values(self, ranges: Sequence[Range], loops: Sequence[ForOp], chain: list[ForOp]) -> Points:
+        """All the points that `ranges` cover while the chain runs."""
+        outer, inner = variables("j", len(chain)), variables("i", len(ranges))
+        names = {loop.body.block.args[0]: name for loop, name in zip((*loops, *chain), (*inner[: len(loops)], *outer))}
+        limits = [
+            c for name, (low, high) in zip(inner, ranges) for c in self.space.within(name, [low], [high], 1, names)
+        ]
+        places = self.space.iterations(chain)
+        relation = self.space.relation(outer, inner, filter(None, limits))
+        return (relation if places is None else relation.intersect_domain(places)).range()
+
+    def _is_valid(self, found: Ranges, chain: list[ForOp]) -> bool:
+        """MLIR's test: the slice must stay within the source's iterations."""
+        loops = list(found)
+        ranges = [found[loop] or (span_of(loop)[0][0], span_of(loop)[1][0]) for loop in loops]
+        twins = {as_atom(index): other for index, other in zip(indices_of(chain), chain)}
+        if all(
+            high == low + 1 and as_atom(low) in twins and span_of(twins[as_atom(low)]) == span_of(loop)
+            for loop, (low, high) in zip(loops, ranges)
+        ):
+            return True
+        whole = self.space.iterations(loops)
+        return whole is None or bool(self._values(ranges, loops, chain).is_subset(whole))
+
+
+def _constant_extreme(points: Points, axis: int, highest: bool) -> int | None:
+    points = points.project_out(isl.dim_type.param, 0, points.dim(isl.dim_type.param))
+    value = points.dim_max_val(axis) if highest else points.dim_min_val(axis)
+    return int(value.to_python()) if value.is_int() else None

@@ -1,0 +1,166 @@
+"""LLVM text for loads, stores, allocations and views."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from contextlib import ExitStack
+from dataclasses import replace
+from typing import Any
+
+from xdsl.dialects import func
+from xdsl.ir import Operation, SSAValue
+
+from loopweave._analysis.effects import final_users, is_memref
+from loopweave._codegen.addressing import MemRef
+from loopweave._codegen.frame import WORKER, Frame, dense
+from loopweave._codegen.llvm_text import overload, stored_type, type_name, with_lanes
+from loopweave._ir import types
+from loopweave._ir.accesses import Access
+from loopweave._ir.diagnostics import error_at
+from loopweave._ir.indexing import apply_map, view_geometry
+from loopweave._support.symbolic import Dim, dot, product
+
+_MAX_STACK_BYTES = 32 * 1024
+
+
+def emit_access(frame: Frame, access: Access) -> None:
+    text, kind = frame.text, access.value.type
+    if access.lanes and not types.has_unit_stride(access.memref.type):
+        raise error_at(access.op, "a vector can be moved only along an axis whose stride is 1")
+    subscripts = [frame.values[index] for index in access.indices]
+    if access.map is not None:
+        subscripts = apply_map(access.map.data, subscripts)
+    address = frame.addressing.address(frame.values[access.memref], subscripts)
+    stored, alignment = with_lanes(stored_type(kind), access.lanes), types.bytes_of(kind)
+    is_bool = types.bits_of(kind) == 1
+
+    def in_memory_form(value: SSAValue) -> str:
+        register = frame.operand(value)
+        return text.compute(f"zext {type_name(kind)} {register} to {stored}") if is_bool else register
+
+    if access.mask is not None:
+        name = f"{overload(types.vector(types.integer(8), access.lanes) if is_bool else kind)}.p0"
+        place = [("ptr", f"align {alignment} {address}"), (type_name(access.mask.type), frame.operand(access.mask))]
+        data = (stored, in_memory_form(access.op.operands[-1]))
+        if access.writes:
+            text.call("void", f"llvm.masked.store.{name}", [data, *place])
+            return
+        loaded = text.call(stored, f"llvm.masked.load.{name}", [*place, data])
+    elif access.writes:
+        text.line(f"store {stored} {in_memory_form(access.value)}, ptr {address}, align {alignment}")
+        return
+    else:
+        loaded = text.compute(f"load {stored}, ptr {address}, align {alignment}")
+    frame.bind(access.value, text.compute(f"icmp ne {stored} {loaded}, zeroinitializer") if is_bool else loaded)
+
+
+def emit_memref_op(frame: Frame, op: Any) -> bool:
+    """Returns whether it knows the op."""
+    operands = [frame.values[operand] for operand in op.operands]
+    match op.name:
+        case "memref.dim" if isinstance(operands[1], int) and 0 <= operands[1] < len(operands[0].sizes):
+            frame.values[op.results[0]] = operands[0].sizes[operands[1]]
+        case "memref.prefetch":
+            address = frame.addressing.address(operands[0], operands[1:])
+            hints = (abs(op.isWrite.value.data), op.localityHint.value.data, 1)
+            frame.text.call("void", "llvm.prefetch.p0", [("ptr", address), *(("i32", str(hint)) for hint in hints)])
+        case "memref.copy":
+            _copy(frame, *operands)
+        case "memref.dealloc":
+            # The runtime reuses its memory from run to run.
+            if not frame.program.hosted:
+                frame.text.call("void", "free", [("ptr", operands[0].pointer)])
+        case _:
+            if not op.results or not is_memref(op.results[0]) or (made := _make(frame, op, operands)) is None:
+                return False
+            frame.values[op.results[0]] = made
+    return True
+
+
+def _make(frame: Frame, op: Any, operands: Sequence[Any]) -> MemRef | None:
+    kind = op.results[0].type
+    shape = types.shape_of(kind)
+    is_dense = all(types.is_dense(value.type) for value in (*op.operands[:1], *op.results) if is_memref(value))
+    match op.name:
+        case "memref.alloc" | "memref.alloca" if is_dense:
+            sizes = types.fill_in(shape, iter(operands))
+            return dense(_allocate(frame, op, product(sizes)), kind, sizes)
+        case "memref.get_global":
+            name = frame.program.symbol(op.name_.root_reference.data)
+            frame.text.unit.declarations[name] = f"@{name} = external global i8"
+            return dense(f"@{name}", kind, types.fill_in(shape, iter(())))
+        case "memref.cast" if types.is_dense(op.operands[0].type) or not types.is_dense(kind):
+            return replace(
+                operands[0], sizes=[n if known is None else known for n, known in zip(operands[0].sizes, shape)]
+            )
+        case "memref.view" if is_dense:
+            source, shift, *dynamic = operands
+            return dense(
+                frame.addressing.advance(source.pointer, "i8", shift), kind, types.fill_in(shape, iter(dynamic))
+            )
+        case "memref.reinterpret_cast" if types.is_dense(op.operands[0].type):
+            (offset,), sizes, strides = view_geometry(op, operands[1:])
+            return replace(operands[0], offset=offset, sizes=sizes, strides=strides)
+        case "memref.subview":
+            return _subview(operands[0], *view_geometry(op, operands[1:]), kept=shape)
+        case "memref.expand_shape" if is_dense:
+            return dense(operands[0].pointer, kind, types.fill_in(shape, iter(operands[1:])))
+        case "memref.collapse_shape" if is_dense:
+            sizes = [product(operands[0].sizes[axis.value.data] for axis in group) for group in op.reassociation]
+            return dense(operands[0].pointer, kind, sizes)
+        case "memref.reshape" if is_dense and None not in shape:
+            return dense(operands[0].pointer, kind, types.fill_in(shape, iter(())))
+    return None
+
+
+def _subview(source: MemRef, *geometry: list[Dim], kept: list[int | None]) -> MemRef:
+    offsets, sizes, steps = geometry
+    axes = list(zip(sizes, (step * stride for step, stride in zip(steps, source.strides))))
+    # A result of lower rank leaves out axes of size 1.
+    for position in range(len(kept) + 1):
+        while len(axes) > len(kept) and axes[position][0] == 1 and kept[position : position + 1] != [1]:
+            del axes[position]
+    offset = source.offset + dot(offsets, source.strides)
+    return replace(source, offset=offset, sizes=[size for size, _ in axes], strides=[stride for _, stride in axes])
+
+
+def _escapes(allocation: Operation) -> bool:
+    """Whether the buffer may outlive the run of the block that allocates it."""
+    users = final_users(allocation.results[0])
+    return any(any(map(is_memref, user.results)) or user.next_op is None for user in users)
+
+
+def _allocate(frame: Frame, op: Operation, count: Dim) -> str:
+    """Small buffers live on the stack, and others in a slot that the thread keeps from run to run."""
+    text, kind, summary = frame.text, op.results[0].type, frame.summary
+    size, escapes = count * types.bytes_of(kind), _escapes(op)
+    is_freed = not frame.program.hosted and any(
+        use.operation.name in ("memref.dealloc", "func.call") for use in op.results[0].uses
+    )
+    if (
+        isinstance(count, int)
+        and 0 <= count * types.bytes_of(kind) <= _MAX_STACK_BYTES
+        and not escapes
+        and not is_freed
+    ):
+        return text.stack_slot(stored_type(kind), count)
+    wanted = ("i64", frame.addressing.index(size))
+    if not frame.program.hosted:
+        return text.call("ptr", "malloc", [wanted])
+    summary.may_fail = True
+    with ExitStack() as stack:
+        if escapes and not (summary.runs_once and isinstance(op.parent_op(), func.FuncOp)):
+            pointer = text.call("ptr", "lw_borrow", [WORKER, wanted])
+        else:
+            stack.enter_context(text.hoisted_to(frame.addressing.depth_of(size)))
+            pointer = text.call("ptr", "lw_scratch", [WORKER, ("i64", str(summary.slots)), wanted])
+            summary.slots += 1
+        with text.leaving_if(text.compute(f"icmp eq ptr {pointer}, null")):
+            return pointer
+
+
+def _copy(frame: Frame, source: MemRef, target: MemRef) -> None:
+    with ExitStack() as loops:
+        point = [loops.enter_context(frame.counted(0, size))[0] for size in source.sizes]
+        value = frame.text.compute(f"load {source.element}, ptr {frame.addressing.address(source, point)}")
+        frame.text.line(f"store {source.element} {value}, ptr {frame.addressing.address(target, point)}")

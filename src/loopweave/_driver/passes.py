@@ -1,0 +1,94 @@
+"""The passes that `loopweave opt` offers, and their options."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from xdsl.dialects import func
+
+from loopweave._passes.check_bounds import check_bounds
+from loopweave._passes.dead_code import remove_dead_code
+from loopweave._passes.expand_math import expand_math
+from loopweave._passes.forward_stores import forward_stores
+from loopweave._passes.fusion import test_modes
+from loopweave._passes.fusion.production import COMPUTE_TOLERANCE, fuse_loops
+from loopweave._passes.krnl_to_affine import convert_krnl_to_affine
+from loopweave._passes.shrink_buffers import shrink_buffers
+from loopweave._passes.unroll import unroll_loops
+from loopweave._passes.vectorize import vectorize
+from loopweave._support.errors import LoopweaveError
+from loopweave._support.target import find_target
+
+Pass = Callable[[func.FuncOp], None]
+Settings = dict[str, str]
+
+TEST_MODES: dict[str, Pass] = {
+    "test-loop-fusion-dependence-check": test_modes.check_dependences,
+    "test-loop-fusion-slice-computation": test_modes.compute_slices,
+    "test-loop-fusion-transformation": test_modes.transform,
+}
+
+
+@dataclass(frozen=True)
+class PassInfo:
+    summary: str
+    make: Callable[[Settings], list[Pass]]
+    options: dict[str, str] = field(default_factory=dict)
+    """Each option's default."""
+
+
+def _plain(summary: str, *steps: Pass) -> PassInfo:
+    return PassInfo(summary, lambda _: list(steps))
+
+
+def _fusion(settings: Settings) -> list[Pass]:
+    try:
+        tolerance = float(settings["compute-tolerance"])
+    except ValueError:
+        tolerance = math.nan
+    if not tolerance >= 0:
+        raise LoopweaveError(f"compute-tolerance must be a number from 0 up, not {settings['compute-tolerance']!r}")
+    return [lambda function: fuse_loops(function, tolerance)]
+
+
+def _vectorizer(settings: Settings) -> list[Pass]:
+    target = find_target(settings["cpu"])
+    return [lambda function: vectorize(function, target)]
+
+
+PASSES = {
+    "convert-krnl-to-affine": _plain(
+        "Check krnl schedules and lower them to affine loops.",
+        lambda function: convert_krnl_to_affine(function, checked=True),
+        unroll_loops,
+    ),
+    "affine-loop-fusion": PassInfo(
+        "Fuse loop nests, forward stores and shrink buffers.", _fusion, {"compute-tolerance": str(COMPUTE_TOLERANCE)}
+    ),
+    "test-loop-fusion": PassInfo(
+        "Show the fusion analysis, as MLIR's test pass does.",
+        lambda settings: [step for mode, step in TEST_MODES.items() if settings[mode] not in ("false", "0")],
+        dict.fromkeys(TEST_MODES, "false"),
+    ),
+    "forward-stores": _plain("Replace loads with the values just stored.", forward_stores),
+    "shrink-buffers": _plain("Shrink temporaries to what one iteration uses.", shrink_buffers),
+    "remove-dead-code": _plain("Remove what cannot affect the outcome.", remove_dead_code),
+    "check-bounds": _plain("Assert that accesses stay inside their memrefs.", check_bounds),
+    "expand-math": _plain("Replace exp, log, erf and the like with arithmetic.", expand_math),
+    "vectorize": PassInfo("Turn the best loop of each nest into vector code.", _vectorizer, {"cpu": "host"}),
+}
+
+
+def make_passes(name: str, words: list[str]) -> list[Pass]:
+    """`words` are the pass's options, each `key` or `key=value`."""
+    info, settings = PASSES[name], dict(PASSES[name].options)
+    for word in words:
+        key, has_value, value = word.partition("=")
+        if key not in settings:
+            raise LoopweaveError(
+                f"--{name} has no option {key!r}", hint=f"its options are: {', '.join(settings) or 'none'}"
+            )
+        settings[key] = value if has_value else "true"
+    return info.make(settings)

@@ -1,0 +1,89 @@
+"""Errors and remarks about IR, each at a place in its source."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass
+
+from xdsl.dialects.builtin import FileLineColLoc
+from xdsl.ir import Operation
+
+from loopweave._support.errors import LocatedError, ModelError
+
+_MAX_SHOWN_COLUMNS = 240
+
+
+@dataclass(frozen=True)
+class Diagnostic:
+    severity: str
+    message: str
+    line: int
+    """From 1. It is 0 for an op that the compiler made from nothing."""
+    column: int
+    notes: tuple[Diagnostic, ...] = ()
+
+    def format(self, name: str, lines: Sequence[str]) -> str:
+        if not 0 < self.line <= len(lines):
+            parts = [f"{name}: {self.severity}: {self.message}"]
+        else:
+            skipped = max(self.column - _MAX_SHOWN_COLUMNS // 2, 0)
+            shown = lines[self.line - 1][skipped : skipped + _MAX_SHOWN_COLUMNS].rstrip("\r")
+            indent = "".join(c if c == "\t" else " " for c in shown[: self.column - 1 - skipped])
+            parts = [f"{name}:{self.line}:{self.column}: {self.severity}: {self.message}", shown, f"{indent}^"]
+        return "\n".join([*parts, *(note.format(name, lines) for note in self.notes)])
+
+
+def position_of(op: Operation | None) -> tuple[int, int]:
+    while op is not None:
+        if isinstance(op.location, FileLineColLoc):
+            return op.location.line.data, op.location.column.data
+        op = op.parent_op()
+    return 0, 0
+
+
+class IRError(ModelError):
+    def __init__(self, diagnostic: Diagnostic) -> None:
+        super().__init__(diagnostic.message)
+        self.diagnostic = diagnostic
+
+
+def error_at(op: Operation, message: str, *notes: tuple[Operation, str]) -> IRError:
+    remarks = tuple(Diagnostic("note", text, *position_of(other)) for other, text in notes)
+    return IRError(Diagnostic("error", message, *position_of(op), remarks))
+
+
+@contextmanager
+def within_limits(op: Operation) -> Iterator[None]:
+    """Blames `op` for index arithmetic that grows past what the symbolic expressions can hold."""
+    try:
+        yield
+    except (OverflowError, RecursionError):
+        raise error_at(op, "the index arithmetic here is too large, or nests too deeply") from None
+
+
+@contextmanager
+def showing_source(name: str, text: str) -> Iterator[None]:
+    try:
+        yield
+    except IRError as error:
+        raise LocatedError(error.diagnostic.format(name, text.split("\n"))) from None
+
+
+_remarks: ContextVar[list[Diagnostic] | None] = ContextVar("remarks", default=None)
+
+
+def remark(op: Operation, message: str) -> None:
+    if (remarks := _remarks.get()) is not None:
+        remarks.append(Diagnostic("remark", message, *position_of(op)))
+
+
+@contextmanager
+def collecting_remarks() -> Iterator[list[Diagnostic]]:
+    remarks: list[Diagnostic] = []
+    token = _remarks.set(remarks)
+    try:
+        yield remarks
+    finally:
+        _remarks.reset(token)

@@ -1,0 +1,127 @@
+"""Checks a module: each op's own rules, and those that xDSL leaves out, such as definition before use."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from xdsl.dialects import affine, func, scf
+from xdsl.dialects.builtin import AffineMapAttr, AffineSetAttr, MemRefType, ModuleOp, UnregisteredOp, VectorType
+from xdsl.ir import Operation, SSAValue
+from xdsl.ir.affine import AffineMap, AffineSet
+from xdsl.traits import IsTerminator
+
+from loopweave._ir import affine_ops, krnl, types
+from loopweave._ir.accesses import Access, access_of
+from loopweave._ir.diagnostics import error_at
+from loopweave._ir.indexing import is_dim, is_symbol, step_of
+
+_TERMINATORS: dict[str, type[Operation]] = {
+    "affine.for": affine.YieldOp,
+    "affine.if": affine.YieldOp,
+    "krnl.iterate": krnl.YieldOp,
+    "scf.for": scf.YieldOp,
+    "scf.if": scf.YieldOp,
+}
+
+
+def verify(root: Operation) -> None:
+    _verify_op(root, set())
+
+
+def _verify_op(op: Operation, visible: set[SSAValue]) -> None:
+    if not visible.issuperset(op.operands):
+        raise error_at(op, f"'{op.name}' uses a value before its definition, or outside the region that defines it")
+    try:
+        op.verify(verify_nested_ops=False)
+    except Exception as error:
+        # xDSL reports some ill-typed ops through assertions and built-in exceptions.
+        reason = str(error).strip().partition("\n")[0] or "its operands or results have the wrong types"
+        raise error_at(op, f"'{op.name}' is invalid: {reason}") from None
+    _check_structure(op)
+    _check_affine(op)
+    if (access := access_of(op)) is not None:
+        _check_access(access)
+    for region in op.regions:
+        inner = set() if isinstance(op, func.FuncOp | ModuleOp) else visible
+        for block in region.blocks:
+            # Between the blocks of a region, only the scope of a value is checked, not its dominance.
+            others = [b for b in region.blocks if b is not block]
+            added = [*block.args, *(v for b in others for v in (*b.args, *(r for o in b.ops for r in o.results)))]
+            inner.update(added)
+            for nested in block.ops:
+                _verify_op(nested, inner)
+                added += nested.results
+                inner.update(nested.results)
+            inner.difference_update(added)
+
+
+def _check_structure(op: Operation) -> None:
+    parent = op.parent_op()
+    if op.has_trait(IsTerminator, value_if_unregistered=False) and op.next_op is not None:
+        raise error_at(op, f"'{op.name}' must be the last op of its block")
+    if type(op) in _TERMINATORS.values() and parent is not None and not isinstance(parent, UnregisteredOp):
+        if _TERMINATORS.get(parent.name, scf.YieldOp if parent.name.startswith("scf.") else None) is not type(op):
+            raise error_at(op, f"'{op.name}' cannot end a '{parent.name}'")
+        if parent.name in _TERMINATORS and list(op.operand_types) != list(parent.result_types):
+            raise error_at(op, f"'{op.name}' must yield values of the types of its '{parent.name}' results")
+    if isinstance(op, func.FuncOp) and not isinstance(parent, ModuleOp | None):
+        raise error_at(op, "a function must stand in a module")
+    if not isinstance(op, func.FuncOp) and any(len(region.blocks) > 1 for region in op.regions):
+        raise error_at(op, "only a function may have several blocks in a region")
+    blocks = [block for region in op.regions for block in region.blocks]
+    if isinstance(op, func.FuncOp) and not all(block.last_op for block in blocks):
+        raise error_at(op, "a function's block must end with a terminator")
+    if (terminator := _TERMINATORS.get(op.name)) and not all(isinstance(b.last_op, terminator) for b in blocks):
+        raise error_at(op, f"'{op.name}' must end with '{terminator.name}'")
+    if op.name in ("affine.if", "scf.if") and ((op.results and len(blocks) < 2) or any(block.args for block in blocks)):
+        raise error_at(op, f"the regions of '{op.name}' take no arguments, and with results it needs an 'else'")
+    if op.name in ("memref.alloc", "memref.alloca") and len(op.operands) != types.shape_of(op.results[0].type).count(
+        None
+    ):
+        raise error_at(op, f"'{op.name}' needs a size for each dynamic axis")
+    if krnl.LOOP in op.result_types and not isinstance(op, krnl.SCHEDULE_OPS):
+        raise error_at(op, "only schedule ops may produce loops")
+    if any(krnl.LOOP in block.arg_types for block in blocks) or (
+        krnl.LOOP in op.operand_types and not op.name.startswith("krnl.")
+    ):
+        raise error_at(op, "a loop is not a value: only krnl ops may take one")
+
+
+def _check_affine(op: Operation) -> None:
+    if isinstance(op, affine.ForOp):
+        if not 0 < step_of(op) < 2**62 or not op.lowerBoundMap.data.results or not op.upperBoundMap.data.results:
+            raise error_at(op, "'affine.for' needs a positive step, and a result in each bound's map")
+        _check_operands(op, op.lowerBoundMap.data, op.lowerBoundOperands)
+        _check_operands(op, op.upperBoundMap.data, op.upperBoundOperands)
+    elif op.name.startswith("affine."):
+        shape = op.properties.get("condition" if isinstance(op, affine_ops.IfOp) else "map")
+        access = access_of(op)
+        if isinstance(shape, AffineMapAttr | AffineSetAttr):
+            # As in MLIR, these three compute with any index.
+            computes = op.name in ("affine.apply", "affine.min", "affine.max")
+            if computes and isinstance(shape, AffineMapAttr) and not shape.data.results:
+                raise error_at(op, f"the map of '{op.name}' must have a result")
+            _check_operands(op, shape.data, access.indices if access else op.operands, any_index=computes)
+
+
+def _check_operands(
+    op: Operation, shape: AffineMap | AffineSet, operands: Sequence[SSAValue], any_index: bool = False
+) -> None:
+    if len(operands) != shape.num_dims + shape.num_symbols:
+        raise error_at(op, f"'{op.name}' needs an operand for each dim and symbol")
+    for number, operand in enumerate(() if any_index else operands):
+        if not (is_dim if number < shape.num_dims else is_symbol)(operand):
+            role = "dim" if number < shape.num_dims else "symbol"
+            raise error_at(op, f"an operand of '{op.name}' is not a valid affine {role}")
+
+
+def _check_access(access: Access) -> None:
+    op, memref, value = access.op, access.memref.type, access.value.type
+    if not isinstance(memref, MemRefType):
+        raise error_at(op, f"'{op.name}' needs a ranked memref")
+    count = len(access.indices if access.map is None else access.map.data.results)
+    if count != memref.get_num_dims():
+        raise error_at(op, f"'{op.name}' has {count} subscripts for {memref}")
+    is_vector = "vector" in op.name and isinstance(value, VectorType) and count > 0
+    if (types.element_of(value) if is_vector else value) != memref.element_type:
+        raise error_at(op, f"'{op.name}' cannot move a {value} to or from {memref}")

@@ -1,0 +1,1 @@
+"""Affine loop fusion. `production.py` is the pass; `test_modes.py` shows the analysis as MLIR does."""
