@@ -10,7 +10,7 @@ from xdsl.dialects.affine import ForOp
 from xdsl.ir import Operation
 
 from loopweave._analysis.dependence import conflict, overlap, runs_before
-from loopweave._analysis.effects import effects_of, free_values
+from loopweave._analysis.effects import Effects, free_values, must_run
 from loopweave._analysis.polyhedra import Points, Reference, Relation, Space, indices_of, variables
 from loopweave._analysis.slices import BARRIER
 from loopweave._ir.accesses import access_of
@@ -18,27 +18,35 @@ from loopweave._ir.indexing import span_of
 from loopweave._support.symbolic import Dim, as_atom
 
 Range = tuple[Dim, Dim]
-Ranges = dict[ForOp, Range | None]
+Ranges = dict[ForOp, Range]
 
 
 @dataclass(frozen=True)
 class ReportedSlice:
     chain: Sequence[ForOp]
-    ranges: Sequence[Range | None]
+    ranges: Sequence[Range]
     """From and to for each of the source's loops, in terms of the chain's indices."""
     is_valid: bool
 
 
+def _affine_effects(root: Operation) -> Effects:
+    effects = Effects()
+    for op in root.walk():
+        if op.name.startswith("affine.") and access_of(op):
+            effects.add(op)
+    return effects
+
+
 def is_blocked(first: Operation, second: Operation) -> bool:
     """Whether the first op that depends on `first` stands no later than the last that `second` depends on."""
-    early, late, needed = effects_of(first), effects_of(second), set(free_values(second))
+    early, late, needed = _affine_effects(first), _affine_effects(second), set(free_values(second))
     is_held = False
     op = first.next_op
     while op is not None and op is not second:
-        effects = effects_of(op)
-        is_held = is_held or bool(effects.conflicts(early) - effects.opaque - early.opaque)
-        defines = access_of(op) is None and not needed.isdisjoint(op.results)
-        if is_held and (defines or effects.conflicts(late) - effects.opaque - late.opaque):
+        effects = _affine_effects(op)
+        is_held = is_held or bool(effects.conflicts(early))
+        defines = not (op.name.startswith("affine.") and access_of(op)) and not needed.isdisjoint(op.results)
+        if is_held and (defines or effects.conflicts(late)):
             return True
         op = op.next_op
     return False
@@ -46,6 +54,11 @@ def is_blocked(first: Operation, second: Operation) -> bool:
 
 def _loops(reference: Reference) -> list[ForOp]:
     return [loop for loop in reference.loops if isinstance(loop, ForOp)]
+
+
+def _whole(loop: ForOp) -> Range:
+    lowers, uppers, _ = span_of(loop)
+    return lowers[0], uppers[0]
 
 
 class Reporter:
@@ -80,16 +93,19 @@ class Reporter:
             found = self._union(found, ranges, chain) if found else ranges
         return ReportedSlice(chain, list(found.values()), self._is_valid(found, chain)) if found else None
 
-    def _ranges(self, wanted: Relation, own: Reference, theirs: Reference, chain: list[ForOp]) -> list[Range | None]:
-        ranges: list[Range | None] = []
+    def _ranges(self, wanted: Relation, own: Reference, theirs: Reference, chain: list[ForOp]) -> list[Range]:
+        ranges: list[Range] = []
         for axis, loop in enumerate(_loops(own)):
             if BARRIER in loop.attributes or (not conflict(own, theirs) and self._is_sequential(axis, loop)):
-                return ranges + [None] * (len(own.loops) - axis)
+                return ranges + [_whole(inner) for inner in _loops(own)[axis:]]
+            if axis < self.shared:
+                ranges.append(_whole(loop))
+                continue
             ends = []
             for highest in (False, True):
                 end = self.space.extreme(wanted, axis, indices_of(chain), highest=highest)
                 ends.append(_constant_extreme(wanted.range(), axis, highest) if end is None else end)
-            ranges.append(None if ends[0] is None or ends[1] is None else (ends[0], ends[1] + 1))
+            ranges.append(_whole(loop) if ends[0] is None or ends[1] is None else (ends[0], ends[1] + 1))
         return ranges
 
     def _is_sequential(self, axis: int, loop: ForOp) -> bool:
@@ -98,13 +114,13 @@ class Reporter:
         for outer in range(axis):
             carried = carried.equate(isl.dim_type.in_, outer, isl.dim_type.out, outer)
         pairs = ((a, b) for a in inside for b in inside if a.memref is b.memref and conflict(a, b))
-        return bool(loop.results) or any(not overlap(a, axis + 1, b, axis + 1).is_disjoint(carried) for a, b in pairs)
+        is_opaque = bool(loop.results) or any(map(must_run, loop.walk()))
+        return is_opaque or any(not overlap(a, axis + 1, b, axis + 1).is_disjoint(carried) for a, b in pairs)
 
     def _union(self, first: Ranges, second: Ranges, chain: list[ForOp]) -> Ranges:
         merged: Ranges = {}
         for loop in {**first, **second}:
-            lowers, uppers, _ = span_of(loop)
-            a, b = (side.get(loop) or (lowers[0], uppers[0]) for side in (first, second))
+            a, b = (side.get(loop) or _whole(loop) for side in (first, second))
             merged[loop] = (self._outer(a[0], b[0], chain, False), self._outer(a[1], b[1], chain, True))
         return merged
 
@@ -129,8 +145,7 @@ class Reporter:
 
     def _is_valid(self, found: Ranges, chain: list[ForOp]) -> bool:
         """MLIR's test: the slice must stay within the source's iterations."""
-        loops = list(found)
-        ranges = [found[loop] or (span_of(loop)[0][0], span_of(loop)[1][0]) for loop in loops]
+        loops, ranges = list(found), list(found.values())
         twins = {as_atom(index): other for index, other in zip(indices_of(chain), chain)}
         if all(
             high == low + 1 and as_atom(low) in twins and span_of(twins[as_atom(low)]) == span_of(loop)

@@ -7,7 +7,7 @@ that is sure to happen.
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, TypeAlias
@@ -25,10 +25,11 @@ from loopweave._support.symbolic import Call, Dim, from_terms, symbol, terms
 
 Relation: TypeAlias = Any
 Points: TypeAlias = Any
-Names: TypeAlias = dict[SSAValue, str]
+Names: TypeAlias = Mapping[Any, str]
+"""The isl variable for each loop index."""
 
-# isl counts its allocations and pivots. Ordinary nests need a few thousand, and this many take about a second.
-MAX_OPERATIONS = 1_500_000
+# isl counts its allocations and pivots. Ordinary nests need some thousands, and this many can take seconds.
+MAX_OPERATIONS = 1_000_000
 _REPEATS = ("affine.for", "scf.for")
 
 
@@ -194,17 +195,36 @@ class Space:
                         total += coefficient * (
                             inputs[n] if kind == isl.dim_type.in_ else parameters[function.get_dim_name(kind, n)]
                         )
-        return total // int(denominator)
+        return _with_remainders(total // int(denominator))
 
     def extreme(self, relation: Relation, axis: int, inputs: Sequence[Dim], *, highest: bool) -> Dim | None:
         """The least or greatest value of one output, if one expression gives it wherever there is any."""
         only = relation.project_out(isl.dim_type.out, axis + 1, relation.dim(isl.dim_type.out) - axis - 1)
         only = only.project_out(isl.dim_type.out, 0, axis).coalesce()
-        pieces = (only.dim_max(0) if highest else only.dim_min(0)).coalesce().get_pieces()
+        # isl would spell the least and the greatest of a single value differently.
+        pieces = (
+            (only.dim_max(0) if highest and not only.is_single_valued() else only.dim_min(0)).coalesce().get_pieces()
+        )
         for _, function in pieces:
             if all(domain.is_subset(other.eq_set(function)) for domain, other in pieces):
                 return self.index_from(function, inputs)
         return None
+
+
+def _with_remainders(index: Dim) -> Dim:
+    """Restores `x mod c`, which isl writes as `x - c * (x floordiv c)`."""
+    for monomial, coefficient in terms(index).items():
+        atom = monomial[0] if len(monomial) == 1 else None
+        if (
+            isinstance(atom, Call)
+            and atom.kind == "floordiv"
+            and isinstance(atom.rhs, int)
+            and coefficient % atom.rhs == 0
+        ):
+            other = index - coefficient // atom.rhs * (atom.rhs * symbol(atom) - atom.lhs + atom.lhs % atom.rhs)
+            if len(terms(other)) < len(terms(index)):
+                return _with_remainders(other)
+    return index
 
 
 def _bounds_of(loop: Operation) -> tuple[list[Dim], list[Dim], Dim]:

@@ -29,7 +29,7 @@ from loopweave._analysis.effects import final_users, is_allocation, is_inside, i
 from loopweave._analysis.polyhedra import Points, Reference, Relation, Space, indices_of, union, variables
 from loopweave._ir import krnl
 from loopweave._ir.accesses import access_of
-from loopweave._ir.indexing import lower_bounds, span_of, step_of, trip_count, typical_trips
+from loopweave._ir.indexing import is_affine, lower_bounds, span_of, step_of, trip_count, typical_trips, values_in
 from loopweave._support.symbolic import Dim
 
 BARRIER = "slice_fusion_barrier"
@@ -112,7 +112,7 @@ class Slicer:
         tried: list[list[Bounds]] = []
         for bounds in self._guesses(band, chain, places):
             # Trailing loops that keep their bounds are simply part of the body.
-            while bounds and bounds[-1] == span_of(band[len(bounds) - 1])[:2]:
+            while bounds and bounds[-1] == span_of(band[len(bounds) - 1])[:2] and trip_count(*bounds[-1], 1) != 1:
                 bounds.pop()
             if bounds and bounds not in tried:
                 tried.append(bounds)
@@ -126,20 +126,38 @@ class Slicer:
         def overlaps(pairs: Sequence[tuple[Reference, Reference]]) -> Iterator[Relation]:
             return (overlap(theirs, len(chain), own, len(band)) for theirs, own in pairs)
 
+        if self.pairs:
+            yield self._by_subscripts(*self.pairs[0], band, chain)
         needed = union(overlaps(self.pairs))
         if needed is not None and not needed.is_empty():
-            users = needed.reverse()
-            once = (users.lexmin() if self.source_is_first else users.lexmax()).reverse()
-            yield bounds_for(once)
-            if self.source_is_first and not once.is_equal(needed):
-                yield bounds_for(needed)
+            if not needed.is_injective():
+                users = needed.reverse()
+                yield bounds_for((users.lexmin() if self.source_is_first else users.lexmax()).reverse())
+            yield bounds_for(needed)
         else:
-            yield from (bounds_for(shared) for shared in overlaps(self.shares) if not shared.is_empty())
+            shares = [(theirs, own) for theirs, own in self.shares if list(theirs.loops[: len(chain)]) == chain]
+            yield from (bounds_for(shared) for shared in overlaps(shares) if not shared.is_empty())
         in_step: list[Bounds] = []
         for loop, other, index in zip(band, chain, indices_of(chain)):
             place = lower_bounds(loop)[0] + (index - lower_bounds(other)[0]) // step_of(other) * step_of(loop)
             in_step.append(([place], [place + 1]))
         yield in_step
+
+    def _by_subscripts(
+        self, theirs: Reference, own: Reference, band: Sequence[ForOp], chain: Sequence[ForOp]
+    ) -> list[Bounds]:
+        """Solves each subscript that is a shifted index for it. Unlike isl, this copes with deep floordiv and mod."""
+        wanted, offered = access_of(theirs.op), access_of(own.op)
+        known = {loop.body.block.args[0] for loop in chain}
+        bounds = [span_of(loop)[:2] for loop in band]
+        pairs = zip(wanted.subscripts, offered.subscripts) if wanted and offered and own.memref is theirs.memref else ()
+        for target, subscript in pairs:
+            for axis, index in enumerate(indices_of(band)):
+                place = target - (subscript - index)
+                inner = (v for v in values_in(place) if is_inside(v, self.source) or is_inside(v, self.destination))
+                if known.issuperset(inner):
+                    bounds[axis] = ([place], [place + 1])
+        return bounds
 
     def _bounds(
         self, wanted: Relation, axis: int, band: Sequence[ForOp], chain: Sequence[ForOp], places: Points
@@ -170,11 +188,11 @@ class Slicer:
         limits = [
             c for n, loop in enumerate(band) for c in self.space.within(inner[n], *bounds[n], step_of(loop), names)
         ]
-        if None in limits:
+        if None in limits or not all(is_affine(end) for lowers, uppers in bounds for end in lowers + uppers):
             return None
         runs = self.space.relation(outer, inner, filter(None, limits)).intersect_domain(places)
         whole, ran = self.space.iterations(band), runs.range().coalesce()
-        if not ran.is_subset(whole):
+        if whole is None or not ran.is_subset(whole):
             return None
         repeats = not runs.is_injective()
         obstacle = self._broken_order(runs, band, chain, repeats)

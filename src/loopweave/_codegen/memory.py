@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import replace
-from typing import Any
+from typing import Any, cast
 
 from xdsl.dialects import func
 from xdsl.ir import Operation, SSAValue
@@ -78,7 +78,7 @@ def emit_memref_op(frame: Frame, op: Any) -> bool:
 
 
 def _make(frame: Frame, op: Any, operands: Sequence[Any]) -> MemRef | None:
-    kind = op.results[0].type
+    kind, source = op.results[0].type, cast(MemRef, operands[0] if operands else None)
     shape = types.shape_of(kind)
     is_dense = all(types.is_dense(value.type) for value in (*op.operands[:1], *op.results) if is_memref(value))
     match op.name:
@@ -90,26 +90,24 @@ def _make(frame: Frame, op: Any, operands: Sequence[Any]) -> MemRef | None:
             frame.text.unit.declarations[name] = f"@{name} = external global i8"
             return dense(f"@{name}", kind, types.fill_in(shape, iter(())))
         case "memref.cast" if types.is_dense(op.operands[0].type) or not types.is_dense(kind):
-            return replace(
-                operands[0], sizes=[n if known is None else known for n, known in zip(operands[0].sizes, shape)]
-            )
+            return replace(source, sizes=[n if known is None else known for n, known in zip(source.sizes, shape)])
         case "memref.view" if is_dense:
-            source, shift, *dynamic = operands
+            shift, *dynamic = operands[1:]
             return dense(
                 frame.addressing.advance(source.pointer, "i8", shift), kind, types.fill_in(shape, iter(dynamic))
             )
         case "memref.reinterpret_cast" if types.is_dense(op.operands[0].type):
             (offset,), sizes, strides = view_geometry(op, operands[1:])
-            return replace(operands[0], offset=offset, sizes=sizes, strides=strides)
+            return replace(source, offset=offset, sizes=sizes, strides=strides)
         case "memref.subview":
-            return _subview(operands[0], *view_geometry(op, operands[1:]), kept=shape)
+            return _subview(source, *view_geometry(op, operands[1:]), kept=shape)
         case "memref.expand_shape" if is_dense:
-            return dense(operands[0].pointer, kind, types.fill_in(shape, iter(operands[1:])))
+            return dense(source.pointer, kind, types.fill_in(shape, iter(operands[1:])))
         case "memref.collapse_shape" if is_dense:
-            sizes = [product(operands[0].sizes[axis.value.data] for axis in group) for group in op.reassociation]
-            return dense(operands[0].pointer, kind, sizes)
+            sizes = [product(source.sizes[axis.value.data] for axis in group) for group in op.reassociation]
+            return dense(source.pointer, kind, sizes)
         case "memref.reshape" if is_dense and None not in shape:
-            return dense(operands[0].pointer, kind, types.fill_in(shape, iter(())))
+            return dense(source.pointer, kind, types.fill_in(shape, iter(())))
     return None
 
 

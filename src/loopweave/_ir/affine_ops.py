@@ -53,7 +53,7 @@ def print_map_operands(printer: Printer, operands: Sequence[SSAValue], dims: int
 
 def parse_result_types(parser: Parser) -> list[Attribute]:
     listed = parser.parse_optional_comma_separated_list(Parser.Delimiter.PAREN, parser.parse_type)
-    return [parser.parse_type()] if listed is None else listed
+    return [*([parser.parse_type()] if listed is None else listed)]
 
 
 def ensure_terminator(region: Region, kind: type[Operation]) -> None:

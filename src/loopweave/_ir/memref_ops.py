@@ -100,7 +100,7 @@ class GlobalOp(IRDLOperation):
     sym_name = prop_def(SymbolNameConstraint())
     sym_visibility = opt_prop_def(StringAttr)
     type = prop_def(MemRefType)
-    initial_value = opt_prop_def(UnitAttr | DenseIntOrFPElementsAttr)
+    initial_value = opt_prop_def(Attribute)
     constant = opt_prop_def(UnitAttr)
     alignment = opt_prop_def(IntegerAttr)
     traits = traits_def(SymbolOpInterface())

@@ -41,7 +41,7 @@ def element_of(kind: Attribute) -> Attribute:
 
 def is_number(kind: Attribute) -> bool:
     """Whether it is a scalar type that code can be generated for."""
-    return kind == INDEX or kind in _FLOATS.values() or kind in map(integer, (1, 8, 16, 32, 64))
+    return kind == INDEX or kind in _FLOATS.values() or any(kind == integer(n) for n in (1, 8, 16, 32, 64))
 
 
 def is_number_or_vector(kind: Attribute) -> bool:

@@ -25,8 +25,8 @@ MAX_DEPTH = 64
 
 def convert_krnl_to_affine(function: func.FuncOp, *, checked: bool) -> None:
     """Unrolling is left as a mark on the loop. The compiler's own schedules need not be `checked`."""
-    for op in [op for op in function.walk() if isinstance(op, krnl.OptimizeLoopsOp)]:
-        _inline(op)
+    for region in [op for op in function.walk() if isinstance(op, krnl.OptimizeLoopsOp)]:
+        _inline(region)
     converter = _Converter(Builder(function))
     for op in list(_outermost_krnl_ops(function)):
         converter.b.move_before(op)

@@ -12,7 +12,7 @@ from xdsl.ir import Block, Operation
 from loopweave._analysis.dependence import inherited
 from loopweave._analysis.effects import ALLOCATIONS
 from loopweave._analysis.independence import dividing_axis
-from loopweave._analysis.polyhedra import TooComplex, bounded_space, indices_of, union
+from loopweave._analysis.polyhedra import Relation, Space, TooComplex, bounded_space, indices_of, union
 from loopweave._ir import types
 from loopweave._ir.accesses import Access, access_of
 from loopweave._ir.builder import Builder
@@ -72,15 +72,19 @@ def _sliding_window(allocation: Operation, chain: list[ForOp], settled: int, who
             if all(r.writes or inherited(space, r, references, depth).elements.is_empty() for r in references):
                 touched = union(reference.outermost(depth) for reference in references)
                 assert touched is not None
-                box = touched.get_range_simple_fixed_box_hull()
-                if not box.is_valid() or touched.is_empty():
-                    continue
-                axes: dict[int, tuple[Dim, Dim]] = {}
-                for axis in whole.axes:
-                    start = space.index_from(box.get_offset().get_aff(axis), indices_of(chain))
-                    axes[axis] = (start, box.get_size().get_val(axis).to_python())
-                return _Window(chain[depth - 1].body.block, axes)
+                axes = {axis: _extent(space, touched, axis, chain[:depth]) or span for axis, span in whole.axes.items()}
+                if axes != whole.axes:
+                    return _Window(chain[depth - 1].body.block, axes)
     return None
+
+
+def _extent(space: Space, touched: Relation, axis: int, chain: list[ForOp]) -> tuple[Dim, Dim] | None:
+    """Where one iteration's part of an axis starts, and a constant that bounds its size."""
+    start = space.extreme(touched, axis, indices_of(chain), highest=False)
+    last = space.extreme(touched, axis, indices_of(chain), highest=True)
+    return (
+        (start, size) if start is not None and last is not None and isinstance(size := last - start + 1, int) else None
+    )
 
 
 def _replace(

@@ -224,6 +224,8 @@ def _divide(kind: CallKind, lhs: Dim, rhs: Dim) -> Dim:
         return whole if kind == "floordiv" else rest
     inner = as_atom(rest)
     if kind == "mod":
+        if isinstance(inner, Call) and inner.kind == "mod" and isinstance(inner.rhs, int) and inner.rhs % rhs == 0:
+            return inner.lhs % rhs
         return symbol(Call("mod", rest, rhs))
     if isinstance(inner, Call) and inner.kind == "floordiv" and isinstance(inner.rhs, int) and inner.rhs > 0:
         return whole + inner.lhs // (inner.rhs * rhs)

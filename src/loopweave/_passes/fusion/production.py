@@ -30,6 +30,10 @@ from loopweave._passes.shrink_buffers import shrink_buffers
 COMPUTE_TOLERANCE = 0.3
 # How many earlier loops of its block a loop is compared with, so that long programs take linear time.
 _REACH = 16
+# After this many pairs have exhausted isl, the rest of the function gets only the quick test.
+_MAX_ABANDONED = 3
+_GAVE_UP = "the dependence analysis reached its limit on work"
+_BETWEEN = "it needs a result of that loop, or something between them depends on that loop and is needed by this one"
 
 
 def fuse_loops(function: func.FuncOp, compute_tolerance: float = COMPUTE_TOLERANCE) -> None:
@@ -59,6 +63,7 @@ class _Fuser:
     def __init__(self, builder: Builder, tolerance: float) -> None:
         self.b, self.tolerance = builder, tolerance
         self.declined: dict[tuple[ForOp, ForOp], str] = {}
+        self._patience = _MAX_ABANDONED
         self._effects: dict[ForOp, Effects] = {}
 
     def effects(self, loop: ForOp) -> Effects:
@@ -94,10 +99,12 @@ class _Fuser:
             placement.apply()
             merge(self.b, first, second)
             return True
-        try:
-            piece = self._best_slice(first, second)
-        except TooComplex:
-            piece = "the dependence analysis reached its limit on work"
+        piece: Slice | str = _GAVE_UP
+        if self._patience:
+            try:
+                piece = self._best_slice(first, second)
+            except TooComplex:
+                self._patience -= 1
         if isinstance(piece, str):
             self.declined[first, second] = piece
             return False
@@ -133,6 +140,3 @@ class _Fuser:
                             return best
                 reasons.append(slicer.obstacle)
         return best or reasons[0]
-
-
-_BETWEEN = "it needs a result of that loop, or something between them depends on that loop and is needed by this one"

@@ -77,15 +77,10 @@ def compute_slices(function: func.FuncOp) -> None:
 
 
 def _describe(pair: _Pair, found: ReportedSlice, source_is_first: bool) -> str:
-    dims = [loop.body.block.args[0] for loop in found.chain]
-    ends = [end for bounds in found.ranges for end in bounds or ()]
-    symbols = [value for value in values_in(*ends) if value not in dims]
-    bounds = "".join(
-        "[{}, {}] ".format(
-            *(format_map(map_over([end], dims, symbols)) for end in both) if both else ["<<NULL AFFINE MAP>>"] * 2
-        )
-        for both in found.ranges
-    )
+    dims = [loop.body.block.args[0] for loop in found.chain[pair.depth :]]
+    symbols = [value for value in values_in(*(end for ends in found.ranges for end in ends)) if value not in dims]
+    maps = ((format_map(map_over([end], dims, symbols)) for end in ends) for ends in found.ranges)
+    bounds = "".join(f"[{', '.join(both)}] " for both in maps)
     place = 0 if source_is_first else len(found.chain[-1].body.block.ops) - 1
     nests = "src loop: {}, dst loop: {}".format(*pair.numbers)
     depth, verdict = len(found.chain), "slice" if found.is_valid else "Incorrect slice"
