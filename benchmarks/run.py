@@ -68,15 +68,21 @@ def main():
     versions = ", ".join(f"{name} {metadata.version(name)}" for name in ("loopweave", *PEERS))
     print(f"{platform.machine()} {host().cpu}, {8 * host().vector_bytes}-bit vectors, {threads} threads, fp32")
     print(f"FMA limit {limit:.0f} GFLOP/s; {versions}\n", flush=True)
-    speed, start, gains, errors = [], [], [], []
+    speed, start, fusion, gains, errors = [], [], [], [], []
     for name in arguments.models:
         print(f"measuring {name}", file=sys.stderr)
         model, feeds = ROOT / name / "model.onnx", read_arrays(ROOT / name / "inputs.npz")
         with tempfile.TemporaryDirectory() as os.environ["LOOPWEAVE_CACHE"]:
             cold, peak = cold_start(model, feeds, threads)
-            ours, *peers = timings = compare(model, feeds, PEERS, threads, {}, rounds=arguments.rounds, seconds=0.6)
+            *timings, unfused = compare(
+                model, feeds, PEERS, threads, {}, variants=[{"fuse": False}], rounds=arguments.rounds, seconds=0.6
+            )
+        ours, *peers = timings
+        fusion.append(
+            [name, f"{ours.median_ms:.2f}", f"{unfused.median_ms:.2f}", f"{unfused.median_ms / ours.median_ms:.2f}"]
+        )
         gains.append([peer.median_ms / ours.median_ms for peer in peers])
-        errors.append(peers[0].error)
+        errors += [unfused.error, peers[0].error]
         share = gigaflops(model, feeds) / (ours.median_ms / 1e3) / limit
         weights = sum(file.stat().st_size for file in model.parent.glob("model.onnx*")) / 1e6
         speed.append([
@@ -98,6 +104,7 @@ def main():
          "Peak compiling, MB", "running", "ONNX Runtime", "OpenVINO"],
         start,
     )  # fmt: skip
+    table(["Model", "With fusion, ms", "Without, ms", "Speed-up from fusion"], fusion)
     if not max(errors) <= TOLERANCE:
         sys.exit(f"an output differs from ONNX Runtime's by more than {TOLERANCE}")
 

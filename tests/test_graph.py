@@ -1,6 +1,8 @@
 """Folding, layouts, grouping, deduplication and the memory plan, each where it applies and where it must not."""
 
-from models import model_of, normal
+import onnx
+import pytest
+from models import check, model_of, normal
 
 from loopweave._frontend.importer import import_model
 from loopweave._graph.kernels import plan_launches
@@ -67,3 +69,15 @@ def test_layers_share_kernels_and_memory():
     launches = plan_launches(graph)
     assert (len(launches), len({launch.kernel for launch in launches})) == (6, 2)
     assert plan_memory(graph, launches).size == 2 * 64 * symbol("n")
+
+
+@pytest.mark.parametrize(
+    ("body", "loops"), [("y = Softmax(x)", 4), ("y = LayerNormalization(x, g, g)", 4), ("e = Gelu(x) y = Add(e, x)", 1)]
+)
+def test_loop_fusion_is_what_joins_a_kernel(cli, tmp_path, body, loops):
+    onnx.save(model := model_of("float[n,96] x", "y", body, g=normal(96)), path := tmp_path / "m.onnx")
+    fused, apart = (
+        cli("compile", path, "--emit", "affine", flag)[1].count("affine.for") for flag in ("--fuse", "--no-fuse")
+    )
+    assert fused == loops < apart
+    check(model, {"n": 300}, fuse=False)

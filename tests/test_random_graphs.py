@@ -9,4 +9,4 @@ from random_graphs import RandomGraph
 
 @pytest.mark.parametrize("seed", range(int(os.environ.get("LOOPWEAVE_RANDOM_GRAPHS", "150"))))
 def test_random_graph(seed):
-    check(RandomGraph(seed).model, {"n": 11, "m": 13}, {"n": 1, "m": 32}, tolerance=1e-4)
+    check(RandomGraph(seed).model, {"n": 11, "m": 13}, {"n": 1, "m": 32}, tolerance=1e-4, fuse=seed % 4 != 0)

@@ -9,6 +9,7 @@ import subprocess
 import sys
 import tempfile
 import time
+import uuid
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
@@ -40,7 +41,7 @@ class Timing:
 
 class EngineProcess:
     def __init__(self, engine: str, model: Path, inputs: Path, threads: int, options: Mapping[str, Any]) -> None:
-        self.engine, self.outputs = engine, inputs.with_name(f"{engine}.npz")
+        self.engine, self.outputs = engine, inputs.with_name(f"{engine}-{uuid.uuid4()}.npz")
         started = time.time()
         self.process = subprocess.Popen(
             [sys.executable, "-P", "-m", "loopweave._driver.bench_engine"],
@@ -84,10 +85,11 @@ def compare(
     threads: int,
     options: Mapping[str, Any],
     *,
+    variants: Sequence[Mapping[str, Any]] = (),
     rounds: int = 5,
     seconds: float = 0.4,
 ) -> list[Timing]:
-    """loopweave's timing, then each peer's. `options` go to `loopweave.compile`."""
+    """loopweave's timing, then each peer's, then loopweave's under each of `variants` in place of `options`."""
     for peer in peers:
         if peer not in PEERS:
             raise LoopweaveError(f"cannot compare with {peer!r}", hint=f"choose from: {', '.join(PEERS)}")
@@ -96,8 +98,9 @@ def compare(
     with tempfile.TemporaryDirectory() as folder, ExitStack() as stack:
         write_arrays(inputs := Path(folder, "inputs.npz"), feeds)
         engines = []
-        for name in dict.fromkeys(("loopweave", *peers)):
-            engines.append(EngineProcess(name, model, inputs, threads, options))
+        entrants = [(name, options) for name in dict.fromkeys(("loopweave", *peers))]
+        for name, settings in entrants + [("loopweave", variant) for variant in variants]:
+            engines.append(EngineProcess(name, model, inputs, threads, settings))
             stack.callback(engines[-1].close)
             engines[-1].ask(seconds)
         answers: dict[EngineProcess, list[Any]] = {engine: [] for engine in engines}

@@ -133,5 +133,5 @@ def run_tool(tool: str, arguments: Sequence[str]) -> int:
         results.append(result)
         first_line += part.count("\n")
     if not has_failed or call.output is None:
-        write_text("// -----\n".join(results), None if call.output is None else Path(call.output))
+        write_text("\n// -----\n".join(results), None if call.output is None else Path(call.output))
     return int(has_failed)

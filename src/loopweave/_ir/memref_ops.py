@@ -37,6 +37,13 @@ from loopweave._ir import types
 from loopweave._ir.affine_ops import parse_indices
 
 
+def _require_alike(first: Attribute, second: Attribute) -> None:
+    shapes = types.shape_of(first), types.shape_of(second)
+    fits = len(shapes[0]) == len(shapes[1]) and all(a == b or None in (a, b) for a, b in zip(*shapes))
+    if not fits or types.element_of(first) != types.element_of(second):
+        raise VerifyException(f"{first} and {second} differ in shape or element type")
+
+
 @irdl_op_definition
 class PrefetchOp(IRDLOperation):
     name = "memref.prefetch"
@@ -79,6 +86,28 @@ class PrefetchOp(IRDLOperation):
     def verify_(self) -> None:
         if len(self.indices) != len(types.shape_of(self.memref.type)) or not 0 <= self.localityHint.value.data <= 3:
             raise VerifyException("expected a subscript for each axis, and a locality from 0 to 3")
+
+
+@irdl_op_definition
+class CastOp(IRDLOperation):
+    name = "memref.cast"
+    source = operand_def(MemRefType)
+    result = result_def(MemRefType)
+    assembly_format = "$source attr-dict `:` type($source) `to` type($result)"
+
+    def verify_(self) -> None:
+        _require_alike(self.source.type, self.result.type)
+
+
+@irdl_op_definition
+class CopyOp(IRDLOperation):
+    name = "memref.copy"
+    source = operand_def(MemRefType)
+    target = operand_def(MemRefType)
+    assembly_format = "$source `,` $target attr-dict `:` type($source) `to` type($target)"
+
+    def verify_(self) -> None:
+        _require_alike(self.source.type, self.target.type)
 
 
 @irdl_op_definition
@@ -134,4 +163,4 @@ class GlobalOp(IRDLOperation):
             raise VerifyException(f"the initial value does not suit {self.type}")
 
 
-OVERRIDES: tuple[type[Operation], ...] = (PrefetchOp, ReshapeOp, GlobalOp)
+OVERRIDES: tuple[type[Operation], ...] = (PrefetchOp, CastOp, CopyOp, ReshapeOp, GlobalOp)

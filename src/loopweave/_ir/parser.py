@@ -30,8 +30,8 @@ from loopweave._ir.verifier import verify
 
 MAX_NESTING = 40
 MAX_ELEMENTS = 1 << 26
-_TRIVIA = r'//[^\n]*|"(?:[^"\\\n]|\\.)*"'
-_BRACKETS = re.compile(rf"{_TRIVIA}|->|[<>]=|[(\[{{<]|[)\]}}>]")
+_TRIVIA = r'//[^\n]*|"(?:[^"\\\n\v\f]|\\["nt\\]|\\[0-9A-Fa-f]{2})*+"'
+_BRACKETS = re.compile(rf"{_TRIVIA}|\"|->|[<>]=|[(\[{{<]|[)\]}}>]")
 _SHAPES = re.compile(rf"{_TRIVIA}|\b(?:vector|tensor)\s*<((?:\s*\d+\s*x)+)")
 _ALIASES = {"module": "builtin.module", "krnl.terminate": "krnl.yield"}
 
@@ -56,7 +56,7 @@ class _Reader(Parser):
     def __init__(self, context: Context, text: str, name: str, first_line: int) -> None:
         self._text, self._name, self._first_line = text, StringAttr(name), first_line
         self._line_starts = [0, *(match.end() for match in re.finditer("\n", text))]
-        self._check_sizes()
+        self._screen()
         try:
             super().__init__(context, text, name)
         except ParseError as error:
@@ -69,9 +69,13 @@ class _Reader(Parser):
     def _error(self, offset: int, message: str) -> IRError:
         return IRError(Diagnostic("error", message.partition("\n")[0], *self._place(min(offset, len(self._text)))))
 
-    def _check_sizes(self) -> None:
+    def _screen(self) -> None:
+        """Refuses what would cost xDSL unbounded time, memory or stack."""
         depth = 0
         for match in _BRACKETS.finditer(self._text):
+            if match[0] == '"':
+                # xDSL's lexer takes exponential time to find that out.
+                raise self._error(match.start(), "this string has no end on its line, or has an unknown escape")
             depth = max(depth + (match[0] in "([{<") - (match[0] in ")]}>"), 0)
             if depth > MAX_NESTING:
                 raise self._error(match.start(), f"regions and brackets may nest at most {MAX_NESTING} deep")
