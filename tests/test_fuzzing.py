@@ -43,8 +43,10 @@ FLAGS += [f"test-loop-fusion={mode}" for mode in PASSES["test-loop-fusion"].opti
 
 def seeds():
     files = [*sorted((ROOT / "tests/ir").glob("*.mlir")), ROOT / "examples/matmul.mlir"]
-    parts = [re.sub("//.*", "", part) for file in files for part in file.read_text().split("// -----")]
-    return parts + [RandomProgram(seed).text for seed in range(5)]
+    parts = [part for file in files for part in file.read_text().split("// -----")]
+    # Valid inputs are tried more often, since only they can lead into the passes.
+    texts = [re.sub("//.*", "", part) for part in parts for _ in range(1 if "expected-error" in part else 4)]
+    return texts + [RandomProgram(seed).text for seed in range(5)]
 
 
 def mutate(text, generator):

@@ -61,7 +61,8 @@ def test_programs_that_mlir_fuses_wrongly(corpus, mlir_opt, flag):
             for n, k in enumerate(kinds)
             if not shapes[n]
         ]
-        call = f"func.call @{name}({', '.join(f'%v{n}' for n in range(len(kinds)))}) : ({', '.join(kinds)}) {result.strip() or '-> ()'}"
+        operands = ", ".join(f"%v{n}" for n in range(len(kinds)))
+        call = f"func.call @{name}({operands}) : ({', '.join(kinds)}) {result.strip() or '-> ()'}"
         last = f"%r = {call}\naffine.store %r, %v1[0] : {kinds[1]}" if result.strip() else call
         caller = "\n".join([f"func.func @f({memrefs}) {{", *scalars, last, "return }"])
         private = part.replace("func.func @", "func.func private @")

@@ -79,3 +79,18 @@ func.func @unknown_dialect() {
 
 // expected-error@+1 {{this string has no end}}
 func.func "a string that is never closed, and is long enough to keep a backtracking matcher busy for ever
+
+// -----
+
+// expected-note@+1 {{first here}}
+func.func private @twice()
+// expected-error@+1 {{defined twice}}
+func.func private @twice()
+
+// -----
+
+func.func @view_of_the_wrong_rank(%m: memref<4x4xf32>) {
+  // expected-error@+1 {{wrong number of offsets}}
+  %v = memref.subview %m[1] [2] [1] : memref<4x4xf32> to memref<2xf32, strided<[1], offset: 1>>
+  return
+}

@@ -14,7 +14,7 @@ from loopweave._analysis.effects import Effects, free_values, must_run
 from loopweave._analysis.polyhedra import Points, Reference, Relation, Space, indices_of, variables
 from loopweave._analysis.slices import BARRIER
 from loopweave._ir.accesses import access_of
-from loopweave._ir.indexing import span_of
+from loopweave._ir.indexing import is_symbol, span_of, values_in
 from loopweave._support.symbolic import Dim, as_atom
 
 Range = tuple[Dim, Dim]
@@ -91,7 +91,8 @@ class Reporter:
             chain = _loops(theirs)[:depth]
             ranges = dict(zip(_loops(own), self._ranges(wanted, own, theirs, chain)))
             found = self._union(found, ranges, chain) if found else ranges
-        return ReportedSlice(chain, list(found.values()), self._is_valid(found, chain)) if found else None
+        is_valid = self._is_valid(found, chain) if found else None
+        return None if is_valid is None else ReportedSlice(chain, list(found.values()), is_valid)
 
     def _ranges(self, wanted: Relation, own: Reference, theirs: Reference, chain: list[ForOp]) -> list[Range]:
         ranges: list[Range] = []
@@ -101,10 +102,10 @@ class Reporter:
             if axis < self.shared:
                 ranges.append(_whole(loop))
                 continue
-            ends = []
-            for highest in (False, True):
-                end = self.space.extreme(wanted, axis, indices_of(chain), highest=highest)
-                ends.append(_constant_extreme(wanted.range(), axis, highest) if end is None else end)
+            ends = [self.space.extreme(wanted, axis, indices_of(chain), highest=side) for side in (False, True)]
+            if None in ends or ends[0] != ends[1]:
+                # MLIR finds several bounds on each side of a range, and then falls back on constants.
+                ends = [_constant_extreme(wanted.range(), axis, side) for side in (False, True)]
             ranges.append(_whole(loop) if ends[0] is None or ends[1] is None else (ends[0], ends[1] + 1))
         return ranges
 
@@ -143,17 +144,19 @@ class Reporter:
         relation = self.space.relation(outer, inner, filter(None, limits))
         return (relation if places is None else relation.intersect_domain(places)).range()
 
-    def _is_valid(self, found: Ranges, chain: list[ForOp]) -> bool:
-        """MLIR's test: the slice must stay within the source's iterations."""
+    def _is_valid(self, found: Ranges, chain: list[ForOp]) -> bool | None:
+        """MLIR's test: the slice must stay within the source's iterations. It gives up on symbols and steps."""
         loops, ranges = list(found), list(found.values())
-        twins = {as_atom(index): other for index, other in zip(indices_of(chain), chain)}
-        if all(
-            high == low + 1 and as_atom(low) in twins and span_of(twins[as_atom(low)]) == span_of(loop)
-            for loop, (low, high) in zip(loops, ranges)
-        ):
+        spans = [span_of(loop) for loop in loops]
+        if any(is_symbol(value) for lowers, uppers, _ in spans for value in values_in(*lowers, *uppers)):
+            return None
+        twins = {as_atom(index): span_of(other) for index, other in zip(indices_of(chain), chain)}
+        if all(high == low + 1 and twins.get(as_atom(low)) == span for span, (low, high) in zip(spans, ranges)):
             return True
         whole = self.space.iterations(loops)
-        return whole is None or bool(self._values(ranges, loops, chain).is_subset(whole))
+        if whole is None or any(step != 1 for *_, step in spans):
+            return None
+        return bool(self._values(ranges, loops, chain).is_subset(whole))
 
 
 def _constant_extreme(points: Points, axis: int, highest: bool) -> int | None:

@@ -3,9 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import Any
 
 from xdsl.dialects import affine, func, scf
-from xdsl.dialects.builtin import AffineMapAttr, AffineSetAttr, MemRefType, ModuleOp, UnregisteredOp, VectorType
+from xdsl.dialects.builtin import (
+    DYNAMIC_INDEX,
+    AffineMapAttr,
+    AffineSetAttr,
+    MemRefType,
+    ModuleOp,
+    UnregisteredOp,
+    VectorType,
+)
 from xdsl.ir import Operation, SSAValue
 from xdsl.ir.affine import AffineMap, AffineSet
 from xdsl.traits import IsTerminator
@@ -31,6 +40,8 @@ def verify(root: Operation) -> None:
 def _verify_op(op: Operation, visible: set[SSAValue]) -> None:
     if not visible.issuperset(op.operands):
         raise error_at(op, f"'{op.name}' uses a value before its definition, or outside the region that defines it")
+    if isinstance(op, ModuleOp):
+        _check_symbols(op)
     try:
         op.verify(verify_nested_ops=False)
     except Exception as error:
@@ -39,6 +50,8 @@ def _verify_op(op: Operation, visible: set[SSAValue]) -> None:
         raise error_at(op, f"'{op.name}' is invalid: {reason}") from None
     _check_structure(op)
     _check_affine(op)
+    if op.name in ("memref.subview", "memref.reinterpret_cast"):
+        _check_views(op)
     if (access := access_of(op)) is not None:
         _check_access(access)
     for region in op.regions:
@@ -53,6 +66,27 @@ def _verify_op(op: Operation, visible: set[SSAValue]) -> None:
                 added += nested.results
                 inner.update(nested.results)
             inner.difference_update(added)
+
+
+def _check_symbols(module: ModuleOp) -> None:
+    defined: dict[object, Operation] = {}
+    for op in (op for region in module.regions for block in region.blocks for op in block.ops):
+        if (name := op.get_attr_or_prop("sym_name")) is not None and defined.setdefault(name, op) is not op:
+            raise error_at(op, f"the symbol {name} is defined twice", (defined[name], "first here"))
+
+
+def _check_views(op: Any) -> None:
+    source, result = (types.shape_of(value.type) for value in (op.operands[0], op.results[0]))
+    groups = [group.get_values() for group in (op.static_offsets, op.static_sizes, op.static_strides)]
+    counts = [len(source)] * 3 if op.name == "memref.subview" else [1, len(result), len(result)]
+    dynamic = sum(group.count(DYNAMIC_INDEX) for group in groups)
+    if [len(group) for group in groups] != counts or dynamic != len(op.operands) - 1:
+        raise error_at(op, f"'{op.name}' has the wrong number of offsets, sizes or strides")
+    sizes = [None if size == DYNAMIC_INDEX else size for size in groups[1]]
+    if len(result) > len(sizes) or [size for size in sizes if size != 1] != [size for size in result if size != 1]:
+        raise error_at(op, f"the sizes of '{op.name}' differ from those of its result")
+    if types.element_of(op.operands[0].type) != types.element_of(op.results[0].type):
+        raise error_at(op, f"'{op.name}' cannot change the element type")
 
 
 def _check_structure(op: Operation) -> None:

@@ -56,6 +56,8 @@ class Sizes:
         """Expressions that must be at least 0 for an op that makes, views or copies a memref to be sound."""
         if op.name in ALLOCATIONS:
             return allocated_shape(op)
+        if op.name == "memref.reshape":
+            return _equal([product(self.of(op.operands[0]))], [product(self.of(op.results[0]))])
         if op.name == "memref.copy":
             return _equal(self.of(op.operands[0]), self.of(op.operands[1]))
         if op.name not in (
