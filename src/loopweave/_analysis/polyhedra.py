@@ -7,7 +7,7 @@ that is sure to happen.
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, TypeAlias
@@ -136,14 +136,20 @@ class Space:
         found = [c for loop, name in zip(loops, names.values()) for c in self.within(name, *span_of(loop), names)]
         return None if None in found else self.relation(list(names.values()), [], filter(None, found)).domain()
 
-    def references(self, root: Operation) -> list[Reference]:
-        """In program order."""
-        return list(self._walk(root, (), {}, []))
+    def references(self, root: Operation, only: Container[SSAValue] | None = None) -> list[Reference]:
+        """In program order: those to the buffers in `only`, or else all."""
+        found: list[Reference] = []
+        for op, *nest in self._walk(root, (), {}, []):
+            access = access_of(op)
+            if only is None or access is None or buffer_of(access.memref) in only:
+                found += (r for r in self._own_references(op, *nest) if only is None or r.buffer in only)
+        return found
 
     def _walk(
         self, op: Operation, loops: tuple[Operation, ...], names: Names, constraints: list[str | None]
-    ) -> Iterator[Reference]:
-        yield from self._own_references(op, loops, names, constraints)
+    ) -> Iterator[tuple[Operation, Any, Any, Any]]:
+        """Each op, with the loops around it, their indices' names, and the constraints on those."""
+        yield op, loops, names, constraints
         for number, region in enumerate(op.regions):
             inner_loops, inner_names = loops, names
             more: list[str | None] = [None]

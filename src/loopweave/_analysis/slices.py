@@ -82,7 +82,8 @@ class Slicer:
 
     def __init__(self, space: Space, source: ForOp, destination: ForOp, source_is_first: bool) -> None:
         self.space, self.source, self.destination, self.source_is_first = space, source, destination, source_is_first
-        self.own, others = space.references(source), space.references(destination)
+        self.own = space.references(source)
+        others = space.references(destination, {reference.buffer for reference in self.own})
         self.pairs = list(pairs_of(others, self.own, conflict))
         self.shares = list(pairs_of(others, self.own, lambda a, b: not conflict(a, b)))[:_MAX_SHARED_READS]
         self.theirs = list(dict.fromkeys(theirs for theirs, _ in self.pairs))
@@ -274,4 +275,4 @@ class Slicer:
             if access_of(user) and top is not self.source and self.source.is_before_in_block(top):
                 users[top] = None
         with self.space.rooted_at(*users):
-            return [r for user in users for r in self.space.references(user) if r.buffer is buffer and not r.writes]
+            return [r for user in users for r in self.space.references(user, [buffer]) if not r.writes]

@@ -11,10 +11,11 @@ from __future__ import annotations
 import functools
 import json
 import logging
+import mmap
 import os
 import re
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -33,6 +34,7 @@ from loopweave._support.source import Source, map_file
 
 _DEFAULT_LIMIT_MB = 8192
 _PAGE = 4096
+_PIECE = 8 << 20
 _CHECKSUM_BYTES = 16
 _OUR_FILES = re.compile(rf"\.?[0-9a-f]{{32}}\.(model|files)(\.\w+{re.escape(PARTIAL_SUFFIX)})?")
 _ABANDONED_SECONDS = 3600
@@ -45,6 +47,15 @@ def _digest(parts: Iterable[Any]) -> bytes:
     for part in parts:
         state.update(part)
     return state.digest()
+
+
+def _read_once(data: memoryview) -> Iterator[memoryview]:
+    """In pieces. Those of a mapped file are let go again, or they would count as the model's memory."""
+    for start in range(0, len(data), _PIECE):
+        yield data[start : start + _PIECE]
+        if isinstance(data.obj, mmap.mmap):
+            with suppress(OSError):
+                data.obj.madvise(mmap.MADV_DONTNEED, start, min(_PIECE, len(data) - start))
 
 
 @functools.cache
@@ -68,11 +79,13 @@ class CacheSlot:
         self._source, self._limit = source, _limit_bytes()
         self._folder = Path(os.environ.get("LOOPWEAVE_CACHE") or platformdirs.user_cache_dir("loopweave")).expanduser()
         # The name is a part because run-time error messages carry it.
-        self._key = _digest([_compiler_digest(), ascii((options, source.name)).encode(), source.data])
+        self._key = _digest(
+            [_compiler_digest(), ascii((options, source.name)).encode(), _digest(_read_once(source.data))]
+        )
         self._list = self._folder / f"{self._key.hex()}.files"
 
     def _entry(self, locations: Sequence[str]) -> Path:
-        contents = (_digest([self._source.external(location)]) for location in locations)
+        contents = (_digest(_read_once(self._source.external(location))) for location in locations)
         return self._folder / f"{_digest([self._key, *contents]).hex()}.model"
 
     def load(self) -> Artifact | None:

@@ -9,7 +9,7 @@ from __future__ import annotations
 import inspect
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from loopweave._graph.tensor import Tensor
 
@@ -37,6 +37,5 @@ def lowers(*names: str, since: int = 1) -> Callable[[_Function], _Function]:
 
 
 def find_lowering(name: str, opset: int) -> Lowering | None:
-    versions: list[Any] = [lowering for lowering in LOWERINGS.get(name, ()) if lowering.since <= opset]
-    newest: Lowering | None = max(versions, key=lambda lowering: lowering.since, default=None)
-    return newest
+    versions = (lowering for lowering in LOWERINGS.get(name, ()) if lowering.since <= opset)
+    return max(versions, key=lambda lowering: lowering.since, default=None)

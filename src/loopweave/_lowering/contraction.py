@@ -154,7 +154,7 @@ class _Contraction:
         b, tiling = self.b, self.tiling
         *outer, last, lanes = b.define_loops([(0, extent) for extent in (*self.depths, tiling.width)])
         turns, steps = b.block(last, tiling.unroll)
-        b.unroll(steps, lanes, *(*outer, turns) if tiling.unroll_all else ())
+        b.unroll(steps, lanes)
         with b.iterate(*outer, turns) as turn:
             if tiling.prefetch:
                 flat = self.function.op.args[self.roles.packed]

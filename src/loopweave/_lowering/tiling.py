@@ -17,7 +17,7 @@ from loopweave._support.target import Target
 
 _MAX_VECTORS = 8
 _MAX_UNROLL = 4
-_FULLY_UNROLLED_SUM = 9
+_MAX_LANEWISE_UNROLL = 8
 # With weights that stay in cache, a block of rows is small so that its results are written together.
 _MAX_SMALL_BLOCK = 48
 # With weights that come from memory, a block is large enough to hide their fetch.
@@ -53,7 +53,6 @@ class Tiling:
     block_rows: int
     block_lines: int
     unroll: int
-    unroll_all: bool
     prefetch: bool
 
 
@@ -101,6 +100,9 @@ class _CostModel:
             # A lanewise operand is not padded, so its tiles must not overhang.
             if not roles.lanewise or columns % (vectors * self.lanes) == 0:
                 room = (self.target.vector_registers - vectors - 1) // vectors
+                if roles.lanewise:
+                    # Neighbouring windows overlap, so a row of inputs stays in registers beside the sums.
+                    room = (self.target.vector_registers - vectors) // (2 * vectors)
                 tallest = min(room, self.target.row_pointers, rows if isinstance(rows, int) else room)
                 yield from ((height, vectors) for height in range(tallest, 0, -1))
 
@@ -152,11 +154,11 @@ class _CostModel:
         block_lines = _even_share(lines, block // estimate(rows))
 
         last = kernel.inner[-1]
-        divisors = [n for n in range(1, _MAX_UNROLL + 1) if isinstance(last, int) and last % n == 0]
-        unroll_all = isinstance(product(kernel.inner), int) and self.depth <= _FULLY_UNROLLED_SUM
+        most = _MAX_LANEWISE_UNROLL if roles.lanewise else _MAX_UNROLL
+        divisors = [n for n in range(1, most + 1) if isinstance(last, int) and last % n == 0]
         return Tiling(
             roles, vectors * self.lanes, height, edge_height, edge_rows, block_rows, block_lines,
-            unroll=max(divisors, default=1), unroll_all=unroll_all, prefetch=prepacked and not resident,
+            unroll=max(divisors, default=1), prefetch=prepacked and not resident,
         )  # fmt: skip
 
 

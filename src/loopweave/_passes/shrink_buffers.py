@@ -67,7 +67,7 @@ def _window(allocation: Operation, accesses: list[Access]) -> _Window | None:
 def _sliding_window(allocation: Operation, chain: list[ForOp], settled: int, whole: _Window) -> _Window | None:
     """For the deepest loop each of whose iterations writes all that it reads, the box around that."""
     with bounded_space(chain[0]) as space:
-        references = [r for r in space.references(chain[0]) if r.buffer is allocation.results[0]]
+        references = space.references(chain[0], allocation.results)
         for depth in range(len(chain), settled, -1):
             if all(r.writes or inherited(space, r, references, depth).elements.is_empty() for r in references):
                 touched = union(reference.outermost(depth) for reference in references)

@@ -127,7 +127,8 @@ class _Fuser:
         best: Slice | None = None
         reasons = []
         with bounded_space(first, second) as space:
-            for slicer in (Slicer(space, first, second, True), Slicer(space, second, first, False)):
+            for source, destination in ((first, second), (second, first)):
+                slicer = Slicer(space, source, destination, source is first)
                 least = 0 if feeds_temporary and slicer.source_is_first else 1
                 for depth in range(len(slicer.chain()), 0, -1):
                     for piece in slicer.slices(depth):
