@@ -47,6 +47,11 @@ def test_the_example_is_threaded_and_vectorised(cli):
     assert "call void @lw_parallel" in text and "@llvm.fma.v8f32" in text
 
 
+def test_the_example_runs_on_made_up_inputs(cli):
+    status, text, _ = cli("run", ROOT / "examples/matmul.mlir")
+    assert status == 0 and text.startswith("'output0': float32[128, 128]")
+
+
 def test_the_kernel_in_the_manual(tmp_path):
     (tmp_path / "k.mlir").write_text(re.search(r"```mlir\n(.*?)```", (ROOT / "docs/kernels.md").read_text(), re.S)[1])
     x = normal(5, 37)

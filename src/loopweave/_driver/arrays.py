@@ -37,12 +37,12 @@ def write_arrays(path: Path, arrays: Mapping[str, NDArray[Any]]) -> None:
                 np.lib.format.write_array(member, array)
 
 
-def make_up_inputs(inputs: Sequence[TensorInfo]) -> dict[str, NDArray[Any]]:
+def make_up_inputs(inputs: Sequence[TensorInfo], *, batched: bool) -> dict[str, NDArray[Any]]:
     """Seeded normal floats, and ones otherwise: 1 is a usable token, mask and divisor.
 
-    A dynamic size is 1 if some input has it first, as a batch is, and 128 if not.
+    A dynamic size is 128, but with `batched` it is 1 if some input has it first.
     """
-    batches = {info.shape[0] for info in inputs if info.shape}
+    batches = {info.shape[0] for info in inputs if info.shape and batched}
     generator = np.random.default_rng(0)
     feeds = {}
     for info in inputs:

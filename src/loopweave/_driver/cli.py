@@ -83,10 +83,10 @@ def compile_command(model: Path, emit: str | None, output: Path | None, cache: b
             click.echo(f"{role} {port.name!r}: {port.dtype}{format_shape(port.shape)}")
 
 
-def _feeds(compiled: Model, inputs: Path | None) -> dict[str, NDArray[Any]]:
+def _feeds(model: Path, compiled: Model, inputs: Path | None) -> dict[str, NDArray[Any]]:
     if inputs is not None:
         return read_arrays(inputs)
-    feeds = make_up_inputs(compiled.inputs)
+    feeds = make_up_inputs(compiled.inputs, batched=not open_source(model).is_mlir)
     for name, array in feeds.items():
         click.echo(f"made up input {name!r}: {array.dtype}{format_shape(array.shape)}", err=True)
     return feeds
@@ -100,7 +100,7 @@ def _feeds(compiled: Model, inputs: Path | None) -> dict[str, NDArray[Any]]:
 def run_command(model: Path, inputs: Path | None, output: Path | None, **options: Any) -> None:
     """Run a model once."""
     compiled = api.compile(model, **options)
-    results = dict(zip((port.name for port in compiled.outputs), compiled.run(_feeds(compiled, inputs))))
+    results = dict(zip((port.name for port in compiled.outputs), compiled.run(_feeds(model, compiled, inputs))))
     if output is not None:
         write_arrays(output, results)
     for name, array in results.items():
@@ -120,7 +120,7 @@ def bench_command(
 ) -> None:
     """Measure a model's latency."""
     threads = available_cores() if threads is None else threads
-    feeds = _feeds(api.compile(model, threads=threads, **options), inputs)
+    feeds = _feeds(model, api.compile(model, threads=threads, **options), inputs)
     timings = compare(model, feeds, [peer.strip() for peer in against.split(",") if peer], threads, options)
     if as_json:
         figures = [asdict(timing) for timing in timings]
