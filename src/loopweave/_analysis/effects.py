@@ -16,12 +16,14 @@ from xdsl.traits import SymbolTable
 
 from loopweave._ir import types
 from loopweave._ir.accesses import Access, access_of
+from loopweave._ir.nesting import blocks_in
 
 WORLD: SSAValue = Block(arg_types=[types.flat(types.integer(8))]).args[0]
 VIEWS = {
     f"memref.{name}"
     for name in ("reinterpret_cast", "view", "subview", "cast", "collapse_shape", "expand_shape", "reshape")
 }
+DIVISIONS = {f"arith.{name}" for name in ("divsi", "divui", "remsi", "remui", "floordivsi", "ceildivsi", "ceildivui")}
 ALLOCATIONS = {"memref.alloc", "memref.alloca"}
 # `memref.reshape` is not among them, since it reads its shape from memory.
 _PURE = {"affine.apply", "affine.min", "affine.max", "memref.dim", "memref.get_global", *VIEWS} - {"memref.reshape"}
@@ -47,7 +49,7 @@ def is_allocation(buffer: SSAValue) -> bool:
 def untraced_memref(function: func.FuncOp) -> Operation | None:
     """An op that yields a memref which may be any other, such as a select. It defeats this analysis."""
     for op in function.body.walk():
-        inner = (argument for region in op.regions for block in region.blocks for argument in block.args)
+        inner = (argument for block in blocks_in(op) for argument in block.args)
         if op.name not in (*VIEWS, *ALLOCATIONS, "memref.get_global") and any(map(is_memref, (*op.results, *inner))):
             return op
     return function if any(is_memref(a) for block in list(function.body.blocks)[1:] for a in block.args) else None
@@ -146,5 +148,5 @@ def free_values(root: Operation) -> list[SSAValue]:
     for op in root.walk():
         used.update((operand, None) for operand in op.operands if operand not in defined)
         defined.update(op.results)
-        defined.update(arg for region in op.regions for block in region.blocks for arg in block.args)
+        defined.update(arg for block in blocks_in(op) for arg in block.args)
     return list(used)

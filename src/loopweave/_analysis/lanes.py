@@ -9,7 +9,7 @@ from xdsl.dialects import affine
 from xdsl.dialects.builtin import MemRefType
 from xdsl.ir import Operation, SSAValue
 
-from loopweave._analysis.effects import ALLOCATIONS, is_pure
+from loopweave._analysis.effects import ALLOCATIONS, DIVISIONS, is_pure
 from loopweave._analysis.independence import can_run_in_lockstep
 from loopweave._ir import types
 from loopweave._ir.accesses import Access, access_of
@@ -25,15 +25,6 @@ REDUCTIONS: dict[str, tuple[str, float | None]] = {
     "arith.maxui": ("maxui", None), "arith.minui": ("minui", None),
     "arith.andi": ("and", None), "arith.ori": ("or", None),
 }  # fmt: skip
-_MAY_TRAP = {
-    "arith.divsi",
-    "arith.divui",
-    "arith.remsi",
-    "arith.remui",
-    "arith.floordivsi",
-    "arith.ceildivsi",
-    "arith.ceildivui",
-}
 _ELEMENTWISE = ("arith.", "math.")
 
 
@@ -104,7 +95,7 @@ def _admit(lanes: Lanes, op: Operation) -> bool:
         return varying.intersection(values_in(expression_of(op.result))) <= {lanes.index}
     if op.name == "arith.index_cast" and op.results[0].type != types.INDEX:
         return linear_coefficient(expression_of(op.operands[0]), lanes.index) is not None
-    if op.name in _MAY_TRAP and op.operands[1] in varying:
+    if op.name in DIVISIONS and op.operands[1] in varying:
         return False
     return (
         op.name.startswith(_ELEMENTWISE)

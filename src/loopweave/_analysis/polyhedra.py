@@ -30,6 +30,7 @@ Names: TypeAlias = Mapping[Any, str]
 
 # isl counts its allocations and pivots. Ordinary nests need some thousands, and this many can take seconds.
 MAX_OPERATIONS = 1_000_000
+GAVE_UP = "the dependence analysis reached its limit on work"
 _REPEATS = ("affine.for", "scf.for")
 
 

@@ -12,7 +12,7 @@ from loopweave._analysis.dependence import common_loops, conflict, overlap, pair
 from loopweave._analysis.lanes import REDUCTIONS
 from loopweave._analysis.polyhedra import Reference, Space, TooComplex, bounded_space
 from loopweave._ir.accesses import access_of
-from loopweave._ir.diagnostics import IRError, error_at, position_of
+from loopweave._ir.diagnostics import IRError, error_at, place_of
 
 # For each op that can update a sum: the sum's kind, and the operands that may hold the sum so far.
 _UPDATES = {name: (name, (0, 1)) for name in (*REDUCTIONS, "arith.xori", "arith.maxnumf", "arith.minnumf")} | {
@@ -144,7 +144,7 @@ def _check_pair(space: Space, first: Reference, second: Reference, origins: Mapp
 
 def _refusal(culprit: Operation, what: str, pair: Sequence[Reference]) -> IRError:
     names = [("store" if r.writes else "load") if access_of(r.op) else f"'{r.op.name}'" for r in pair]
-    first, second = (f"the {name} at {':'.join(map(str, position_of(r.op)))}" for name, r in zip(names, pair))
+    first, second = (f"the {name} at {place_of(r.op)}" for name, r in zip(names, pair))
     notes = (
         (pair[0].op, f"this {names[0]} must come first"),
         (pair[1].op, f"this {names[1]} may touch the same element"),

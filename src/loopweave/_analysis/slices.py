@@ -92,6 +92,7 @@ class Slicer:
             self.band.pop()
         self.obstacle = "no slice of one follows the other's iterations"
 
+    @cached_property
     def chain(self) -> list[ForOp]:
         """The destination's loops around all that it has to do with the source."""
         related = self.theirs or [theirs for theirs, _ in self.shares[:1]]
@@ -105,7 +106,7 @@ class Slicer:
 
     def slices(self, depth: int) -> Iterator[Slice]:
         """The legal slices inside the outer `depth` loops of the chain."""
-        chain, band = self.chain()[:depth], self.band
+        chain, band = self.chain[:depth], self.band
         places = self.space.iterations(chain)
         if not band or places is None:
             self.obstacle = "their bounds are not affine, or the loop to move carries values"

@@ -15,6 +15,7 @@ from loopweave._codegen.frame import WORKER, Frame, Summary
 from loopweave._codegen.llvm_text import type_name
 from loopweave._ir import krnl
 from loopweave._ir.indexing import lower_bounds, step_of, upper_bounds, values_in
+from loopweave._ir.nesting import blocks_in
 from loopweave._support.symbolic import Dim, ceil_div, maximum, minimum, product, substitute, symbol
 from loopweave._support.target import Target
 
@@ -98,7 +99,7 @@ class ThreadedEmitter(Emitter):
             if not isinstance(op, affine.ForOp):
                 # The cost of a call or of a loop of unknown length is unknown, so it is taken to be worth a thread.
                 work += self.target.min_parallel_work if op.name in ("func.call", "scf.for", "scf.while") else 1
-                work += sum(self._work(inner, outermost) for region in op.regions for inner in region.blocks)
+                work += sum(self._work(inner, outermost) for inner in blocks_in(op))
                 continue
             spans = (upper - lower for upper in upper_bounds(op) for lower in lower_bounds(op))
             known = (s for s in spans if not any(is_inside(v, outermost) for v in values_in(s)))

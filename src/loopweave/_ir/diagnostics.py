@@ -43,6 +43,10 @@ def position_of(op: Operation | None) -> tuple[int, int]:
     return 0, 0
 
 
+def place_of(op: Operation) -> str:
+    return ":".join(map(str, position_of(op)))
+
+
 class IRError(ModelError):
     def __init__(self, diagnostic: Diagnostic) -> None:
         super().__init__(diagnostic.message)

@@ -23,6 +23,7 @@ from loopweave._ir import affine_ops, krnl, types
 from loopweave._ir.accesses import Access, access_of
 from loopweave._ir.diagnostics import error_at
 from loopweave._ir.indexing import is_dim, is_symbol, step_of
+from loopweave._ir.nesting import blocks_in, ops_in
 
 _TERMINATORS: dict[str, type[Operation]] = {
     "affine.for": affine.YieldOp,
@@ -70,7 +71,7 @@ def _verify_op(op: Operation, visible: set[SSAValue]) -> None:
 
 def _check_symbols(module: ModuleOp) -> None:
     defined: dict[object, Operation] = {}
-    for op in (op for region in module.regions for block in region.blocks for op in block.ops):
+    for op in ops_in(module):
         if (name := op.get_attr_or_prop("sym_name")) is not None and defined.setdefault(name, op) is not op:
             raise error_at(op, f"the symbol {name} is defined twice", (defined[name], "first here"))
 
@@ -102,7 +103,7 @@ def _check_structure(op: Operation) -> None:
         raise error_at(op, "a function must stand in a module")
     if not isinstance(op, func.FuncOp) and any(len(region.blocks) > 1 for region in op.regions):
         raise error_at(op, "only a function may have several blocks in a region")
-    blocks = [block for region in op.regions for block in region.blocks]
+    blocks = blocks_in(op)
     if isinstance(op, func.FuncOp) and not all(block.last_op for block in blocks):
         raise error_at(op, "a function's block must end with a terminator")
     if (terminator := _TERMINATORS.get(op.name)) and not all(isinstance(b.last_op, terminator) for b in blocks):

@@ -14,6 +14,7 @@ from xdsl.dialects import func
 from xdsl.dialects.builtin import FileLineColLoc
 from xdsl.ir import Operation, SSAValue
 
+from loopweave._analysis.effects import DIVISIONS
 from loopweave._analysis.polyhedra import Points, Reference, Space, TooComplex, bounded_space, variables
 from loopweave._ir import types
 from loopweave._ir.accesses import Access, access_of
@@ -117,7 +118,7 @@ def _check_masked(b: Builder, mask: SSAValue, start: Dim, size: Dim, complaint: 
 
 def _check_other(b: Builder, sizes: Sizes, op: Operation) -> None:
     """The conditions of the other ops that could reach outside a buffer, trap, or never end."""
-    if op.name in _DIVISIONS and not types.lanes_of(op.results[0].type):
+    if op.name in DIVISIONS and not types.lanes_of(op.results[0].type):
         b.move_before(op)
         dividend, divisor = (Number(b, operand) for operand in op.operands)
         if (known := constant_of(divisor.value)) is None or known in (0, -1):
@@ -131,6 +132,3 @@ def _check_other(b: Builder, sizes: Sizes, op: Operation) -> None:
     elif slacks := sizes.conditions(op):
         b.move_before(op)
         _require_all(b, slacks, _complaint(op, f"the sizes do not suit '{op.name}'"))
-
-
-_DIVISIONS = {f"arith.{name}" for name in ("divsi", "divui", "remsi", "remui", "floordivsi", "ceildivsi", "ceildivui")}

@@ -17,6 +17,7 @@ from loopweave._ir.builder import Builder
 from loopweave._ir.copier import Copier, erase
 from loopweave._ir.diagnostics import error_at, remark
 from loopweave._ir.indexing import results_of, trip_count
+from loopweave._ir.nesting import ops_in
 from loopweave._support.symbolic import Dim
 
 _Op = TypeVar("_Op", bound=Operation)
@@ -49,7 +50,7 @@ def _inline(region: krnl.OptimizeLoopsOp) -> None:
 
 
 def _outermost_krnl_ops(parent: Operation) -> Iterator[Operation]:
-    for op in (op for region in parent.regions for block in region.blocks for op in block.ops):
+    for op in ops_in(parent):
         if isinstance(op, krnl.IterateOp | krnl.LoadOp | krnl.StoreOp | krnl.GetInductionVarValueOp):
             yield op
         else:

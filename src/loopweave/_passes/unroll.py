@@ -12,6 +12,7 @@ from loopweave._ir.builder import Builder
 from loopweave._ir.copier import Copier, erase
 from loopweave._ir.diagnostics import error_at
 from loopweave._ir.indexing import span_of, trip_count
+from loopweave._ir.nesting import ops_in
 from loopweave._support.symbolic import maximum
 
 MAX_UNROLLED_OPS = 20_000
@@ -25,7 +26,7 @@ def _copies(op: Operation) -> int | None:
 
 def _unrolled_size(op: Operation) -> int:
     """How many ops `op` will be once unrolled."""
-    size = sum(_unrolled_size(inner) for region in op.regions for block in region.blocks for inner in block.ops)
+    size = sum(_unrolled_size(inner) for inner in ops_in(op))
     if (copies := _copies(op)) is not None and (size := size * copies) > MAX_UNROLLED_OPS:
         raise error_at(op, f"unrolling this loop would make {size} ops, and the limit is {MAX_UNROLLED_OPS}")
     return size + 1

@@ -27,6 +27,7 @@ from loopweave._ir.indexing import (
     typical_trips,
     upper_bounds,
 )
+from loopweave._ir.nesting import blocks_in
 from loopweave._support.symbolic import Dim, estimate, linear_coefficient, substitute, symbol
 from loopweave._support.target import Target
 
@@ -48,7 +49,7 @@ def _plan(block: Block, target: Target) -> tuple[float, list[tuple[Lanes, int]]]
     chosen: list[tuple[Lanes, int]] = []
     for op in block.ops:
         if not isinstance(op, affine.ForOp):
-            plans = [_plan(inner, target) for region in op.regions for inner in region.blocks]
+            plans = [_plan(inner, target) for inner in blocks_in(op)]
             total += 1 + sum(cost for cost, _ in plans)
             chosen += [choice for _, choices in plans for choice in choices]
             continue

@@ -14,12 +14,13 @@ from xdsl.dialects.affine import ForOp
 from xdsl.ir import Block, Operation
 
 from loopweave._analysis.effects import Effects, effects_of, is_allocation, untraced_memref
-from loopweave._analysis.polyhedra import TooComplex, bounded_space
+from loopweave._analysis.polyhedra import GAVE_UP, TooComplex, bounded_space
 from loopweave._analysis.slices import Slice, Slicer
 from loopweave._ir import krnl
 from loopweave._ir.builder import Builder
-from loopweave._ir.diagnostics import position_of, remark
+from loopweave._ir.diagnostics import place_of, remark
 from loopweave._ir.indexing import span_of, typical_trips
+from loopweave._ir.nesting import blocks_in, ops_in
 from loopweave._passes.forward_stores import forward_stores
 from loopweave._passes.fusion.aligned import are_aligned, merge
 from loopweave._passes.fusion.placement import find_placement
@@ -28,11 +29,10 @@ from loopweave._passes.shrink_buffers import shrink_buffers
 
 # The share of the two nests' work that fusing may add by computing values again.
 COMPUTE_TOLERANCE = 0.3
-# How many earlier loops of its block a loop is compared with, so that long programs take linear time.
+# How many earlier loops of its block a loop is compared with, which bounds the pairs in a long program.
 _REACH = 16
 # After this many pairs have exhausted isl, the rest of the function gets only the quick test.
 _MAX_ABANDONED = 3
-_GAVE_UP = "the dependence analysis reached its limit on work"
 _BETWEEN = "it needs a result of that loop, or something between them depends on that loop and is needed by this one"
 
 
@@ -45,17 +45,13 @@ def fuse_loops(function: func.FuncOp, compute_tolerance: float = COMPUTE_TOLERAN
         fuser.fuse_in(block)
     for (first, second), reason in fuser.declined.items():
         if function.is_ancestor(first) and function.is_ancestor(second):
-            remark(second, f"not fused with the loop at {_place(first)}: {reason}")
+            remark(second, f"not fused with the loop at {place_of(first)}: {reason}")
     forward_stores(function)
     shrink_buffers(function)
 
 
-def _place(op: Operation) -> str:
-    return ":".join(map(str, position_of(op)))
-
-
 def _work(op: Operation) -> float:
-    inner = sum(_work(nested) for region in op.regions for block in region.blocks for nested in block.ops)
+    inner = sum(_work(nested) for nested in ops_in(op))
     return 1 + inner * (typical_trips(*span_of(op)) if isinstance(op, ForOp) else 1)
 
 
@@ -75,7 +71,7 @@ class _Fuser:
         while any(self._try(first, second) for first, second in self._candidates(block)):
             pass
         for op in list(block.ops):
-            for inner in (inner for region in op.regions for inner in region.blocks):
+            for inner in blocks_in(op):
                 self.fuse_in(inner)
 
     def _candidates(self, block: Block) -> Iterator[tuple[ForOp, ForOp]]:
@@ -95,11 +91,11 @@ class _Fuser:
             self.declined[first, second] = _BETWEEN
             return False
         if are_aligned(first, self.effects(first), second, self.effects(second)):
-            remark(second, f"fused with the loop at {_place(first)}, which has the same range")
+            remark(second, f"fused with the loop at {place_of(first)}, which has the same range")
             placement.apply()
             merge(self.b, first, second)
             return True
-        piece: Slice | str = _GAVE_UP
+        piece: Slice | str = GAVE_UP
         if self._patience:
             try:
                 piece = self._best_slice(first, second)
@@ -110,7 +106,7 @@ class _Fuser:
             return False
         source, destination = piece.band[0], piece.chain[0]
         again = f", computing its values about {piece.growth():.3g} times" if piece.repeats else ""
-        remark(source, f"fused into the loop at {_place(destination)}, at depth {len(piece.chain)}{again}")
+        remark(source, f"fused into the loop at {place_of(destination)}, at depth {len(piece.chain)}{again}")
         placement.apply()
         insert_slice(self.b, piece)
         self._effects = {}
@@ -130,7 +126,7 @@ class _Fuser:
             for source, destination in ((first, second), (second, first)):
                 slicer = Slicer(space, source, destination, source is first)
                 least = 0 if feeds_temporary and slicer.source_is_first else 1
-                for depth in range(len(slicer.chain()), 0, -1):
+                for depth in range(len(slicer.chain), 0, -1):
                     for piece in slicer.slices(depth):
                         extra = (piece.growth() - 1) * _work(first) / (_work(first) + _work(second))
                         if extra > self.tolerance:

@@ -11,7 +11,7 @@ from xdsl.ir import Block, Operation
 
 from loopweave._analysis.effects import untraced_memref
 from loopweave._analysis.mlir_slices import ReportedSlice, Reporter, is_blocked
-from loopweave._analysis.polyhedra import TooComplex, bounded_space
+from loopweave._analysis.polyhedra import GAVE_UP, TooComplex, bounded_space
 from loopweave._analysis.slices import Slicer
 from loopweave._ir.affine_syntax import format_map
 from loopweave._ir.builder import Builder
@@ -19,8 +19,6 @@ from loopweave._ir.diagnostics import remark
 from loopweave._ir.indexing import map_over, values_in
 from loopweave._passes.fusion.placement import find_placement
 from loopweave._passes.fusion.sliced import insert_slice
-
-_GAVE_UP = "the dependence analysis reached its limit on work"
 
 
 @dataclass(frozen=True)
@@ -73,7 +71,7 @@ def compute_slices(function: func.FuncOp) -> None:
                     if (found := reporter.slice_at(depth)) is not None:
                         remark(pair.destination, _describe(pair, found, reporter.source_is_first))
         except TooComplex:
-            remark(pair.destination, _GAVE_UP)
+            remark(pair.destination, GAVE_UP)
 
 
 def _describe(pair: _Pair, found: ReportedSlice, source_is_first: bool) -> str:
@@ -101,9 +99,9 @@ def _fuse(b: Builder, pair: _Pair) -> bool:
     try:
         with bounded_space(first, second) as space:
             slicer = Slicer(space, pair.source, pair.destination, pair.source is first)
-            piece = next((found for depth in range(len(slicer.chain())) for found in slicer.slices(depth + 1)), None)
+            piece = next((found for depth in range(len(slicer.chain)) for found in slicer.slices(depth + 1)), None)
     except TooComplex:
-        remark(pair.destination, _GAVE_UP)
+        remark(pair.destination, GAVE_UP)
         return False
     if piece is not None:
         placement.apply()
