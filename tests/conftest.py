@@ -1,13 +1,19 @@
+import gc
 import os
 import shutil
 from dataclasses import replace
 from pathlib import Path
 
 import pytest
+from stand_in import StandIn, toolkit_file
 
 from loopweave._driver import options
 from loopweave._driver.cli import main
 from loopweave._support import target
+
+
+def pytest_addoption(parser):
+    parser.addoption("--real-gpu", action="store_true", help="run the CUDA tests on NVIDIA's driver, not the stand-in")
 
 
 @pytest.fixture(autouse=True)
@@ -48,6 +54,36 @@ def corpus():
 @pytest.fixture(scope="session")
 def mlir_opt():
     return shutil.which("mlir-opt-22") or unavailable("mlir-opt-22 is not installed (Debian: mlir-22-tools)")
+
+
+@pytest.fixture(scope="session")
+def ptxas():
+    return toolkit_file("bin/ptxas") or unavailable("ptxas is not installed (PyPI: nvidia-cuda-nvcc-cu12)")
+
+
+@pytest.fixture(scope="session")
+def loaded_stand_in(request, tmp_path_factory):
+    if request.config.getoption("--real-gpu"):
+        return None
+    if not shutil.which("cc") or not toolkit_file("include/cuda.h"):
+        unavailable("the stand-in driver needs a C compiler and cuda.h (PyPI: nvidia-cuda-runtime-cu12)")
+    return StandIn(tmp_path_factory.mktemp("driver"))
+
+
+@pytest.fixture
+def cuda(loaded_stand_in):
+    """Makes the target "cuda" work. It gives the stand-in, or None on a real GPU."""
+    if loaded_stand_in is not None:
+        loaded_stand_in.reset()
+    yield loaded_stand_in
+    assert loaded_stand_in is None or loaded_stand_in.settings.misuses == 0
+
+
+@pytest.fixture
+def stand_in(cuda):
+    """For tests that set up or watch the driver. Models of earlier tests are gone."""
+    gc.collect()
+    return cuda or pytest.skip("this test needs the stand-in driver")
 
 
 @pytest.fixture(scope="session")

@@ -68,5 +68,22 @@ def check(model, *cases, tolerance=1e-5, **options):
     return ours
 
 
-def emitted(model, stage, cpu="x86-64-v3"):
-    return pipeline.emit(open_source(model), make_options("cpu", cpu, None, "fp32"), stage)
+def check_on_gpu(cuda, model, *cases, tolerance=1e-5, **options):
+    """As `check`, with threads in both orders. The second run at some sizes is the replay of a graph."""
+    ours, theirs = compiled(model, target="cuda", **options), reference(model)
+    for case in cases or [{}]:
+        feeds = feeds_for(model, **case) if all(isinstance(size, int) for size in case.values()) else case
+        for found in in_both_orders(cuda, ours, feeds):
+            assert_close(found, theirs.run(None, feeds), tolerance)
+    return ours
+
+
+def in_both_orders(cuda, model, feeds):
+    for order in (0, 1):
+        if cuda is not None:
+            cuda.settings.reversed = order
+        yield model.run(feeds)
+
+
+def emitted(model, stage, cpu="x86-64-v3", target="cpu", precision="fp32", **options):
+    return pipeline.emit(open_source(model), make_options(target, cpu, None, precision, **options), stage)

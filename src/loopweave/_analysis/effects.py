@@ -2,6 +2,7 @@
 
 Distinct arguments never overlap; views of one buffer do. An op that is not understood may do anything
 to the buffers that it is handed. Globals, printing and external functions all touch one buffer, `WORLD`.
+At a barrier other threads may have touched anything, so it counts as doing that itself.
 """
 
 from __future__ import annotations
@@ -14,9 +15,9 @@ from xdsl.dialects.builtin import MemRefType, UnrankedMemRefType, UnregisteredOp
 from xdsl.ir import Block, Operation, SSAValue
 from xdsl.traits import SymbolTable
 
-from loopweave._ir import types
+from loopweave._ir import gpu, gpu_ops, nvvm, types
 from loopweave._ir.accesses import Access, access_of
-from loopweave._ir.nesting import blocks_in
+from loopweave._ir.nesting import Function, blocks_in, scope_of
 
 WORLD: SSAValue = Block(arg_types=[types.flat(types.integer(8))]).args[0]
 VIEWS = {
@@ -27,9 +28,12 @@ DIVISIONS = {f"arith.{name}" for name in ("divsi", "divui", "remsi", "remui", "f
 ALLOCATIONS = {"memref.alloc", "memref.alloca"}
 # `memref.reshape` is not among them, since it reads its shape from memory.
 _PURE = {"affine.apply", "affine.min", "affine.max", "memref.dim", "memref.get_global", *VIEWS} - {"memref.reshape"}
+_PURE |= {*gpu_ops.IDS, *nvvm.REGISTERS, "llvm.extractvalue", "nvvm.convert.float.to.tf32"}
+BARRIERS = {"gpu.barrier", "gpu.all_reduce", "nvvm.barrier0", "nvvm.barrier"}
+_FENCES = {*BARRIERS, "nvvm.bar.warp.sync"}
 _PURE_DIALECTS = ("arith.", "math.", "vector.")
 _STRUCTURE = {"affine.for", "affine.if", "affine.yield", "scf.for", "scf.if", "scf.while", "scf.yield", "scf.condition"}
-_NEUTRAL = {"cf.assert", "memref.prefetch", "func.return", *_STRUCTURE, *ALLOCATIONS}
+_NEUTRAL = {"cf.assert", "memref.prefetch", "func.return", "gpu.return", "gpu.terminator", *_STRUCTURE, *ALLOCATIONS}
 
 
 def is_memref(value: SSAValue) -> bool:
@@ -46,10 +50,10 @@ def is_allocation(buffer: SSAValue) -> bool:
     return isinstance(buffer.owner, Operation) and buffer.owner.name in ALLOCATIONS
 
 
-def untraced_memref(function: func.FuncOp) -> Operation | None:
+def untraced_memref(function: Function) -> Operation | None:
     """An op that yields a memref which may be any other, such as a select. It defeats this analysis."""
     for op in function.body.walk():
-        inner = (argument for block in blocks_in(op) for argument in block.args)
+        inner = (argument for block in blocks_in(op)[isinstance(op, gpu.LaunchOp) :] for argument in block.args)
         if op.name not in (*VIEWS, *ALLOCATIONS, "memref.get_global") and any(map(is_memref, (*op.results, *inner))):
             return op
     return function if any(is_memref(a) for block in list(function.body.blocks)[1:] for a in block.args) else None
@@ -93,12 +97,39 @@ def _touches_world(op: Operation) -> bool:
     )
 
 
+def reachable_functions(root: Operation) -> list[func.FuncOp]:
+    """What `root` calls, directly or not."""
+    found: dict[func.FuncOp, None] = {}
+    pending = [root]
+    while pending:
+        callees = (callee_of(op) for op in pending.pop().walk() if isinstance(op, func.CallOp))
+        fresh = dict.fromkeys(callee for callee in callees if callee is not None and callee not in found)
+        found |= fresh
+        pending += fresh
+    return list(found)
+
+
+def _is_fence(op: Operation) -> bool:
+    if isinstance(op, func.CallOp):
+        return any(inner.name in _FENCES for callee in reachable_functions(op) for inner in callee.walk())
+    return op.name in _FENCES
+
+
+def _shared_buffers(scope: Operation) -> list[SSAValue]:
+    """The buffers that `scope` uses, but for those that each thread allocates for itself."""
+    buffers = dict.fromkeys(buffer_of(value) for op in scope.walk() for value in op.operands if is_memref(value))
+    return [buffer for buffer in buffers if not (is_allocation(buffer) and is_inside(buffer, scope))] + [WORLD]
+
+
 def opaque_buffers(op: Operation) -> list[SSAValue]:
     """The buffers that `op` itself may read and write anywhere. An access has none."""
     if op.name in _NEUTRAL or op.name.startswith("krnl.") or is_pure(op) or access_of(op):
         return []
+    if isinstance(op, gpu.LaunchOp):
+        return _shared_buffers(op)
     operands = op.operands[1:] if op.name == "memref.reshape" else op.operands
-    return [buffer_of(value) for value in operands if is_memref(value)] + [WORLD] * _touches_world(op)
+    buffers = [buffer_of(value) for value in operands if is_memref(value)] + [WORLD] * _touches_world(op)
+    return buffers + _shared_buffers(scope_of(op)) if _is_fence(op) else buffers
 
 
 @dataclass
@@ -141,12 +172,15 @@ def final_users(memref: SSAValue) -> Iterator[Operation]:
             yield use.operation
 
 
-def free_values(root: Operation) -> list[SSAValue]:
-    """What `root` and the ops inside it use from outside, in order of first use."""
-    defined: set[SSAValue] = set()
+def captured_values(root: Operation) -> list[SSAValue]:
+    """What the ops inside `root` use from outside it, in order of first use."""
+    defined: set[SSAValue] = {arg for block in blocks_in(root) for arg in block.args}
     used: dict[SSAValue, None] = {}
-    for op in root.walk():
-        used.update((operand, None) for operand in op.operands if operand not in defined)
-        defined.update(op.results)
-        defined.update(arg for block in blocks_in(op) for arg in block.args)
-    return list(used)
+    for op in (op for region in root.regions for op in region.walk()):
+        used.update(dict.fromkeys(op.operands))
+        defined.update(op.results, (arg for block in blocks_in(op) for arg in block.args))
+    return [value for value in used if value not in defined]
+
+
+def free_values(root: Operation) -> list[SSAValue]:
+    return list(dict.fromkeys((*root.operands, *captured_values(root))))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from xdsl.dialects.affine import ForOp
 from xdsl.ir import SSAValue
@@ -54,3 +54,26 @@ def can_run_in_lockstep(loop: ForOp) -> bool:
 
     shared = (buffer for buffer in effects.written if not is_inside(buffer, loop))
     return all(is_stored_just_once(buffer) or owns_its_elements(buffer, [(loop, effects)]) for buffer in shared)
+
+
+def is_marked_parallel(loop: ForOp) -> bool:
+    return krnl.PARALLEL in loop.attributes and not loop.results
+
+
+def is_parallel(loop: ForOp) -> bool:
+    """Whether a schedule or the subscripts say so. Assumes that every memref can be traced to its buffer."""
+    if is_marked_parallel(loop):
+        return True
+    effects = effects_of(loop)
+    shared = (buffer for buffer in effects.written if not is_inside(buffer, loop))
+    return not loop.results and all(owns_its_elements(buffer, [(loop, effects)]) for buffer in shared)
+
+
+def box_of(outermost: ForOp, admits: Callable[[ForOp], bool]) -> list[ForOp]:
+    """The perfectly nested loops from `outermost` in that are admitted, and whose bounds are independent."""
+    box = [outermost]
+    while len(ops := list(box[-1].body.block.ops)) == 2 and isinstance(inner := ops[0], ForOp) and admits(inner):
+        if any(is_inside(value, outermost) for value in inner.operands):
+            break
+        box.append(inner)
+    return box

@@ -51,15 +51,20 @@ def analyse_lanes(loop: affine.ForOp) -> Lanes | None:
     """None if the iterations cannot run side by side. Reductions count as free to reorder."""
     if step_of(loop) != 1 or len(loop.lowerBoundMap.data.results) != 1:
         return None
-    block = loop.body.block
-    assert block.last_op is not None
-    reductions = [_reduction(carried, passed) for carried, passed in zip(block.args[1:], block.last_op.operands)]
-    if None in reductions:
+    if (reductions := reductions_of(loop)) is None:
         return None
-    lanes = Lanes(loop, [op for op in reductions if op is not None], set(block.args))
+    lanes = Lanes(loop, reductions, set(loop.body.block.args))
     if all(_admit(lanes, op) for op in loop.body.walk()) and can_run_in_lockstep(loop):
         return lanes
     return None
+
+
+def reductions_of(loop: affine.ForOp) -> list[Operation] | None:
+    """The op that updates each carried value, if all are plain reductions."""
+    block = loop.body.block
+    assert block.last_op is not None
+    found = [_reduction(carried, passed) for carried, passed in zip(block.args[1:], block.last_op.operands)]
+    return None if None in found else [op for op in found if op is not None]
 
 
 def _reduction(carried: SSAValue, passed: SSAValue) -> Operation | None:

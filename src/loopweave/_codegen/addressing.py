@@ -96,7 +96,12 @@ class Addressing:
             return self.index(atom.lhs - symbol(Call("floordiv", atom.lhs, atom.rhs)) * atom.rhs)
         # Divisors are positive wherever the quotient is used, but it may be computed where they are not.
         rhs = self.index(maximum(atom.rhs, 1))
-        if interval_of(atom.lhs)[0] >= 0:
+        low, high = interval_of(atom.lhs)
+        if low >= 0 and max(high, interval_of(atom.rhs)[1]) < 2**32:
+            # A GPU divides 32 bits several times faster than 64.
+            halves = ", ".join(text.compute(f"trunc i64 {side} to i32") for side in (lhs, rhs))
+            return text.compute(f"zext i32 {text.compute(f'udiv i32 {halves}')} to i64")
+        if low >= 0:
             return text.compute(f"udiv i64 {lhs}, {rhs}")
         # For a negative a, floor(a / b) is ~(~a / b).
         sign = text.compute(f"ashr i64 {lhs}, 63")

@@ -41,6 +41,8 @@ class Summary:
 class Program:
     hosted: bool
     """Whether it runs on loopweave's runtime. If not, it is serial and needs only the C library."""
+    allocator: str = "lw"
+    """The prefix of the runtime's functions that hand out memory."""
     summaries: dict[str, Summary] = field(default_factory=dict)
 
     def symbol(self, name: str) -> str:

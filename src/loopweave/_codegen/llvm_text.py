@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import functools
 import itertools
+import re
 import struct
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 from xdsl.dialects.builtin import MemRefType
+from xdsl.dialects.llvm import LLVMArrayType, LLVMPointerType, LLVMStructType
 from xdsl.ir import Attribute
 
 from loopweave._ir import types
@@ -24,6 +26,13 @@ _FLOATS = {16: "half", 32: "float", 64: "double"}
 def type_name(kind: Attribute) -> str:
     if isinstance(kind, MemRefType):
         return "ptr"
+    if isinstance(kind, LLVMPointerType):
+        space = getattr(kind.addr_space, "data", 0)
+        return f"ptr addrspace({space})" if space else "ptr"
+    if isinstance(kind, LLVMStructType):
+        return "{" + ", ".join(map(type_name, kind.types)) + "}"
+    if isinstance(kind, LLVMArrayType):
+        return f"[{kind.size.data} x {type_name(kind.type)}]"
     bits = types.bits_of(kind)
     return with_lanes(_FLOATS[bits] if types.is_float(kind) else f"i{bits}", types.lanes_of(kind))
 
@@ -51,8 +60,8 @@ def literal(value: float, kind: Attribute) -> str:
 
 def quoted(text: str) -> str:
     """Any text as an LLVM string or name."""
-    data = text.encode(errors="backslashreplace")
-    return '"' + "".join(chr(c) if 32 <= c < 127 and c not in b'"\\' else f"\\{c:02X}" for c in data) + '"'
+    data = re.sub(rb'[^ -~]|["\\]', lambda match: b"\\%02X" % match[0][0], text.encode(errors="backslashreplace"))
+    return f'"{data.decode()}"'
 
 
 @dataclass
@@ -119,12 +128,12 @@ class FunctionText:
     def line(self, text: str) -> None:
         self.scopes[-1].lines.append("  " + text)
 
-    def _label(self, name: str) -> None:
+    def label(self, name: str) -> None:
         self.scopes[-1].lines.append(name + ":")
 
     def _fall_into(self, name: str) -> None:
         self.line(f"br label %{name}")
-        self._label(name)
+        self.label(name)
 
     def compute(self, instruction: str) -> str:
         self.line(f"{(register := self._define())} = {instruction}")
@@ -154,10 +163,21 @@ class FunctionText:
         """What is emitted inside runs just before the function returns early."""
         leave, stay = self.fresh("leave"), self.fresh("stay")
         self.line(f"br i1 {condition}, label %{leave}, label %{stay}, !prof !0")
-        self._label(leave)
+        self.label(leave)
         yield
         self.line("ret void" if self._returned == "void" else f"ret {self._returned} poison")
-        self._label(stay)
+        self.label(stay)
+
+    @contextmanager
+    def only_if(self, condition: str) -> Iterator[None]:
+        start, after = self.fresh("then"), self.fresh("after")
+        self.line(f"br i1 {condition}, label %{start}, label %{after}")
+        self.scopes.append(Scope())
+        self.label(start)
+        yield
+        self._fall_into(after)
+        lines = self.scopes.pop().lines
+        self.scopes[-1].lines += lines
 
     @contextmanager
     def loop(self, *span: str, initial: Sequence[Typed] = ()) -> Iterator[tuple[str, list[str]]]:
@@ -180,14 +200,14 @@ class FunctionText:
 
         self._fall_into(before)
         branch(lower)
-        self._label(top)
+        self.label(top)
         for register, merge in ((index, _phi("i64", (lower, before), (following, latch))), *zip(carried, merges)):
             self.line(f"{register} = {merge}")
         self.scopes[-1].lines += body
         self._fall_into(latch)
         self.line(f"{following} = add nsw i64 {index}, {step}")
         branch(following)
-        self._label(after)
+        self.label(after)
         values[:] = [self.compute(merge) for merge in merges]
 
     def choose(self, condition: str, arms: Sequence[Callable[[], Sequence[Typed]]]) -> list[str]:
@@ -197,14 +217,14 @@ class FunctionText:
             self.scopes.append(Scope())
             starts.append(self.fresh("arm"))
             ends.append(self.fresh("end"))
-            self._label(starts[-1])
+            self.label(starts[-1])
             given.append(arm())
             self._fall_into(ends[-1])
             self.line(f"br label %{join}")
             lines += self.scopes.pop().lines
         self.line(f"br i1 {condition}, label %{starts[0]}, label %{starts[1]}")
         self.scopes[-1].lines += lines
-        self._label(join)
+        self.label(join)
         return [self.compute(_phi(kind, (yes, ends[0]), (no, ends[1]))) for (kind, yes), (_, no) in zip(*given)]
 
     def repeat(self, initial: Sequence[Typed], test: Stage, step: Stage) -> list[str]:
@@ -215,7 +235,7 @@ class FunctionText:
         (_, condition), *passed = test(carried)
         self._fall_into(decide)
         self.line(f"br i1 {condition}, label %{again}, label %{after}")
-        self._label(again)
+        self.label(again)
         following = step([register for _, register in passed])
         self._fall_into(latch)
         self.line(f"br label %{top}")
@@ -225,15 +245,26 @@ class FunctionText:
         for register, (kind, first), (_, last) in zip(carried, initial, following):
             self.line(f"{register} = {_phi(kind, (first, before), (last, latch))}")
         self.scopes[-1].lines += body
-        self._label(after)
+        self.label(after)
         return [self.compute(_phi(kind, (register, decide))) for kind, register in passed]
 
-    def finish(self, name: str, parameters: Sequence[Typed], results: Sequence[Typed] = (), linkage: str = "") -> None:
+    def finish(
+        self,
+        name: str,
+        parameters: Sequence[Typed],
+        results: Sequence[Typed] = (),
+        linkage: str = "",
+        marks: str = "#0",
+    ) -> None:
         returned = results[0][1] if len(results) == 1 else "poison" if results else ""
         for n, result in enumerate(results if len(results) > 1 else ()):
             returned = self.compute(f"insertvalue {self._returned} {returned}, {' '.join(result)}, {n}")
         self.line(f"ret {self._returned} {returned}".rstrip())
-        header = f"define {linkage}{self._returned} {name}({', '.join(map(' '.join, parameters))}) #0 {{"
+        self.define(name, parameters, linkage, marks)
+
+    def define(self, name: str, parameters: Sequence[Typed], linkage: str, marks: str) -> None:
+        """Add the function to its unit. Its last block must have been ended."""
+        header = f"define {linkage}{self._returned} {name}({', '.join(map(' '.join, parameters))}) {marks} {{"
         self.unit.definitions.append("\n".join([header, "entry:", *self._stack_slots, *self.scopes[0].lines, "}\n"]))
 
 

@@ -12,7 +12,7 @@ import tempfile
 
 from loopweave._codegen import llvm_worker
 from loopweave._support.errors import BackendError
-from loopweave._support.target import Target
+from loopweave._support.target import Gpu, Target
 
 
 class _Worker:
@@ -72,7 +72,7 @@ def warm_up(count: int) -> None:
         _idle.extend([_Worker() for _ in range(count - len(_idle))])
 
 
-def generate(source: str, target: Target, *, assembly: bool = False) -> bytes:
+def generate(source: str, target: Target | Gpu, *, assembly: bool = False) -> bytes:
     """Safe to call from several threads, each of which gets a worker of its own."""
     request = (source, target.triple, target.cpu, ",".join(target.features), assembly)
     worker, is_retry = _take(), False

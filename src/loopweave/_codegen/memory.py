@@ -13,14 +13,21 @@ from xdsl.ir import Operation, SSAValue
 from loopweave._analysis.effects import final_users, is_memref
 from loopweave._codegen.addressing import MemRef
 from loopweave._codegen.frame import WORKER, Frame, dense
-from loopweave._codegen.llvm_text import overload, stored_type, type_name, with_lanes
+from loopweave._codegen.llvm_text import FunctionText, Typed, overload, stored_type, type_name, with_lanes
 from loopweave._ir import types
 from loopweave._ir.accesses import Access
 from loopweave._ir.diagnostics import error_at
 from loopweave._ir.indexing import apply_map, view_geometry
+from loopweave._ir.memref_ops import ATOMIC_KINDS
 from loopweave._support.symbolic import Dim, dot, product
 
 _MAX_STACK_BYTES = 32 * 1024
+# Products have no instruction.
+_ATOMICS = {
+    "addf": "fadd", "addi": "add", "andi": "and", "ori": "or", "xori": "xor", "assign": "xchg",
+    "maxs": "max", "maxu": "umax", "mins": "min", "minu": "umin",
+    "maximumf": "fmaximum", "minimumf": "fminimum", "maxnumf": "fmax", "minnumf": "fmin",
+}  # fmt: skip
 
 
 def emit_access(frame: Frame, access: Access) -> None:
@@ -31,7 +38,7 @@ def emit_access(frame: Frame, access: Access) -> None:
     if access.map is not None:
         subscripts = apply_map(access.map.data, subscripts)
     address = frame.addressing.address(frame.values[access.memref], subscripts)
-    stored, alignment = with_lanes(stored_type(kind), access.lanes), types.bytes_of(kind)
+    stored, alignment = with_lanes(stored_type(kind), access.lanes), access.alignment or types.bytes_of(kind)
     is_bool = types.bits_of(kind) == 1
 
     def in_memory_form(value: SSAValue) -> str:
@@ -64,6 +71,9 @@ def emit_memref_op(frame: Frame, op: Any) -> bool:
             address = frame.addressing.address(operands[0], operands[1:])
             hints = (abs(op.isWrite.value.data), op.localityHint.value.data, 1)
             frame.text.call("void", "llvm.prefetch.p0", [("ptr", address), *(("i32", str(hint)) for hint in hints)])
+        case "memref.atomic_rmw":
+            address = frame.addressing.address(operands[1], operands[2:])
+            frame.bind(op.results[0], _atomic(frame.text, op, address, frame.operand(op.operands[0])))
         case "memref.copy":
             _copy(frame, *operands)
         case "memref.dealloc":
@@ -75,6 +85,26 @@ def emit_memref_op(frame: Frame, op: Any) -> bool:
                 return False
             frame.values[op.results[0]] = made
     return True
+
+
+def _atomic(text: FunctionText, op: Any, address: str, value: str) -> str:
+    kind, how = op.results[0].type, ATOMIC_KINDS[op.get("kind").value.data]
+    if types.bits_of(kind) == 1:
+        raise error_at(op, "an atomic op needs an element of at least 8 bits")
+    name, word = type_name(kind), f"i{types.bits_of(kind)}"
+    if how in _ATOMICS:
+        return text.compute(f"atomicrmw {_ATOMICS[how]} ptr {address}, {name} {value} monotonic")
+
+    def attempt(expected: Sequence[str]) -> list[Typed]:
+        old = text.compute(f"bitcast {word} {expected[0]} to {name}")
+        new = text.compute(f"{'fmul' if how == 'mulf' else 'mul'} {name} {old}, {value}")
+        swap = f"{word} {expected[0]}, {word} {text.compute(f'bitcast {name} {new} to {word}')}"
+        pair = text.compute(f"cmpxchg ptr {address}, {swap} monotonic monotonic")
+        found, has_swapped = (text.compute(f"extractvalue {{{word}, i1}} {pair}, {n}") for n in (0, 1))
+        return [("i1", text.compute(f"xor i1 {has_swapped}, true")), (word, found)]
+
+    (before,) = text.repeat([(word, "0")], attempt, lambda found: [(word, found[0])])
+    return text.compute(f"bitcast {word} {before} to {name}")
 
 
 def _make(frame: Frame, op: Any, operands: Sequence[Any]) -> MemRef | None:
@@ -122,7 +152,7 @@ def _subview(source: MemRef, *geometry: list[Dim], kept: list[int | None]) -> Me
     return replace(source, offset=offset, sizes=[size for size, _ in axes], strides=[stride for _, stride in axes])
 
 
-def _escapes(allocation: Operation) -> bool:
+def escapes(allocation: Operation) -> bool:
     """Whether the buffer may outlive the run of the block that allocates it."""
     users = final_users(allocation.results[0])
     return any(any(map(is_memref, user.results)) or user.next_op is None for user in users)
@@ -131,14 +161,15 @@ def _escapes(allocation: Operation) -> bool:
 def _allocate(frame: Frame, op: Operation, count: Dim) -> str:
     """Small buffers live on the stack, and others in a slot that the thread keeps from run to run."""
     text, kind, summary = frame.text, op.results[0].type, frame.summary
-    size, escapes = count * types.bytes_of(kind), _escapes(op)
+    size, outlives = count * types.bytes_of(kind), escapes(op)
     is_freed = not frame.program.hosted and any(
         use.operation.name in ("memref.dealloc", "func.call") for use in op.results[0].uses
     )
     if (
         isinstance(count, int)
         and 0 <= count * types.bytes_of(kind) <= _MAX_STACK_BYTES
-        and not escapes
+        and not outlives
+        and frame.program.allocator == "lw"
         and not is_freed
     ):
         return text.stack_slot(stored_type(kind), count)
@@ -147,11 +178,13 @@ def _allocate(frame: Frame, op: Operation, count: Dim) -> str:
         return text.call("ptr", "malloc", [wanted])
     summary.may_fail = True
     with ExitStack() as stack:
-        if escapes and not (summary.runs_once and isinstance(op.parent_op(), func.FuncOp)):
-            pointer = text.call("ptr", "lw_borrow", [WORKER, wanted])
+        if outlives and not (summary.runs_once and isinstance(op.parent_op(), func.FuncOp)):
+            pointer = text.call("ptr", f"{frame.program.allocator}_borrow", [WORKER, wanted])
         else:
             stack.enter_context(text.hoisted_to(frame.addressing.depth_of(size)))
-            pointer = text.call("ptr", "lw_scratch", [WORKER, ("i64", str(summary.slots)), wanted])
+            pointer = text.call(
+                "ptr", f"{frame.program.allocator}_scratch", [WORKER, ("i64", str(summary.slots)), wanted]
+            )
             summary.slots += 1
         with text.leaving_if(text.compute(f"icmp eq ptr {pointer}, null")):
             return pointer

@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-from xdsl.dialects import func
-from xdsl.dialects.builtin import MemRefType, ModuleOp, UnregisteredOp
-from xdsl.ir import Attribute
+from xdsl.dialects.builtin import MemRefType, UnregisteredOp
+from xdsl.dialects.llvm import LLVMArrayType, LLVMPointerType, LLVMStructType
+from xdsl.ir import Attribute, Operation
 from xdsl.traits import SymbolTable
 
-from loopweave._ir import krnl, types
+from loopweave._ir import gpu, krnl, llvm, types
 from loopweave._ir.diagnostics import error_at
 from loopweave._ir.memref_ops import GlobalOp
+from loopweave._ir.nesting import Function, Module, blocks_in
 
 _MAX_LANES = 1024
 _MAX_BYTES = 2**48
@@ -19,37 +20,57 @@ _MAX_GLOBAL_BYTES = 2**30
 def _is_supported(kind: Attribute) -> bool:
     if isinstance(kind, MemRefType):
         has_layout = types.is_dense(kind) or len(types.strides_of(kind) or ()) == kind.get_num_dims()
-        return has_layout and types.is_number(kind.element_type) and _static_bytes(kind) <= _MAX_BYTES
+        return has_layout and types.is_number(kind.element_type) and types.static_bytes(kind) <= _MAX_BYTES
     return kind == krnl.LOOP or (types.is_number_or_vector(kind) and 0 < (types.lanes_of(kind) or 1) <= _MAX_LANES)
 
 
-def _static_bytes(kind: Attribute) -> int:
-    size = types.bytes_of(kind)
-    for extent in types.shape_of(kind):
-        size *= extent or 1
-    return size
+def _is_llvm_type(kind: Attribute) -> bool:
+    if isinstance(kind, LLVMStructType):
+        return all(map(_is_llvm_type, kind.types))
+    if isinstance(kind, LLVMArrayType):
+        return 0 <= kind.size.data <= _MAX_BYTES and _is_llvm_type(kind.type)
+    is_plain = not isinstance(kind, MemRefType) and types.element_of(kind) not in (types.INDEX, krnl.LOOP)
+    return isinstance(kind, LLVMPointerType) or (is_plain and _is_supported(kind))
 
 
-def check_supported(module: ModuleOp) -> None:
+def _types_in(op: Operation) -> list[Attribute]:
+    kinds = [*op.result_types, *(kind for block in blocks_in(op) for kind in block.arg_types)]
+    if isinstance(op, Function):
+        kinds += [*op.function_type.inputs, *op.function_type.outputs]
+    if isinstance(op, llvm.FuncOp):
+        kinds += [*op.inputs, *op.outputs]
+    return kinds + [kind for key in ("type", "global_type", "elem_type") if (kind := op.properties.get(key))]
+
+
+def check_supported(module: Module) -> None:
     for op in module.ops:
-        if not isinstance(op, func.FuncOp | GlobalOp | krnl.EntryPointOp):
+        if not isinstance(op, Function | GlobalOp | krnl.EntryPointOp | llvm.FuncOp | llvm.GlobalOp | gpu.GpuModuleOp):
             raise error_at(op, f"only functions, globals and an entry point may stand in a module, not '{op.name}'")
-    for op in module.body.walk():
-        kinds = list(op.result_types)
-        if isinstance(op, UnregisteredOp):
-            raise error_at(op, f"cannot generate code for '{op.op_name.data}'")
-        if isinstance(op, func.FuncOp):
-            kinds += [*op.function_type.inputs, *op.function_type.outputs]
-            if len(op.body.blocks) > 1 or any(not isinstance(b.last_op, func.ReturnOp) for b in op.body.blocks):
-                raise error_at(op, "cannot generate code for branches between blocks; use scf or affine ops")
-        if isinstance(op, GlobalOp):
-            kinds.append(op.type)
-            if _is_supported(op.type) and _static_bytes(op.type) > _MAX_GLOBAL_BYTES:
-                raise error_at(op, f"a global may take at most {_MAX_GLOBAL_BYTES} bytes")
-        if op.name == "memref.get_global":
-            found = SymbolTable.lookup_symbol(op, op.properties["name"])  # type: ignore[arg-type]
-            if not isinstance(found, GlobalOp) or found.type != op.results[0].type:
-                raise error_at(op, "there is no global of this name and type")
-        for kind in kinds:
-            if not _is_supported(kind):
-                raise error_at(op, f"cannot generate code for the type {kind}")
+        if isinstance(op, gpu.GpuModuleOp):
+            check_supported(op)
+        else:
+            for inner in op.walk():
+                _check_op(inner)
+
+
+def _check_op(op: Operation) -> None:
+    if isinstance(op, UnregisteredOp):
+        raise error_at(op, f"cannot generate code for '{op.op_name.data}'")
+    if isinstance(op, Function | gpu.LaunchOp) and any(b.last_op and b.last_op.successors for b in blocks_in(op)):
+        raise error_at(op, "cannot generate code for branches between blocks; use scf or affine ops")
+    if isinstance(op, Function | gpu.LaunchOp) and len(op.body.blocks) > 1:
+        raise error_at(op, "cannot generate code for blocks that nothing branches to")
+    if isinstance(op, GlobalOp) and _is_supported(op.type) and types.static_bytes(op.type) > _MAX_GLOBAL_BYTES:
+        raise error_at(op, f"a global may take at most {_MAX_GLOBAL_BYTES} bytes")
+    if op.name == "memref.get_global":
+        found = SymbolTable.lookup_symbol(op, op.properties["name"])  # type: ignore[arg-type]
+        if not isinstance(found, GlobalOp) or found.type != op.results[0].type:
+            raise error_at(op, "there is no global of this name and type")
+    if isinstance(op, gpu.LaunchOp | gpu.FuncOp):
+        for kind in (buffer.type for buffer in (*op.workgroup, *op.private)):
+            if not types.is_dense(kind) or None in types.shape_of(kind):
+                raise error_at(op, f"workgroup and private memory need a static shape and no layout, unlike {kind}")
+    is_low = op.name.startswith(("llvm.", "nvvm."))
+    for kind in _types_in(op):
+        if not (_is_llvm_type if is_low else _is_supported)(kind):
+            raise error_at(op, f"cannot generate code for the type {kind}")

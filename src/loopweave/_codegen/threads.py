@@ -9,11 +9,11 @@ from xdsl.dialects import affine, scf
 from xdsl.ir import Block
 
 from loopweave._analysis.effects import free_values, is_inside
+from loopweave._analysis.independence import box_of, is_marked_parallel
 from loopweave._codegen.addressing import MemRef, Register, registers_in
 from loopweave._codegen.emitter import Emitter
 from loopweave._codegen.frame import WORKER, Frame, Summary
 from loopweave._codegen.llvm_text import type_name
-from loopweave._ir import krnl
 from loopweave._ir.indexing import lower_bounds, step_of, upper_bounds, values_in
 from loopweave._ir.nesting import blocks_in
 from loopweave._support.symbolic import Dim, ceil_div, maximum, minimum, product, substitute, symbol
@@ -22,31 +22,16 @@ from loopweave._support.target import Target
 _GUESSED_TRIPS = 2
 
 
-def _is_parallel(op: object) -> bool:
-    return isinstance(op, affine.ForOp) and krnl.PARALLEL in op.attributes and not op.results
-
-
-def _band(outermost: affine.ForOp) -> list[affine.ForOp]:
-    """The perfectly nested parallel loops that form a box."""
-    band = [outermost]
-    while len(ops := list(band[-1].body.block.ops)) == 2 and _is_parallel(inner := ops[0]):
-        assert isinstance(inner, affine.ForOp)
-        if any(is_inside(value, outermost) for value in inner.operands):
-            break
-        band.append(inner)
-    return band
-
-
 class ThreadedEmitter(Emitter):
     def __init__(self, frame: Frame, target: Target) -> None:
         super().__init__(frame)
         self.target = target
 
     def loop(self, loop: affine.ForOp | scf.ForOp) -> None:
-        if not isinstance(loop, affine.ForOp) or not _is_parallel(loop):
+        if not isinstance(loop, affine.ForOp) or not is_marked_parallel(loop):
             super().loop(loop)
             return
-        frame, band = self.frame, _band(loop)
+        frame, band = self.frame, box_of(loop, is_marked_parallel)
         starts, counts = [], []
         for member in band:
             lowers, uppers, step = self.span_of(member)

@@ -14,10 +14,11 @@ from loopweave._driver.progress import showing_progress
 from loopweave._runtime.artifact import Artifact
 from loopweave._runtime.executable import Executable
 from loopweave._runtime.model import Model
+from loopweave._runtime.native import require_cuda_driver
 from loopweave._support.cores import available_cores
 from loopweave._support.errors import BackendError, LoopweaveError
 from loopweave._support.source import Source, open_source
-from loopweave._support.target import missing_on_host
+from loopweave._support.target import DEFAULT_GPU, missing_on_host
 
 if TYPE_CHECKING:
     import onnx
@@ -35,28 +36,32 @@ def compile(
     cache: bool = True,
     *,
     cpu: str = "host",
+    gpu: str = DEFAULT_GPU,
     fuse: bool = True,
 ) -> Model:
     """Compile an ONNX model, or a `.mlir` file that has a `krnl.entry_point`, to native code.
 
     Args:
         model: A path, the bytes of a model, or a `ModelProto`.
-        target: `"cpu"`.
+        target: `"cpu"`, or `"cuda"` for the first NVIDIA GPU.
         threads: By default, the cores that this process may use.
         dims: Sizes for named dimensions. The others stay dynamic.
-        precision: `"fp32"`: the model's own types.
+        precision: `"fp32"` for the model's own types, or `"tf32"` for contractions on a GPU's tensor cores.
         cache: Whether to use the disk cache, in `$LOOPWEAVE_CACHE` or else the user's cache folder.
         cpu: The instruction set: `"host"`, `"x86-64-v2"`, `"x86-64-v3"`, `"x86-64-v4"` or `"aarch64"`.
+        gpu: The oldest GPU that the code must run on.
         fuse: Whether to fuse loops. Results agree either way, up to rounding.
 
     Raises:
         LoopweaveError: If the model cannot be read or compiled, or an option is wrong.
     """
-    options = make_options(target, cpu, dims, precision, fuse)
+    options = make_options(target, cpu, dims, precision, fuse, gpu)
     count = available_cores() if threads is None else whole_number(threads, "threads", 1, MAX_THREADS)
-    if missing := missing_on_host(options.target):
+    if missing := missing_on_host(options.cpu):
         raise LoopweaveError(f"this machine cannot run code for {cpu}: it lacks {', '.join(missing)}")
     source = open_source(model)
+    if target == "cuda":
+        require_cuda_driver()
     executable = Executable(obtain(source, options, cache), count)
     # Keeping a file mapped would count its pages as the model's memory, so it is opened anew when needed.
     reopen = source.reopener()

@@ -24,7 +24,7 @@ from loopweave._support.errors import LocatedError, LoopweaveError
 from loopweave._support.files import write_text
 from loopweave._support.signature import format_shape
 from loopweave._support.source import open_source
-from loopweave._support.target import CPU_NAMES, host
+from loopweave._support.target import CPU_NAMES, DEFAULT_GPU, GPUS, host
 from loopweave._support.version import __version__
 
 _PATH = click.Path(path_type=Path)
@@ -47,6 +47,7 @@ def _compile_options(command: Command) -> Command:
         click.option("--precision", type=click.Choice(PRECISIONS), default="fp32"),
         click.option("--dim", "dims", multiple=True, metavar="NAME=N", callback=_parse_dims, help="Fix a dimension."),
         click.option("--cpu", type=click.Choice(CPU_NAMES), default="host", help="The instruction set."),
+        click.option("--gpu", type=click.Choice(tuple(GPUS)), default=DEFAULT_GPU, help="The oldest GPU to run on."),
         click.option("--target", type=click.Choice(TARGETS), default="cpu"),
         click.argument("model", type=_PATH),
     ):
@@ -147,7 +148,7 @@ def _add_mlir_tool(name: str, summary: str) -> None:
 
 
 _add_mlir_tool("opt", "Run passes on MLIR text.")
-_add_mlir_tool("translate", "Translate MLIR text to LLVM IR.")
+_add_mlir_tool("translate", "Translate MLIR text to LLVM IR, NVVM IR or PTX.")
 
 
 def main(arguments: Sequence[str] | None = None) -> None:

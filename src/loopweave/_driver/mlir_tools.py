@@ -10,28 +10,37 @@ from pathlib import Path
 
 from xdsl.dialects.builtin import ModuleOp
 
+from loopweave._codegen import machine_code
+from loopweave._codegen.cuda.device import emit_device_code, link_device_text
 from loopweave._codegen.module import emit_plain
 from loopweave._codegen.supported import check_supported
 from loopweave._driver import pipeline
 from loopweave._driver.expectations import mismatches
 from loopweave._driver.passes import PASSES, TEST_MODES, make_passes
-from loopweave._ir.diagnostics import Diagnostic, IRError, collecting_remarks
+from loopweave._ir.diagnostics import Diagnostic, IRError, collecting_remarks, error_at
+from loopweave._ir.gpu import GpuModuleOp
+from loopweave._ir.nesting import all_of
 from loopweave._ir.parser import parse_module
 from loopweave._ir.printer import format_op
 from loopweave._ir.verifier import verify
 from loopweave._support.errors import LoopweaveError
 from loopweave._support.files import write_text
 from loopweave._support.source import decode_text
-from loopweave._support.target import host
+from loopweave._support.target import DEFAULT_GPU, find_gpu, host
 
 _SHARED_FLAGS = {
     "split-input-file": "Treat each part between `// -----` lines as its own input.",
     "verify-diagnostics": "Compare diagnostics with the input's `expected-...` comments.",
     "allow-unregistered-dialect": "Accept ops of unknown dialects.",
 }
+_TRANSLATIONS = {
+    "mlir-to-llvmir": "Give LLVM IR for the host, which needs only libc.",
+    "mlir-to-nvvmir": "Give LLVM IR for NVIDIA GPUs.",
+    "mlir-to-ptx": f"Give PTX, for the GPU that --gpu=NAME names ({DEFAULT_GPU}).",
+}
 _FLAGS = {
     "opt": _SHARED_FLAGS | {"mlir-print-op-generic": "Print every op in the generic form."},
-    "translate": _SHARED_FLAGS | {"mlir-to-llvmir": "Lower krnl and affine IR to LLVM IR that needs only libc."},
+    "translate": _SHARED_FLAGS | _TRANSLATIONS,
 }
 _SEPARATOR = re.compile(r"^// -----+[ \t\r]*$", re.MULTILINE)
 
@@ -40,6 +49,7 @@ _SEPARATOR = re.compile(r"^// -----+[ \t\r]*$", re.MULTILINE)
 class _Invocation:
     file: str | None = None
     output: str | None = None
+    gpu: str = DEFAULT_GPU
     flags: set[str] = field(default_factory=set)
     passes: list[tuple[str, list[str]]] = field(default_factory=list)
 
@@ -70,6 +80,8 @@ def _parse_arguments(tool: str, arguments: Sequence[str]) -> _Invocation:
             if not (output := value if has_value else next(words, "")):
                 raise LoopweaveError("-o needs a file")
             call.output = output
+        elif name == "gpu" and tool == "translate":
+            call.gpu = value if has_value else next(words, "")
         elif name in (*_FLAGS[tool], "help", "h") and not has_value:
             call.flags.add(name)
         elif tool == "opt" and name in PASSES:
@@ -92,11 +104,19 @@ def _action(tool: str, call: _Invocation) -> Callable[[ModuleOp], str]:
 
     def translate(module: ModuleOp) -> str:
         check_supported(module)
-        pipeline.run_passes(module, pipeline.PLAIN_PASSES)
-        return emit_plain(module, host())
+        if "mlir-to-llvmir" in call.flags:
+            if homes := all_of(GpuModuleOp, module):
+                raise error_at(homes[0], "device code needs --mlir-to-nvvmir")
+            pipeline.run_passes(module, pipeline.PLAIN_PASSES)
+            return emit_plain(module, host())
+        pipeline.run_passes(module, pipeline.DEVICE_PASSES)
+        for_ptx = "mlir-to-ptx" in call.flags
+        text = link_device_text([*emit_device_code(module, hosted=False, for_ptx=for_ptx).units.values()], gpu)
+        return machine_code.generate(text, gpu, assembly=True).decode() if for_ptx else text
 
-    if tool == "translate" and "mlir-to-llvmir" not in call.flags:
-        raise LoopweaveError("say what to translate to", hint="--mlir-to-llvmir")
+    gpu = find_gpu(call.gpu)
+    if tool == "translate" and len(call.flags.intersection(_TRANSLATIONS)) != 1:
+        raise LoopweaveError("say what to translate to", hint=" or ".join(f"--{name}" for name in _TRANSLATIONS))
     return optimize if tool == "opt" else translate
 
 

@@ -9,16 +9,21 @@ from typing import Any
 
 from loopweave._support.errors import LoopweaveError
 from loopweave._support.symbolic import MAX_DIMENSION
-from loopweave._support.target import Target, find_target
+from loopweave._support.target import DEFAULT_GPU, Gpu, Target, find_gpu, find_target
 
-TARGETS = ("cpu",)
-PRECISIONS = ("fp32",)
-STAGES = ("graph", "krnl", "affine", "vector", "llvm", "asm")
+_COMMON = ("graph", "krnl", "affine")
+STAGES_OF = {"cpu": (*_COMMON, "vector", "llvm", "asm"), "cuda": (*_COMMON, "gpu", "nvvm", "llvm", "ptx")}
+TARGETS = tuple(STAGES_OF)
+PRECISIONS = ("fp32", "tf32")
+STAGES = tuple(dict.fromkeys(stage for stages in STAGES_OF.values() for stage in stages))
 
 
 @dataclass(frozen=True)
 class Options:
-    target: Target
+    target: str
+    cpu: Target
+    gpu: Gpu
+    precision: str = "fp32"
     dims: dict[str, int] = field(default_factory=dict)
     fuse: bool = True
     overridden: tuple[str, ...] = ()
@@ -34,13 +39,17 @@ def whole_number(value: Any, what: str, least: int, most: int) -> int:
     raise LoopweaveError(f"{what} must be a whole number from {least} to {most}, not {value!r}")
 
 
-def make_options(target: str, cpu: str, dims: Mapping[str, int] | None, precision: str, fuse: bool = True) -> Options:
+def make_options(
+    target: str, cpu: str, dims: Mapping[str, int] | None, precision: str, fuse: bool = True, gpu: str = DEFAULT_GPU
+) -> Options:
     for what, value, choices in (("target", target, TARGETS), ("precision", precision, PRECISIONS)):
         if value not in choices:
             raise LoopweaveError(f"the {what} {value!r} is not supported", hint=f"choose from: {', '.join(choices)}")
+    if precision == "tf32" and target != "cuda":
+        raise LoopweaveError("the precision 'tf32' needs tensor cores, and so the target 'cuda'")
     if not isinstance(dims, Mapping | None):
         raise LoopweaveError(f"dims must map names to sizes, not be a {type(dims).__name__}")
     fixed = {
         str(name): whole_number(size, f"dimension {name!r}", 0, MAX_DIMENSION) for name, size in (dims or {}).items()
     }
-    return Options(find_target(cpu), dict(sorted(fixed.items())), bool(fuse))
+    return Options(target, find_target(cpu), find_gpu(gpu), precision, dict(sorted(fixed.items())), bool(fuse))

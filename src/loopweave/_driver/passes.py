@@ -6,14 +6,21 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from xdsl.dialects import func
+from xdsl.dialects.builtin import ModuleOp
 
+from loopweave._ir.nesting import Function
 from loopweave._passes.check_bounds import check_bounds
 from loopweave._passes.dead_code import remove_dead_code
 from loopweave._passes.expand_math import expand_math
 from loopweave._passes.forward_stores import forward_stores
 from loopweave._passes.fusion import test_modes
 from loopweave._passes.fusion.production import COMPUTE_TOLERANCE, fuse_loops
+from loopweave._passes.gpu.collectives import expand_collectives
+from loopweave._passes.gpu.mapping import map_loops_to_gpu
+from loopweave._passes.gpu.outline import outline_kernels
+from loopweave._passes.gpu.remainder import expand_remainder
+from loopweave._passes.gpu.sink import sink_constants
+from loopweave._passes.gpu.to_nvvm import convert_gpu_to_nvvm
 from loopweave._passes.krnl_to_affine import convert_krnl_to_affine
 from loopweave._passes.shrink_buffers import shrink_buffers
 from loopweave._passes.unroll import unroll_loops
@@ -21,7 +28,13 @@ from loopweave._passes.vectorize import vectorize
 from loopweave._support.errors import LoopweaveError
 from loopweave._support.target import find_target
 
-Pass = Callable[[func.FuncOp], None]
+
+@dataclass(frozen=True)
+class ModulePass:
+    run: Callable[[ModuleOp], None]
+
+
+Pass = Callable[[Function], None] | ModulePass
 Settings = dict[str, str]
 
 TEST_MODES: dict[str, Pass] = {
@@ -78,6 +91,12 @@ PASSES = {
     "check-bounds": _plain("Assert that accesses stay inside their memrefs.", check_bounds),
     "expand-math": _plain("Replace exp, log, erf and the like with arithmetic.", expand_math),
     "vectorize": PassInfo("Turn the best loop of each nest into vector code.", _vectorizer, {"cpu": "host"}),
+    "map-loops-to-gpu": _plain("Turn each parallel nest into a launch.", ModulePass(map_loops_to_gpu)),
+    "expand-remainder": _plain("Replace the remainder of floats with long division.", expand_remainder),
+    "gpu-sink-constants": _plain("Copy the constants that a launch captures into it.", sink_constants),
+    "gpu-kernel-outlining": _plain("Move each launch's body into a kernel.", ModulePass(outline_kernels)),
+    "gpu-expand-collectives": _plain("Spell reductions across threads with shuffles.", expand_collectives),
+    "convert-gpu-to-nvvm": _plain("Replace the gpu ops of kernels with nvvm ops.", ModulePass(convert_gpu_to_nvvm)),
 }
 
 

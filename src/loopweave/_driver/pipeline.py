@@ -6,24 +6,28 @@ import gc
 import mmap
 import os
 from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import cache, partial
 
 import numpy as np
-from xdsl.dialects import func
 from xdsl.dialects.builtin import ModuleOp
 
 from loopweave._codegen import machine_code
+from loopweave._codegen.cuda.device import emit_device_code, link_device_text
+from loopweave._codegen.cuda.host import emit_cuda_host, facts_unit
+from loopweave._codegen.cuda.runtime import cuda_runtime_unit
+from loopweave._codegen.llvm_text import Unit
 from loopweave._codegen.module import emit_units, link_text, runtime_unit, share_out
 from loopweave._codegen.supported import check_supported
-from loopweave._driver.options import Options
-from loopweave._driver.passes import Pass
+from loopweave._driver.options import STAGES_OF, Options
+from loopweave._driver.passes import ModulePass, Pass
 from loopweave._driver.progress import Progress
 from loopweave._frontend.importer import import_model
 from loopweave._graph.printer import format_graph
-from loopweave._ir.diagnostics import showing_source, within_limits
+from loopweave._ir.diagnostics import error_at, showing_source, within_limits
+from loopweave._ir.nesting import functions_in
 from loopweave._ir.parser import parse_module
 from loopweave._ir.printer import format_op
 from loopweave._ir.verifier import verify
@@ -33,6 +37,11 @@ from loopweave._passes.check_bounds import check_bounds
 from loopweave._passes.dead_code import remove_dead_code
 from loopweave._passes.expand_math import expand_math
 from loopweave._passes.fusion.production import fuse_loops
+from loopweave._passes.gpu.mapping import map_loops_to_gpu
+from loopweave._passes.gpu.outline import outline_kernels
+from loopweave._passes.gpu.remainder import expand_remainder
+from loopweave._passes.gpu.sink import sink_constants
+from loopweave._passes.gpu.to_nvvm import convert_gpu_to_nvvm
 from loopweave._passes.krnl_to_affine import convert_krnl_to_affine
 from loopweave._passes.resolve_sizes import resolve_sizes
 from loopweave._passes.unroll import check_unrolling
@@ -45,30 +54,35 @@ from loopweave._support.target import Target
 
 # What `loopweave translate` does before it emits.
 PLAIN_PASSES: list[Pass] = [partial(convert_krnl_to_affine, checked=True), check_unrolling, expand_math]
+_TO_KERNELS: list[Pass] = [expand_remainder, sink_constants, ModulePass(outline_kernels), remove_dead_code]
+_TO_NVVM: list[Pass] = [ModulePass(convert_gpu_to_nvvm)]
+DEVICE_PASSES = [*PLAIN_PASSES, *_TO_KERNELS, *_TO_NVVM]
 
 
-def _to_affine(source: Source, options: Options) -> list[Pass]:
-    passes: list[Pass] = [partial(convert_krnl_to_affine, checked=source.is_mlir)]
+def _stages(source: Source, options: Options) -> dict[str, list[Pass]]:
+    """The passes that lead to each stage that is MLIR text."""
+    to_affine: list[Pass] = [partial(convert_krnl_to_affine, checked=source.is_mlir)]
     if source.is_mlir:
-        passes = [resolve_sizes, *passes, check_unrolling, check_bounds]
-    return [*passes, remove_dead_code, *[fuse_loops, remove_dead_code] * options.fuse]
-
-
-def _to_vectors(options: Options) -> list[Pass]:
-    return [expand_math, partial(vectorize, target=options.target)]
+        to_affine = [resolve_sizes, *to_affine, check_unrolling, check_bounds]
+    stages = {"krnl": [], "affine": [*to_affine, remove_dead_code, *[fuse_loops, remove_dead_code] * options.fuse]}
+    if options.target == "cpu":
+        return stages | {"vector": [expand_math, partial(vectorize, target=options.cpu)]}
+    return stages | {"gpu": [ModulePass(map_loops_to_gpu), expand_math, *_TO_KERNELS], "nvvm": _TO_NVVM}
 
 
 def run_passes(module: ModuleOp, passes: Sequence[Pass]) -> None:
     verifies = bool(os.environ.get("LOOPWEAVE_VERIFY"))
-    for op in list(module.ops):
-        if isinstance(op, ModuleOp):
-            run_passes(op, passes)
-        elif isinstance(op, func.FuncOp) and not op.is_declaration and op.sym_name.data != entry_point.ENTRY:
-            for transform in passes:
-                with within_limits(op):
-                    transform(op)
-                if verifies:
-                    verify(op)
+    for transform in passes:
+        if isinstance(transform, ModulePass):
+            with within_limits(module):
+                transform.run(module)
+        else:
+            for function in functions_in(module):
+                if function.sym_name.data != entry_point.ENTRY:
+                    with within_limits(function):
+                        transform(function)
+        if verifies:
+            verify(module)
 
 
 @dataclass(frozen=True)
@@ -84,14 +98,18 @@ def _as_loops(source: Source, options: Options) -> Iterator[_Loops]:
     """The model as krnl loops. An error about them that is raised inside shows the line that it stems from."""
     if not source.is_mlir:
         graph = import_model(source, options.dims, options.overridden)
-        module, weights = model.lower_graph(graph, options.target)
+        for_gpu = model.GpuSchedule(options.gpu, tensor_cores=options.precision == "tf32")
+        module, weights = model.lower_graph(graph, options.cpu if options.target == "cpu" else for_gpu)
         yield _Loops(module, model.ENTRY, graph.signature, weights)
         return
     text = decode_text(source.data, source.name)
     with showing_source(source.name, text):
         module = parse_module(text, source.name)
         check_supported(module)
-        yield _Loops(module, entry_point.ENTRY, entry_point.lower_entry_point(module, options.dims), Weights())
+        if options.target == "cpu" and (op := next((op for op in module.walk() if op.name.startswith("gpu.")), None)):
+            raise error_at(op, f"'{op.name}' needs the target 'cuda'")
+        signature = entry_point.lower_entry_point(module, options.dims, gets_copies=options.target == "cuda")
+        yield _Loops(module, entry_point.ENTRY, signature, Weights())
 
 
 @contextmanager
@@ -109,44 +127,75 @@ def _collector_paused() -> Iterator[None]:
 @_collector_paused()
 def emit(source: Source, options: Options, stage: str) -> str:
     """The whole model as text, as it stands after `stage`."""
+    if stage not in (stages := STAGES_OF[options.target]):
+        raise LoopweaveError(
+            f"the target {options.target!r} has no stage {stage!r}", hint=f"it has {', '.join(stages)}"
+        )
     if stage == "graph":
         if source.is_mlir:
             raise LoopweaveError(f"{source.name} is made of loops, so it has no graph stage")
         return format_graph(import_model(source, options.dims))
-    target = options.target
+    cpu, gpu = options.cpu, options.gpu
     with _as_loops(source, options) as loops:
-        for reached, passes in (
-            ("krnl", []),
-            ("affine", _to_affine(source, options)),
-            ("vector", _to_vectors(options)),
-        ):
+        for reached, passes in _stages(source, options).items():
             run_passes(loops.module, passes)
             if stage == reached:
                 return format_op(loops.module)
-        text = link_text([*emit_units(loops.module, loops.entry, target), runtime_unit(target)], target)
-    return text if stage == "llvm" else machine_code.generate(text, target, assembly=True).decode()
+        if options.target == "cuda":
+            text = link_device_text([*emit_device_code(loops.module, hosted=True).units.values()], gpu)
+        else:
+            text = link_text([*emit_units(loops.module, loops.entry, cpu), runtime_unit(cpu)], cpu)
+    return (
+        text if stage == "llvm" else machine_code.generate(text, gpu if stage == "ptx" else cpu, assembly=True).decode()
+    )
 
 
 @_collector_paused()
 def build(source: Source, options: Options, workers: int, progress: Progress) -> Artifact:
-    target = options.target
     progress.begin("reading the model and scheduling kernels")
-    with _as_loops(source, options) as loops:
-        progress.begin("fusing and vectorising loops")
-        run_passes(loops.module, _to_affine(source, options) + _to_vectors(options))
+    with _as_loops(source, options) as loops, ThreadPoolExecutor(workers) as pool:
+        progress.begin("fusing loops and mapping them to the target")
+        run_passes(loops.module, [step for passes in _stages(source, options).values() for step in passes])
         progress.begin("generating machine code")
-        shares = share_out(emit_units(loops.module, loops.entry, target), workers)
-    with ThreadPoolExecutor(workers) as pool:
-        objects = [pool.submit(machine_code.generate, link_text(units, target), target) for units in shares]
-        objects.append(pool.submit(_runtime_object, target))
+        generate = _generate_for_cuda if options.target == "cuda" else _generate_for_cpu
+        objects = [*generate(loops, options, pool, workers), pool.submit(_runtime_object, options.cpu)]
         blob = _zeroed_pages(loops.weights.size)
         loops.weights.write(blob)
         return Artifact(loops.signature, tuple(future.result() for future in objects), blob)
 
 
+def _object(units: Sequence[Unit], target: Target) -> bytes:
+    return machine_code.generate(link_text(units, target), target)
+
+
+def _generate_for_cpu(loops: _Loops, options: Options, pool: Executor, workers: int) -> list[Future[bytes]]:
+    shares = share_out(emit_units(loops.module, loops.entry, options.cpu), workers)
+    return [pool.submit(_object, units, options.cpu) for units in shares]
+
+
+def _generate_for_cuda(loops: _Loops, options: Options, pool: Executor, workers: int) -> list[Future[bytes]]:
+    cpu, gpu = options.cpu, options.gpu
+    device = emit_device_code(loops.module, hosted=True)
+    if loops.signature.returns_outputs and not device.units:
+        raise error_at(loops.module, "nothing here would run on the GPU: there is no launch, and no parallel loop")
+    shares = share_out([*device.units.values()], workers)
+    images = [pool.submit(machine_code.generate, link_device_text(units, gpu), gpu, assembly=True) for units in shares]
+    host = emit_cuda_host(loops.module, loops.entry, loops.signature)
+
+    def facts() -> bytes:
+        return _object([facts_unit(host, device, [(s, i.result().decode()) for s, i in zip(shares, images)], gpu)], cpu)
+
+    return [pool.submit(_object, host.units, cpu), pool.submit(_cuda_runtime_object, cpu), pool.submit(facts)]
+
+
 @cache
 def _runtime_object(target: Target) -> bytes:
-    return machine_code.generate(link_text([runtime_unit(target)], target), target)
+    return _object([runtime_unit(target)], target)
+
+
+@cache
+def _cuda_runtime_object(target: Target) -> bytes:
+    return _object([cuda_runtime_unit()], target)
 
 
 def _zeroed_pages(size: int) -> np.ndarray[tuple[int], np.dtype[np.uint8]]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from functools import cached_property
 
-from xdsl.dialects.builtin import AffineMapAttr
+from xdsl.dialects.builtin import AffineMapAttr, IntegerAttr
 from xdsl.ir import Operation, SSAValue
 
 from loopweave._ir import types
@@ -33,6 +33,12 @@ class Access:
     @property
     def lanes(self) -> int | None:
         return types.lanes_of(self.value.type)
+
+    @property
+    def alignment(self) -> int | None:
+        """In bytes, if the op promises more than its element's."""
+        promise = self.op.get_attr_or_prop("alignment")
+        return int(promise.value.data) if isinstance(promise, IntegerAttr) else None
 
     @property
     def map(self) -> AffineMapAttr | None:

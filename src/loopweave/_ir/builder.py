@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import functools
 from collections import ChainMap
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any, cast
 
-from xdsl.dialects import arith, func, vector
+from xdsl.dialects import arith, vector
 from xdsl.dialects.builtin import (
     DYNAMIC_INDEX,
     DenseArrayBase,
@@ -25,12 +25,15 @@ from xdsl.dialects.utils import FastMathFlag
 from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
 from xdsl.irdl import IRDLOperation
 
-from loopweave._ir import types
-from loopweave._ir.indexing import build_map, is_affine
+from loopweave._ir import gpu, types
+from loopweave._ir.indexing import build_map, build_set, is_affine, is_symbol, values_in
+from loopweave._ir.nesting import Function
 from loopweave._ir.registry import OPS
 from loopweave._ir.types import INDEX
-from loopweave._support.symbolic import Call, Dim, as_atom, from_terms, maximum, minimum, symbol, terms
+from loopweave._support.symbolic import Call, Dim, as_atom, call, from_terms, maximum, minimum, symbol, terms
 
+Arm = Callable[[], Sequence[SSAValue] | None]
+Stage = Callable[[Sequence[SSAValue]], Sequence[SSAValue]]
 _INDEX_OPS = {"min": "arith.minsi", "max": "arith.maxsi", "floordiv": "arith.floordivsi"}
 
 
@@ -47,7 +50,9 @@ class Body:
 
 @functools.cache
 def _defaults(name: str) -> dict[str, Attribute]:
-    definition = cast("type[IRDLOperation]", OPS[name]).get_irdl_definition()
+    if not issubclass(kind := OPS[name], IRDLOperation):
+        return {}
+    definition = kind.get_irdl_definition()
     return {key: prop.default_value for key, prop in definition.properties.items() if prop.default_value is not None}
 
 
@@ -62,7 +67,7 @@ def fastmath(flag: str) -> dict[str, Attribute]:
 
 
 class Builder:
-    def __init__(self, function: func.FuncOp) -> None:
+    def __init__(self, function: Function) -> None:
         self.function = function
         self.location: LocationAttr | None = None
         self._block = function.body.blocks[0]
@@ -154,11 +159,17 @@ class Builder:
             self._indices[index] = self._compute(index)
         return self._indices[index]
 
+    def _apply(self, index: Dim) -> SSAValue:
+        affine_map, operands = build_map([index])
+        return self.value("affine.apply", *operands, to=INDEX, properties={"map": affine_map})
+
     def _compute(self, index: Dim) -> SSAValue:
         if is_affine(index):
-            affine_map, operands = build_map([index])
-            return self.value("affine.apply", *operands, to=INDEX, properties={"map": affine_map})
+            return self._apply(index)
         if isinstance(atom := as_atom(index), Call):
+            if atom.kind in ("floordiv", "mod") and is_affine(atom.rhs) and all(map(is_symbol, values_in(atom.rhs))):
+                # A map may compute with any index, and the emitter sees through a map but not a division op.
+                return self._apply(call(atom.kind, self.named(atom.lhs), atom.rhs))
             if atom.kind == "mod":
                 return self.index(atom.lhs - symbol(self.index(atom.lhs // atom.rhs)) * atom.rhs)
             return self.value(_INDEX_OPS[atom.kind], self.index(atom.lhs), self.index(atom.rhs))
@@ -192,16 +203,18 @@ class Builder:
             key: DenseArrayBase.from_list(i64, [size if isinstance(size, int) else DYNAMIC_INDEX for size in group])
             for key, group in groups.items()
         }
-        kind = types.memref(types.element_of(source.type), shape, strides, offset)
+        kind = types.memref(types.element_of(source.type), shape, strides, offset, cast(Any, source.type).memory_space)
         operands = (source, *(value for group in dynamic for value in group))
         return self.value("memref.reinterpret_cast", *operands, to=kind, properties=properties)
 
-    def load(self, memref: SSAValue, indices: Sequence[Dim], lanes: int | None = None) -> SSAValue:
+    def load(
+        self, memref: SSAValue, indices: Sequence[Dim], lanes: int | None = None, alignment: int | None = None
+    ) -> SSAValue:
         kind = types.vector(types.element_of(memref.type), lanes)
-        return self._access("load", [memref], indices, [kind], lanes).results[0]
+        return _aligned(self._access("load", [memref], indices, [kind], lanes), alignment).results[0]
 
-    def store(self, value: SSAValue, memref: SSAValue, indices: Sequence[Dim]) -> None:
-        self._access("store", [value, memref], indices, [], types.lanes_of(value.type))
+    def store(self, value: SSAValue, memref: SSAValue, indices: Sequence[Dim], alignment: int | None = None) -> None:
+        _aligned(self._access("store", [value, memref], indices, [], types.lanes_of(value.type)), alignment)
 
     def _access(
         self, verb: str, leading: list[SSAValue], indices: Sequence[Dim], results: list[Attribute], lanes: int | None
@@ -239,6 +252,65 @@ class Builder:
         with self.inside(block):
             yield body
             self.create(f"{dialect}.yield", body.yields)
+
+    def holds(self, slacks: Sequence[Dim]) -> SSAValue:
+        """Whether all are at least 0."""
+        tests = [self.compare("sge", self.index(slack), self.index(0)) for slack in slacks or [0]]
+        return functools.reduce(lambda first, second: self.value("arith.andi", first, second), tests)
+
+    def choose(
+        self, condition: SSAValue | Sequence[Dim], arms: Sequence[Arm], kinds: Sequence[Attribute] = ()
+    ) -> Sequence[SSAValue]:
+        """An `if` with one arm or two. The condition is an i1, or expressions that must all be at least 0."""
+        blocks = [Block() for _ in arms]
+        regions = [*map(Region, blocks), Region()][:2]
+        if not isinstance(condition, SSAValue) and all(map(is_affine, condition)):
+            test, operands = build_set(condition)
+            dialect, op = "affine", self.create("affine.if", operands, kinds, {"condition": test}, regions)
+        else:
+            operands = [condition if isinstance(condition, SSAValue) else self.holds(condition)]
+            dialect, op = "scf", self.create("scf.if", operands, kinds, {}, regions)
+        for block, arm in zip(blocks, arms):
+            with self.inside(block):
+                self.create(f"{dialect}.yield", arm() or ())
+        return op.results
+
+    def guarded(self, slacks: Sequence[Dim], arm: Arm) -> None:
+        """Run `arm` where all are at least 0."""
+        self.choose(slacks, [arm]) if slacks else arm()
+
+    def repeat(
+        self, initial: Sequence[SSAValue], test: Stage, step: Stage, kinds: Sequence[Attribute] | None = None
+    ) -> Sequence[SSAValue]:
+        """An `scf.while`. `test` gives a condition and then values of `kinds`: the results, and what `step` takes."""
+        carried = [value.type for value in initial]
+        passed = carried if kinds is None else kinds
+        before, after = Block(arg_types=carried), Block(arg_types=passed)
+        op = self.create("scf.while", initial, passed, {}, [Region(before), Region(after)])
+        for block, stage, terminator in ((before, test, "scf.condition"), (after, step, "scf.yield")):
+            with self.inside(block):
+                self.create(terminator, stage(block.args))
+        return op.results
+
+    @contextmanager
+    def launch(
+        self, blocks: Dim, threads: Sequence[int], workgroup: Sequence[Attribute] = ()
+    ) -> Iterator[gpu.LaunchOp]:
+        """Blocks are counted along x alone, since the other axes of a grid are short."""
+        sizes = [*map(self.index, (blocks, 1, 1, *(*threads, 1, 1)[:3]))]
+        body = Block(arg_types=[*[INDEX] * 12, *workgroup])
+        op = gpu.LaunchOp.around(sizes, Region(body), len(workgroup))
+        op.location = self.location or op.location
+        self.insert(op)
+        with self.inside(body):
+            yield op
+            self.create("gpu.terminator")
+
+
+def _aligned(access: Operation, alignment: int | None) -> Operation:
+    if alignment is not None:
+        access.attributes["alignment"] = IntegerAttr(alignment, i64)
+    return access
 
 
 def _attribute(value: Any, kind: Any) -> Attribute:

@@ -8,8 +8,11 @@ from xdsl.dialects import affine
 from xdsl.ir import Block, Operation, SSAValue
 
 from loopweave._ir.accesses import Access, access_of
+from loopweave._ir.affine_ops import IfOp
 from loopweave._ir.builder import Builder
-from loopweave._ir.indexing import apply_map, expression_of, lower_bounds, step_of, upper_bounds
+from loopweave._ir.flow import reachable
+from loopweave._ir.indexing import apply_map, conditions_of, expression_of, lower_bounds, step_of, upper_bounds
+from loopweave._ir.nesting import blocks_in
 from loopweave._support.symbolic import Dim, substitute, symbol
 
 
@@ -20,6 +23,7 @@ class Copier:
         self.b = builder
         self.values: dict[SSAValue, SSAValue] = {}
         self.indices: dict[SSAValue, Dim] = {}
+        self._blocks: dict[Block, Block] = {}
 
     def index(self, old: Dim) -> Dim:
         return substitute(old, self._leaf)
@@ -49,17 +53,22 @@ class Copier:
             self.indices[op.result] = apply_map(op.map.data, arguments)[0]
         elif isinstance(op, affine.ForOp):
             self.copy_loop(op)
+        elif isinstance(op, IfOp):
+            self.copy_if(op)
         elif (access := access_of(op)) is not None and access.is_plain:
             self.copy_access(access)
         else:
             self.clone(op)
 
+    def subscripts_of(self, access: Access) -> list[Dim]:
+        return [self.index(subscript) for subscript in access.subscripts]
+
     def copy_access(self, access: Access) -> None:
-        memref, subscripts = self.value(access.memref), [self.index(index) for index in access.subscripts]
+        memref, subscripts = self.value(access.memref), self.subscripts_of(access)
         if access.writes:
-            self.b.store(self.value(access.value), memref, subscripts)
+            self.b.store(self.value(access.value), memref, subscripts, access.alignment)
         else:
-            self.values[access.value] = self.b.load(memref, subscripts, access.lanes)
+            self.values[access.value] = self.b.load(memref, subscripts, access.lanes, access.alignment)
 
     def bounds_of(self, loop: affine.ForOp) -> Sequence[list[Dim]]:
         return lower_bounds(loop), upper_bounds(loop)
@@ -75,18 +84,26 @@ class Copier:
             body.yields = [self.carry(value) for value in self.copy_body(loop.body.block)]
         self.bind(loop.results, body.results)
 
+    def copy_if(self, op: IfOp) -> None:
+        slacks = conditions_of(op, [self.index(expression_of(operand)) for operand in op.operands])
+        arms = [lambda block=block: [*map(self.value, self.copy_body(block))] for block in blocks_in(op)]
+        self.bind(op.results, self.b.choose(slacks, arms, op.result_types))
+
     def carry(self, old: SSAValue) -> SSAValue:
         """A value as a loop carries it."""
         return self.value(old)
 
     def clone(self, op: Operation) -> None:
         mapping = {operand: self.value(operand) for operand in op.operands}
-        twin = self.b.insert(op.clone_without_regions(mapping))
+        twin = self.b.insert(op.clone_without_regions(mapping, self._blocks))
+        twins = {block: Block(arg_types=block.arg_types) for block in blocks_in(op)}
+        self._blocks |= twins
         for region, new_region in zip(op.regions, twin.regions):
             for block in region.blocks:
-                new_region.add_block(new_block := Block(arg_types=block.arg_types))
-                self.bind(block.args, new_block.args)
-                with self.b.inside(new_block):
+                new_region.add_block(twins[block])
+                self.bind(block.args, twins[block].args)
+            for block in [*dict.fromkeys([*reachable(list(region.blocks)[:1]), *region.blocks])]:
+                with self.b.inside(twins[block]):
                     for inner in block.ops:
                         self.copy(inner)
         self.bind(op.results, twin.results)

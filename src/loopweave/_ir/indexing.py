@@ -7,21 +7,25 @@ import operator
 from collections.abc import Callable, Sequence
 from typing import Any, cast
 
-from xdsl.dialects import affine, arith, func
-from xdsl.dialects.builtin import DYNAMIC_INDEX, AffineMapAttr, IntegerAttr
+from xdsl.dialects import affine, arith
+from xdsl.dialects.builtin import DYNAMIC_INDEX, AffineMapAttr, AffineSetAttr, IntegerAttr
 from xdsl.ir import Block, Operation, SSAValue
 from xdsl.ir.affine import (
     AffineBinaryOpExpr,
     AffineBinaryOpKind,
     AffineConstantExpr,
+    AffineConstraintExpr,
+    AffineConstraintKind,
     AffineDimExpr,
     AffineExpr,
     AffineMap,
+    AffineSet,
     AffineSymExpr,
 )
 
-from loopweave._ir import krnl, types
+from loopweave._ir import gpu, krnl, types
 from loopweave._ir.affine_ops import IfOp
+from loopweave._ir.nesting import Function
 from loopweave._support.symbolic import TYPICAL_SIZE, Call, Dim, as_atom, ceil_div, leaves, symbol, terms
 
 # Bounds the work on a long chain of index arithmetic, in which each value may be used twice.
@@ -93,7 +97,7 @@ def _all_sources(value: SSAValue, is_source: Callable[[SSAValue], bool], passes:
 
 
 def _is_at_top(value: SSAValue) -> bool:
-    return isinstance(value.owner.parent_op(), func.FuncOp)
+    return isinstance(value.owner.parent_op(), Function | gpu.LaunchOp)
 
 
 def _keeps_symbols(op: Operation) -> bool:
@@ -104,7 +108,7 @@ def _keeps_symbols(op: Operation) -> bool:
 
 
 def is_symbol(value: SSAValue) -> bool:
-    """Whether it is fixed for the whole of a function's run."""
+    """Whether it is fixed for the whole run of a function, or of one thread of a launch."""
     return _all_sources(value, _is_at_top, _keeps_symbols)
 
 
@@ -160,6 +164,14 @@ def build_map(results: Sequence[Dim]) -> tuple[AffineMapAttr, list[SSAValue]]:
     symbols = [value for value in values if is_symbol(value)]
     dims = [value for value in values if value not in symbols]
     return AffineMapAttr(map_over(results, dims, symbols)), dims + symbols
+
+
+def build_set(slacks: Sequence[Dim]) -> tuple[AffineSetAttr, list[SSAValue]]:
+    """The set in which affine `slacks` are all at least 0, and its operands."""
+    attribute, operands = build_map(slacks)
+    shape, zero = attribute.data, AffineConstantExpr(0)
+    tests = (AffineConstraintExpr(AffineConstraintKind.ge, r, zero, canonicalize=False) for r in shape.results)
+    return AffineSetAttr(AffineSet(shape.num_dims, shape.num_symbols, tuple(tests))), operands
 
 
 def map_over(results: Sequence[Dim], dims: Sequence[SSAValue], symbols: Sequence[SSAValue]) -> AffineMap:

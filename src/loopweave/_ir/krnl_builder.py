@@ -6,7 +6,6 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 
-from xdsl.dialects import func
 from xdsl.dialects.builtin import ArrayAttr, IntegerAttr, i64
 from xdsl.ir import Block, Region, SSAValue
 
@@ -15,6 +14,7 @@ from loopweave._ir.builder import Body, Builder
 from loopweave._ir.indexing import alternatives, build_map
 from loopweave._ir.krnl import LOOP
 from loopweave._ir.memref_ops import PrefetchOp
+from loopweave._ir.nesting import Function
 from loopweave._support.symbolic import Dim, symbol
 
 
@@ -29,7 +29,7 @@ class Loop:
 
 
 class KrnlBuilder(Builder):
-    def __init__(self, function: func.FuncOp) -> None:
+    def __init__(self, function: Function) -> None:
         super().__init__(function)
         self._bounded: list[SSAValue] = []
 

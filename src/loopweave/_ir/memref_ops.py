@@ -35,6 +35,7 @@ from xdsl.utils.exceptions import VerifyException
 
 from loopweave._ir import types
 from loopweave._ir.affine_ops import parse_indices
+from loopweave._ir.syntax import define, numbered
 
 
 def _require_alike(first: Attribute, second: Attribute) -> None:
@@ -163,4 +164,23 @@ class GlobalOp(IRDLOperation):
             raise VerifyException(f"the initial value does not suit {self.type}")
 
 
-OVERRIDES: tuple[type[Operation], ...] = (PrefetchOp, CastOp, CopyOp, ReshapeOp, GlobalOp)
+def _is_valid_atomic(op: Any) -> bool:
+    value, memref, *indices = op.operand_types
+    kind = ATOMIC_KINDS[op.get("kind").value.data]
+    is_typed = op.result_types == (value,) and value == memref.element_type and value != types.INDEX
+    is_suited = kind == "assign" or kind.endswith("f") == types.is_float(value)
+    return is_typed and is_suited and indices == [types.INDEX] * memref.get_num_dims()
+
+
+ATOMIC_KINDS = (
+    "addf", "addi", "andi", "assign", "maximumf", "maxnumf", "maxs", "maxu", "minimumf", "minnumf", "mins", "minu",
+    "mulf", "muli", "ori", "xori",
+)  # fmt: skip
+AtomicOp = define(
+    "memref.atomic_rmw",
+    [numbered("kind", ATOMIC_KINDS), "% , % [ %* ] {} : ( A , B ) -> A"],
+    "A B index* -> A",
+    _is_valid_atomic,
+)
+
+OVERRIDES: tuple[type[Operation], ...] = (PrefetchOp, CastOp, CopyOp, ReshapeOp, GlobalOp, AtomicOp)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from xdsl.dialects import affine, arith, builtin, cf, func, math, memref, scf, vector
 from xdsl.ir import Operation
 
-from loopweave._ir import affine_ops, arith_ops, krnl, memref_ops
+from loopweave._ir import affine_ops, arith_ops, gpu_ops, krnl, llvm, memref_ops, nvvm
 
 DIALECTS = (
     builtin.Builtin,
@@ -18,6 +18,9 @@ DIALECTS = (
     scf.Scf,
     vector.Vector,
     krnl.KRNL,
+    gpu_ops.GPU,
+    llvm.LLVM,
+    nvvm.NVVM,
 )
 OPS: dict[str, type[Operation]] = {op.name: op for dialect in DIALECTS for op in dialect.operations}
 OPS |= {op.name: op for op in (*affine_ops.OVERRIDES, *arith_ops.OVERRIDES, *memref_ops.OVERRIDES)}

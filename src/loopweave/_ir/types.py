@@ -15,6 +15,7 @@ from xdsl.ir import Attribute
 from loopweave._support.symbolic import Dim
 
 INDEX = IndexType()
+_NO_SPACE = builtin.NoneAttr()
 _FLOATS = {16: builtin.f16, 32: builtin.f32, 64: builtin.f64}
 
 
@@ -83,12 +84,16 @@ def _known(value: Dim) -> int | None:
 
 
 def memref(
-    element: Attribute, shape: Sequence[Dim], strides: Sequence[Dim] | None = None, offset: Dim = 0
+    element: Attribute,
+    shape: Sequence[Dim],
+    strides: Sequence[Dim] | None = None,
+    offset: Dim = 0,
+    space: Attribute = _NO_SPACE,
 ) -> MemRefType:
     sizes = [size if isinstance(size, int) else builtin.DYNAMIC_INDEX for size in shape]
     if strides is None:
-        return MemRefType(element, sizes)
-    return MemRefType(element, sizes, StridedLayoutAttr([_known(s) for s in strides], _known(offset)))
+        return MemRefType(element, sizes, memory_space=space)
+    return MemRefType(element, sizes, StridedLayoutAttr([_known(s) for s in strides], _known(offset)), space)
 
 
 def flat(element: Attribute) -> MemRefType:
@@ -98,6 +103,11 @@ def flat(element: Attribute) -> MemRefType:
 def shape_of(kind: Attribute) -> list[int | None]:
     assert isinstance(kind, MemRefType)
     return [None if size == builtin.DYNAMIC_INDEX else size for size in kind.get_shape()]
+
+
+def static_bytes(kind: Attribute) -> int:
+    """Of a memref, with each dynamic size taken as 1."""
+    return bytes_of(kind) * math.prod(1 if size is None else size for size in shape_of(kind))
 
 
 def fill_in(known: Sequence[int | None], dynamic: Iterator[Dim]) -> list[Dim]:

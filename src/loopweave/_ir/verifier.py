@@ -5,25 +5,18 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-from xdsl.dialects import affine, func, scf
-from xdsl.dialects.builtin import (
-    DYNAMIC_INDEX,
-    AffineMapAttr,
-    AffineSetAttr,
-    MemRefType,
-    ModuleOp,
-    UnregisteredOp,
-    VectorType,
-)
+from xdsl.dialects import affine, scf
+from xdsl.dialects.builtin import DYNAMIC_INDEX, AffineMapAttr, AffineSetAttr, MemRefType, UnregisteredOp, VectorType
 from xdsl.ir import Operation, SSAValue
 from xdsl.ir.affine import AffineMap, AffineSet
-from xdsl.traits import IsTerminator
+from xdsl.traits import IsolatedFromAbove, IsTerminator
 
-from loopweave._ir import affine_ops, krnl, types
+from loopweave._ir import affine_ops, gpu, krnl, llvm, types
 from loopweave._ir.accesses import Access, access_of
 from loopweave._ir.diagnostics import error_at
+from loopweave._ir.flow import dominators
 from loopweave._ir.indexing import is_dim, is_symbol, step_of
-from loopweave._ir.nesting import blocks_in, ops_in
+from loopweave._ir.nesting import Function, Module, blocks_in, ops_in
 
 _TERMINATORS: dict[str, type[Operation]] = {
     "affine.for": affine.YieldOp,
@@ -32,6 +25,7 @@ _TERMINATORS: dict[str, type[Operation]] = {
     "scf.for": scf.YieldOp,
     "scf.if": scf.YieldOp,
 }
+_OWN_TERMINATORS = {"gpu.terminator": "gpu.launch", "gpu.return": "gpu.func", "gpu.yield": "gpu.all_reduce"}
 
 
 def verify(root: Operation) -> None:
@@ -41,7 +35,7 @@ def verify(root: Operation) -> None:
 def _verify_op(op: Operation, visible: set[SSAValue]) -> None:
     if not visible.issuperset(op.operands):
         raise error_at(op, f"'{op.name}' uses a value before its definition, or outside the region that defines it")
-    if isinstance(op, ModuleOp):
+    if isinstance(op, Module):
         _check_symbols(op)
     try:
         op.verify(verify_nested_ops=False)
@@ -56,10 +50,11 @@ def _verify_op(op: Operation, visible: set[SSAValue]) -> None:
     if (access := access_of(op)) is not None:
         _check_access(access)
     for region in op.regions:
-        inner = set() if isinstance(op, func.FuncOp | ModuleOp) else visible
+        inner = set() if op.has_trait(IsolatedFromAbove, value_if_unregistered=False) else visible
+        earlier = dominators(region) if len(region.blocks) > 1 else {}
         for block in region.blocks:
-            # Between the blocks of a region, only the scope of a value is checked, not its dominance.
-            others = [b for b in region.blocks if b is not block]
+            # A block that can never run may use the values of any other.
+            others = [b for b in earlier.get(block, region.blocks) if b is not block]
             added = [*block.args, *(v for b in others for v in (*b.args, *(r for o in b.ops for r in o.results)))]
             inner.update(added)
             for nested in block.ops:
@@ -69,7 +64,7 @@ def _verify_op(op: Operation, visible: set[SSAValue]) -> None:
             inner.difference_update(added)
 
 
-def _check_symbols(module: ModuleOp) -> None:
+def _check_symbols(module: Module) -> None:
     defined: dict[object, Operation] = {}
     for op in ops_in(module):
         if (name := op.get_attr_or_prop("sym_name")) is not None and defined.setdefault(name, op) is not op:
@@ -99,13 +94,17 @@ def _check_structure(op: Operation) -> None:
             raise error_at(op, f"'{op.name}' cannot end a '{parent.name}'")
         if parent.name in _TERMINATORS and list(op.operand_types) != list(parent.result_types):
             raise error_at(op, f"'{op.name}' must yield values of the types of its '{parent.name}' results")
-    if isinstance(op, func.FuncOp) and not isinstance(parent, ModuleOp | None):
+    if op.name in _OWN_TERMINATORS and (parent is None or parent.name != _OWN_TERMINATORS[op.name]):
+        raise error_at(op, f"'{op.name}' can end only a '{_OWN_TERMINATORS[op.name]}'")
+    if isinstance(op, Function | llvm.FuncOp) and not isinstance(parent, Module | None):
         raise error_at(op, "a function must stand in a module")
-    if not isinstance(op, func.FuncOp) and any(len(region.blocks) > 1 for region in op.regions):
-        raise error_at(op, "only a function may have several blocks in a region")
-    blocks = blocks_in(op)
-    if isinstance(op, func.FuncOp) and not all(block.last_op for block in blocks):
+    blocks, may_branch = blocks_in(op), isinstance(op, Function | llvm.FuncOp | gpu.LaunchOp)
+    if not may_branch and any(len(region.blocks) > 1 for region in op.regions):
+        raise error_at(op, "only a function or a launch may have several blocks in a region")
+    if may_branch and not all(block.last_op and block.last_op.has_trait(IsTerminator) for block in blocks):
         raise error_at(op, "a function's block must end with a terminator")
+    if any(block.parent is not None and block is block.parent.first_block for block in op.successors):
+        raise error_at(op, "a region's first block cannot be branched to")
     if (terminator := _TERMINATORS.get(op.name)) and not all(isinstance(b.last_op, terminator) for b in blocks):
         raise error_at(op, f"'{op.name}' must end with '{terminator.name}'")
     if op.name in ("affine.if", "scf.if") and ((op.results and len(blocks) < 2) or any(block.args for block in blocks)):
@@ -157,6 +156,8 @@ def _check_access(access: Access) -> None:
     count = len(access.indices if access.map is None else access.map.data.results)
     if count != memref.get_num_dims():
         raise error_at(op, f"'{op.name}' has {count} subscripts for {memref}")
+    if (alignment := access.alignment) is not None and not (0 < alignment <= 2**32 and alignment.bit_count() == 1):
+        raise error_at(op, "an alignment must be a power of two")
     is_vector = "vector" in op.name and isinstance(value, VectorType) and count > 0
     if (types.element_of(value) if is_vector else value) != memref.element_type:
         raise error_at(op, f"'{op.name}' cannot move a {value} to or from {memref}")

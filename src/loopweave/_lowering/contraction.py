@@ -12,7 +12,7 @@ from loopweave._ir.krnl_builder import Loop
 from loopweave._lowering.kernel_function import KernelFunction
 from loopweave._lowering.scalars import instructions_of, lower_scalar
 from loopweave._lowering.tiling import Tiling
-from loopweave._support.symbolic import Dim, ceil_div, maximum, minimum, product, round_up
+from loopweave._support.symbolic import Dim, ceil_div, flatten, maximum, minimum, product, round_up, unflatten
 from loopweave._support.target import Target
 
 # A longer epilogue runs as a loop over the tile, or its copies would crowd the instruction cache.
@@ -29,21 +29,6 @@ class _Place:
     panel: tuple[SSAValue, Sequence[Dim]]
     next_panel: Dim
     """The element of the packed weights that this line's first tile prefetches from."""
-
-
-def _unflatten(index: Dim, extents: Sequence[Dim]) -> list[Dim]:
-    indices: list[Dim] = []
-    for extent in reversed(extents[1:]):
-        indices.insert(0, index % extent)
-        index = index // extent
-    return [index, *indices] if extents else []
-
-
-def _flatten(indices: Sequence[Dim], extents: Sequence[Dim]) -> Dim:
-    total: Dim = 0
-    for index, extent in zip(indices, extents, strict=True):
-        total = total * extent + index
-    return total
 
 
 def lower_contraction(function: KernelFunction, tiling: Tiling, target: Target) -> None:
@@ -78,7 +63,7 @@ class _Contraction:
         roles = self.roles
         indices = {roles.column: place.column + lane, **dict(zip(roles.batch, place.batch))}
         for axes, flat in ((roles.lines, place.line), (roles.rows, row)):
-            indices.update(zip(axes, _unflatten(flat, self._extents(axes))))
+            indices.update(zip(axes, unflatten(flat, self._extents(axes))))
         return [*(indices[axis] for axis in range(len(indices))), *sums]
 
     def _valid_columns(self, place: _Place) -> Dim:
@@ -109,7 +94,7 @@ class _Contraction:
             if not self.prepacked:
                 self._pack(_Place(batch, 0, column, panel, 0))
             with b.nest([_block_size(self.lines, first_line, tiling.block_lines)]) as line:
-                ahead = (_flatten([*batch, number], panels) + 1) * product(panel_shape)
+                ahead = (flatten([*batch, number], panels) + 1) * product(panel_shape)
                 ahead += line.indices[0] * self.tiles_per_line * product(self.depths) * self.prefetch_step
                 place = _Place(batch, first_line + line.indices[0], column, panel, ahead)
                 self._line(place, row_block, blocks[1], full_rows)
@@ -158,7 +143,7 @@ class _Contraction:
         with b.iterate(*outer, turns) as turn:
             if tiling.prefetch:
                 flat = self.function.op.args[self.roles.packed]
-                b.prefetch(flat, [ahead + _flatten(turn.indices, self.depths) * self.prefetch_step])
+                b.prefetch(flat, [ahead + flatten(turn.indices, self.depths) * self.prefetch_step])
             with b.iterate(steps, rows, lanes) as body:
                 step, row, lane = body.indices
                 depth = [*turn.indices[:-1], step]

@@ -34,8 +34,11 @@ def _port(name: str, kind: Attribute, dims: Mapping[str, int]) -> Port:
     return Port(name, _dtype(kind), tuple(shape))
 
 
-def lower_entry_point(module: ModuleOp, dims: Mapping[str, int]) -> Signature:
-    """Inputs are named after the function's arguments, and outputs `output0`, `output1` and so on."""
+def lower_entry_point(module: ModuleOp, dims: Mapping[str, int], *, gets_copies: bool) -> Signature:
+    """Inputs are named after the function's arguments, and outputs `output0`, `output1` and so on.
+
+    The caller's arrays stay as they are. Unless the entry `gets_copies` of them, it copies those that may be written.
+    """
     points = [op for op in module.ops if isinstance(op, krnl.EntryPointOp)]
     if len(points) != 1:
         raise error_at(
@@ -68,11 +71,10 @@ def lower_entry_point(module: ModuleOp, dims: Mapping[str, int]) -> Signature:
             for s, known in stated
         ]
         operands.append(b.view(memory, 0, types.element_of(argument.type), shape))
-        if not all(
+        if not gets_copies and not all(
             u.name in ("memref.dim", "func.return") or ((a := access_of(u)) and not a.writes)
             for u in final_users(argument)
         ):
-            # The caller's arrays stay as they are.
             private = b.alloc(types.element_of(argument.type), shape)
             b.create("memref.copy", [operands[-1], private])
             operands[-1] = private

@@ -55,13 +55,15 @@ class KernelFunction:
                 memref = self.b.restride(self.op.args[number], shape, strides, self.size(buffer.offset))
                 self._memory[number] = _Memory(memref, used)
 
-    def read(self, buffer: int, point: Point) -> SSAValue:
+    def place(self, buffer: int, point: Point) -> tuple[SSAValue, list[Dim]]:
         memory = self._memory[buffer]
-        return self.b.read(memory.memref, [point[axis] for axis in memory.axes])
+        return memory.memref, [point[axis] for axis in memory.axes]
+
+    def read(self, buffer: int, point: Point) -> SSAValue:
+        return self.b.read(*self.place(buffer, point))
 
     def write(self, value: SSAValue, buffer: int, point: Point) -> None:
-        memory = self._memory[buffer]
-        self.b.write(value, memory.memref, [point[axis] for axis in memory.axes])
+        self.b.write(value, *self.place(buffer, point))
 
     def dtype_of(self, argument: Argument) -> DType:
         if isinstance(argument, Load):

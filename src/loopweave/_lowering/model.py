@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from xdsl.dialects import func
 from xdsl.dialects.builtin import ModuleOp, SymbolRefAttr
@@ -16,12 +16,14 @@ from loopweave._graph.nodes import Constant, Graph, Input, Node, View
 from loopweave._ir import types
 from loopweave._ir.builder import Builder
 from loopweave._lowering.contraction import lower_contraction
+from loopweave._lowering.gpu_contraction import lower_gpu_contraction
+from loopweave._lowering.gpu_tiling import Plan, plan_contraction
 from loopweave._lowering.kernel_function import KernelFunction
 from loopweave._lowering.loops import lower_loops
 from loopweave._lowering.tiling import Tiling, choose_tiling
 from loopweave._lowering.weights import Panels, Weights
 from loopweave._support.symbolic import Dim, substitute, symbol
-from loopweave._support.target import Target
+from loopweave._support.target import Gpu, Target
 
 ENTRY = "main_graph"
 
@@ -33,29 +35,55 @@ class _Lowered:
     """The layout that it wants for each of its prepacked buffers."""
 
 
-def lower_graph(graph: Graph, target: Target) -> tuple[ModuleOp, Weights]:
+@dataclass(frozen=True)
+class GpuSchedule:
+    gpu: Gpu
+    tensor_cores: bool
+
+
+def lower_graph(graph: Graph, target: Target | GpuSchedule) -> tuple[ModuleOp, Weights]:
     """The entry function takes the inputs, the outputs and the weights as bytes, then the symbols' values."""
     launches = plan_launches(graph)
-    kernels: dict[Kernel, _Lowered] = {}
-    for launch in launches:
-        if launch.kernel not in kernels:
-            kernels[launch.kernel] = _lower_kernel(launch.kernel, len(kernels), target)
+    kernels: dict[object, _Lowered] = {}
     host = _Host(graph, launches)
     for launch in launches:
-        host.call(kernels[launch.kernel], launch)
+        # On a GPU the schedule also depends on the alignment of a launch's buffers.
+        plan = None if isinstance(target, Target) else plan_contraction(launch, target.gpu, target.tensor_cores)
+        if (key := (launch.kernel, plan)) not in kernels:
+            if isinstance(target, Target):
+                kernels[key] = _lower_for_cpu(launch.kernel, len(kernels), target)
+            else:
+                kernels[key] = _lower_for_gpu(launch.kernel, len(kernels), plan, target.gpu)
+        host.call(kernels[key], launch)
     host.b.create("func.return")
     return ModuleOp([*(lowered.op for lowered in kernels.values()), host.op]), host.weights
 
 
-def _lower_kernel(kernel: Kernel, number: int, target: Target) -> _Lowered:
+def _function_for(kernel: Kernel, number: int, is_tiled: bool) -> KernelFunction:
+    return KernelFunction(f"{'contract' if is_tiled else 'reduce' if kernel.inner else 'map'}_{number}", kernel)
+
+
+def _lower_for_cpu(kernel: Kernel, number: int, target: Target) -> _Lowered:
     tiling = choose_tiling(kernel, target)
-    kind = "contract" if tiling else "reduce" if kernel.inner else "map"
-    function = KernelFunction(f"{kind}_{number}", kernel)
+    function = _function_for(kernel, number, tiling is not None)
     if tiling is None:
         lower_loops(function)
         return _Lowered(function.finish(), {})
     lower_contraction(function, tiling, target)
     return _Lowered(function.finish(), _panels(kernel, tiling))
+
+
+def _lower_for_gpu(kernel: Kernel, number: int, plan: Plan | None, gpu: Gpu) -> _Lowered:
+    # Kernels go on running after one has failed, so even an index that the compiler computed may be garbage.
+    steps = (
+        replace(s, complaint=s.complaint or "an index is out of range") if s.op == "gather" else s for s in kernel.steps
+    )
+    function = _function_for(replace(kernel, steps=tuple(steps)), number, plan is not None)
+    if plan is None:
+        lower_loops(function)
+    else:
+        lower_gpu_contraction(function, plan, gpu)
+    return _Lowered(function.finish(), {})
 
 
 def _panels(kernel: Kernel, tiling: Tiling) -> dict[int, Panels]:

@@ -10,7 +10,6 @@ import functools
 from contextlib import suppress
 
 import islpy as isl
-from xdsl.dialects import func
 from xdsl.dialects.builtin import FileLineColLoc
 from xdsl.ir import Operation, SSAValue
 
@@ -20,12 +19,13 @@ from loopweave._ir import types
 from loopweave._ir.accesses import Access, access_of
 from loopweave._ir.builder import Builder
 from loopweave._ir.indexing import constant_of
+from loopweave._ir.nesting import Function
 from loopweave._ir.number import Number
 from loopweave._passes.resolve_sizes import Sizes
 from loopweave._support.symbolic import Dim
 
 
-def check_bounds(function: func.FuncOp) -> None:
+def check_bounds(function: Function) -> None:
     b = Builder(function)
     sizes = Sizes(b)
     for root in [op for block in function.body.blocks for op in block.ops]:

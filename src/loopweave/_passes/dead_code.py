@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
-from xdsl.dialects import affine, func
+from xdsl.dialects import affine
 from xdsl.ir import Operation, SSAValue
 
 from loopweave._analysis.effects import ALLOCATIONS, is_allocation, is_pure
 from loopweave._ir.accesses import access_of
 from loopweave._ir.copier import erase
+from loopweave._ir.nesting import Function
 
 
-def remove_dead_code(function: func.FuncOp) -> None:
+def remove_dead_code(function: Function) -> None:
     """Unused values, temporaries that are only written, and loops that this leaves empty."""
     for op in [op for op in function.walk() if op.name in ALLOCATIONS]:
         remove_if_unread(op.results[0])

@@ -4,11 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from xdsl.dialects import func
-
 from loopweave._ir import types
 from loopweave._ir.builder import Builder
 from loopweave._ir.copier import erase
+from loopweave._ir.nesting import Function
 from loopweave._ir.number import Number
 from loopweave._passes import math_functions as functions
 from loopweave._passes.dead_code import remove_dead_code
@@ -22,7 +21,7 @@ _EXPANSIONS: dict[str, Callable[..., Number]] = {
 }
 
 
-def expand_math(function: func.FuncOp) -> None:
+def expand_math(function: Function) -> None:
     """Half precision is computed in float32."""
     builder = Builder(function)
     found = [op for op in function.walk() if op.name in _EXPANSIONS and types.is_number_or_vector(op.results[0].type)]

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from xdsl.dialects import func
 from xdsl.ir import Attribute, Block, SSAValue
 
 from loopweave._analysis.effects import buffer_of, effects_of, untraced_memref
 from loopweave._ir.accesses import access_of
 from loopweave._ir.copier import erase
+from loopweave._ir.nesting import Function
 from loopweave._passes.dead_code import remove_if_unread
 from loopweave._support.symbolic import Dim
 
@@ -16,7 +16,7 @@ _Contents = dict[SSAValue, dict[_Element, SSAValue]]
 _TRANSPARENT = ("affine.for", "affine.if", "scf.for", "scf.if")
 
 
-def forward_stores(function: func.FuncOp) -> None:
+def forward_stores(function: Function) -> None:
     if untraced_memref(function) is None:
         relieved: dict[SSAValue, None] = {}
         for block in function.body.blocks:

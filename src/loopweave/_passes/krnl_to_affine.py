@@ -6,7 +6,6 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import TypeVar
 
-from xdsl.dialects import func
 from xdsl.dialects.builtin import UnitAttr
 from xdsl.ir import Operation, SSAValue
 
@@ -17,14 +16,14 @@ from loopweave._ir.builder import Builder
 from loopweave._ir.copier import Copier, erase
 from loopweave._ir.diagnostics import error_at, remark
 from loopweave._ir.indexing import results_of, trip_count
-from loopweave._ir.nesting import ops_in
+from loopweave._ir.nesting import Function, ops_in
 from loopweave._support.symbolic import Dim
 
 _Op = TypeVar("_Op", bound=Operation)
 MAX_DEPTH = 64
 
 
-def convert_krnl_to_affine(function: func.FuncOp, *, checked: bool) -> None:
+def convert_krnl_to_affine(function: Function, *, checked: bool) -> None:
     """Unrolling is left as a mark on the loop. The compiler's own schedules need not be `checked`."""
     for region in [op for op in function.walk() if isinstance(op, krnl.OptimizeLoopsOp)]:
         _inline(region)
@@ -57,7 +56,7 @@ def _outermost_krnl_ops(parent: Operation) -> Iterator[Operation]:
             yield from _outermost_krnl_ops(op)
 
 
-def _check(function: func.FuncOp, origins: dict[Operation, Origin]) -> None:
+def _check(function: Function, origins: dict[Operation, Origin]) -> None:
     covered: set[Operation] = set()
     for loop, origin in origins.items():
         if (origin.threaded_by or origin.ordered_by.name == "krnl.permute") and (op := untraced_memref(function)):

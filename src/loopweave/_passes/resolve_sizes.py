@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from typing import Any
 
-from xdsl.dialects import func
 from xdsl.ir import Block, Operation, SSAValue
 
 from loopweave._analysis.effects import ALLOCATIONS
@@ -13,10 +12,11 @@ from loopweave._ir.builder import Builder
 from loopweave._ir.copier import erase
 from loopweave._ir.diagnostics import error_at
 from loopweave._ir.indexing import allocated_shape, expression_of, view_geometry
+from loopweave._ir.nesting import Function
 from loopweave._support.symbolic import Dim, dot, product, symbol
 
 
-def resolve_sizes(function: func.FuncOp) -> None:
+def resolve_sizes(function: Function) -> None:
     b = Builder(function)
     queries = [op for op in function.walk() if op.name == "memref.dim"]
     sizes = Sizes(b)

@@ -5,7 +5,6 @@ from __future__ import annotations
 from contextlib import suppress
 from dataclasses import dataclass
 
-from xdsl.dialects import func
 from xdsl.dialects.affine import ForOp
 from xdsl.ir import Block, Operation
 
@@ -19,6 +18,7 @@ from loopweave._ir.builder import Builder
 from loopweave._ir.copier import erase
 from loopweave._ir.diagnostics import remark
 from loopweave._ir.indexing import allocated_shape
+from loopweave._ir.nesting import Function
 from loopweave._support.symbolic import Dim
 
 
@@ -30,7 +30,7 @@ class _Window:
     axes: dict[int, tuple[Dim, Dim]]
 
 
-def shrink_buffers(function: func.FuncOp) -> None:
+def shrink_buffers(function: Function) -> None:
     builder = Builder(function)
     for op in [op for op in function.walk() if op.name in ALLOCATIONS]:
         buffer = op.results[0]

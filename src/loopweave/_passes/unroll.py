@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 
-from xdsl.dialects import affine, func
+from xdsl.dialects import affine
 from xdsl.ir import Operation
 
 from loopweave._ir import krnl
@@ -12,7 +12,7 @@ from loopweave._ir.builder import Builder
 from loopweave._ir.copier import Copier, erase
 from loopweave._ir.diagnostics import error_at
 from loopweave._ir.indexing import span_of, trip_count
-from loopweave._ir.nesting import ops_in
+from loopweave._ir.nesting import Function, ops_in
 from loopweave._support.symbolic import maximum
 
 MAX_UNROLLED_OPS = 20_000
@@ -32,11 +32,11 @@ def _unrolled_size(op: Operation) -> int:
     return size + 1
 
 
-def check_unrolling(function: func.FuncOp) -> None:
+def check_unrolling(function: Function) -> None:
     _unrolled_size(function)
 
 
-def unroll_loops(function: func.FuncOp) -> None:
+def unroll_loops(function: Function) -> None:
     check_unrolling(function)
     builder = Builder(function)
     for loop in reversed(list(function.walk())):

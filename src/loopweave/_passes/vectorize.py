@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from xdsl.dialects import affine, func
+from xdsl.dialects import affine
 from xdsl.dialects.builtin import DenseArrayBase, i64
 from xdsl.ir import Block, Operation, SSAValue
 
@@ -27,7 +27,7 @@ from loopweave._ir.indexing import (
     typical_trips,
     upper_bounds,
 )
-from loopweave._ir.nesting import blocks_in
+from loopweave._ir.nesting import Function, blocks_in
 from loopweave._support.symbolic import Dim, estimate, linear_coefficient, substitute, symbol
 from loopweave._support.target import Target
 
@@ -36,7 +36,7 @@ _MASK_COST = 4
 _SHORT_BODY = 12
 
 
-def vectorize(function: func.FuncOp, target: Target) -> None:
+def vectorize(function: Function, target: Target) -> None:
     builder = Builder(function)
     for block in function.body.blocks if untraced_memref(function) is None else ():
         for lanes, width in _plan(block, target)[1]:

@@ -13,15 +13,22 @@ import numpy as np
 from numpy.typing import NDArray
 
 from loopweave._runtime.artifact import Artifact
-from loopweave._support.errors import BackendError, InputError
+from loopweave._runtime.native import CUDA_PREFIX
+from loopweave._support.errors import BackendError, InputError, LoopweaveError
 
 _NO_MEMORY = b"out of memory"
 _POINTER = ctypes.c_void_p
 _EXPORTS = {
     "lw_create": ctypes.CFUNCTYPE(_POINTER, ctypes.c_int64),
+    "lw_prepare": ctypes.CFUNCTYPE(ctypes.c_char_p, _POINTER, _POINTER, ctypes.c_int64),
     "lw_run": ctypes.CFUNCTYPE(ctypes.c_char_p, _POINTER, _POINTER),
     "lw_destroy": ctypes.CFUNCTYPE(None, _POINTER),
 }
+
+
+def _error(message: bytes) -> LoopweaveError:
+    is_system = message == _NO_MEMORY or message.startswith(CUDA_PREFIX.encode())
+    return (BackendError if is_system else InputError)(message.decode(errors="replace"))
 
 
 class _Library:
@@ -40,8 +47,17 @@ class _Library:
             self._code = builder.link(self._jit, "model")
         except RuntimeError as error:
             raise BackendError(f"cannot load the compiled code: {error}") from None
-        self.create, self.run, self._destroy = (kind(self._code[name]) for name, kind in _EXPORTS.items())
+        self._create, self._prepare, self.run, self._destroy = (kind(self._code[n]) for n, kind in _EXPORTS.items())
         self.pool: int | None = None
+
+    def open(self, threads: int, weights: NDArray[Any]) -> int:
+        if (pool := self._create(threads)) is None:
+            raise _error(_NO_MEMORY)
+        if (message := self._prepare(pool, weights.ctypes.data, weights.nbytes)) is not None:
+            self._destroy(pool)
+            raise _error(message)
+        self.pool = pool
+        return int(pool)
 
     def close(self) -> None:
         """The threads must end before their code goes."""
@@ -64,6 +80,7 @@ class Executable:
         # At exit a daemon thread may still be in a run, so the code then stays.
         weakref.finalize(self, self._library.close).atexit = False
         _alive.add(self)
+        self._library.open(threads, self._weights)
 
     def call(
         self, inputs: Sequence[NDArray[Any]], outputs: list[NDArray[Any]], sizes: Sequence[int]
@@ -74,10 +91,9 @@ class Executable:
         arguments = (ctypes.c_int64 * (len(words) + self._result_words))(*words)
         library = self._library
         with self._lock:
-            library.pool = library.pool or library.create(self._threads)
-            message = _NO_MEMORY if library.pool is None else library.run(library.pool, arguments)
-            if message is not None:
-                raise (BackendError if message == _NO_MEMORY else InputError)(message.decode())
+            pool = library.pool or library.open(self._threads, self._weights)
+            if (message := library.run(pool, arguments)) is not None:
+                raise _error(message)
             return self._collect(iter(arguments[len(words) :])) if self._result_words else outputs
 
     def _collect(self, words: Iterator[int]) -> list[NDArray[Any]]:

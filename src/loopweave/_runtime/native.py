@@ -1,8 +1,15 @@
 """The source of the runtime's native part, which is compiled into every model."""
 
+import ctypes
 from importlib import resources
 from string import Template
 
+from loopweave._support.errors import BackendError
+
+CUDA_LIBRARY = "libcuda.so.1"
+CUDA_PREFIX = "CUDA: "
+"""Starts each message that is about the GPU or its driver."""
+NO_DRIVER = f"{CUDA_PREFIX}no NVIDIA driver was found ({CUDA_LIBRARY} cannot be loaded)"
 _PAUSES = {
     "x86_64": ("llvm.x86.sse2.pause()", "llvm.x86.sse2.pause()"),
     "aarch64": ("llvm.aarch64.isb(i32)", "llvm.aarch64.isb(i32 15)"),
@@ -13,3 +20,11 @@ def runtime_source(architecture: str) -> str:
     declared, called = _PAUSES[architecture]
     template = Template(resources.files("loopweave._runtime").joinpath("runtime.ll").read_text())
     return template.substitute(declare_pause=f"declare void @{declared}", pause=f"call void @{called}")
+
+
+def require_cuda_driver() -> None:
+    """Spares a compile whose result could not be loaded."""
+    try:
+        ctypes.CDLL(CUDA_LIBRARY)
+    except OSError:
+        raise BackendError(NO_DRIVER, hint="install the driver, or use the target 'cpu'") from None

@@ -12,7 +12,7 @@
   i64,          ; 1 threads wanted
   i64,          ; 2 threads running, the caller included; 0 until the first parallel loop
   ptr,          ; 3 the run's first error message, or null
-  [12 x ptr],   ; 4 in its first word, the list of memory borrowed during this run
+  [12 x ptr],   ; 4 the list of memory borrowed during this run, then the state of a device, then padding
   i64,          ; 5 epoch: counts jobs; -1 tells the workers to stop
   ptr,          ; 6 the job's task
   ptr,          ; 7 its closure
@@ -122,6 +122,8 @@ done:
 
 define void @lw_destroy(ptr %pool) #0 {
 entry:
+  %caller = load ptr, ptr %pool
+  call void @lw_close(ptr %caller)
   call void @lw_announce(ptr %pool, i64 -1)
   call void @lw_give_back(ptr %pool)
   %running_field = getelementptr %Pool, ptr %pool, i32 0, i32 2
@@ -164,6 +166,15 @@ done:
   ret void
 }
 
+; Sets the device up, if the model has one, before the first run. Returns null, or an error's message.
+define ptr @lw_prepare(ptr %pool, ptr %weights, i64 %bytes) #0 {
+  %worker = load ptr, ptr %pool
+  call void @lw_open(ptr %worker, ptr %weights, i64 %bytes)
+  %error = getelementptr %Pool, ptr %pool, i32 0, i32 3
+  %message = load atomic ptr, ptr %error monotonic, align 8
+  ret ptr %message
+}
+
 ; One inference. Returns null, or the message of the first error.
 define ptr @lw_run(ptr %pool, ptr %words) #0 {
   call void @lw_give_back(ptr %pool)
@@ -173,6 +184,12 @@ define ptr @lw_run(ptr %pool, ptr %words) #0 {
   call void @lw_enter(ptr %worker, ptr %words)
   %message = load atomic ptr, ptr %error monotonic, align 8
   ret ptr %message
+}
+
+define ptr @lw_device_field(ptr %worker) #0 {
+  %pool = call ptr @lw_pool_of(ptr %worker)
+  %field = getelementptr %Pool, ptr %pool, i32 0, i32 4, i32 1
+  ret ptr %field
 }
 
 define void @lw_fail(ptr %worker, ptr %message) #0 {

@@ -10,7 +10,7 @@ from __future__ import annotations
 import itertools
 import math
 import weakref
-from collections.abc import Callable, Hashable, Iterable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, TypeAlias
 
@@ -178,6 +178,22 @@ def dot(lhs: Iterable[Dim], rhs: Iterable[Dim]) -> Dim:
     for a, b in zip(lhs, rhs, strict=True):
         total = total + a * b
     return total
+
+
+def flatten(indices: Sequence[Dim], extents: Sequence[Dim]) -> Dim:
+    """The position of a point of a box, in row-major order."""
+    total: Dim = 0
+    for index, extent in zip(indices, extents, strict=True):
+        total = total * extent + index
+    return total
+
+
+def unflatten(index: Dim, extents: Sequence[Dim]) -> list[Dim]:
+    indices: list[Dim] = []
+    for extent in reversed(extents[1:]):
+        indices.insert(0, index % extent if extent != 0 else 0)
+        index = index // extent if extent != 0 else 0
+    return [index, *indices] if extents else []
 
 
 def ceil_div(lhs: Dim, rhs: Dim) -> Dim:

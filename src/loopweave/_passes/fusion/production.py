@@ -9,7 +9,6 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from xdsl.dialects import func
 from xdsl.dialects.affine import ForOp
 from xdsl.ir import Block, Operation
 
@@ -20,7 +19,7 @@ from loopweave._ir import krnl
 from loopweave._ir.builder import Builder
 from loopweave._ir.diagnostics import place_of, remark
 from loopweave._ir.indexing import span_of, typical_trips
-from loopweave._ir.nesting import blocks_in, ops_in
+from loopweave._ir.nesting import Function, blocks_in, ops_in
 from loopweave._passes.forward_stores import forward_stores
 from loopweave._passes.fusion.aligned import are_aligned, merge
 from loopweave._passes.fusion.placement import find_placement
@@ -36,7 +35,7 @@ _MAX_ABANDONED = 3
 _BETWEEN = "it needs a result of that loop, or something between them depends on that loop and is needed by this one"
 
 
-def fuse_loops(function: func.FuncOp, compute_tolerance: float = COMPUTE_TOLERANCE) -> None:
+def fuse_loops(function: Function, compute_tolerance: float = COMPUTE_TOLERANCE) -> None:
     if (op := untraced_memref(function)) is not None:
         remark(op, "no loops are fused in this function: this memref may be any of several buffers")
         return

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from xdsl.dialects import func
 from xdsl.dialects.affine import ForOp
 from xdsl.ir import Block, Operation
 
@@ -17,6 +16,7 @@ from loopweave._ir.affine_syntax import format_map
 from loopweave._ir.builder import Builder
 from loopweave._ir.diagnostics import remark
 from loopweave._ir.indexing import map_over, values_in
+from loopweave._ir.nesting import Function
 from loopweave._passes.fusion.placement import find_placement
 from loopweave._passes.fusion.sliced import insert_slice
 
@@ -36,7 +36,7 @@ class _Pair:
         return loops if self.source.is_before_in_block(self.destination) else loops[::-1]
 
 
-def _pairs(function: func.FuncOp) -> Iterator[_Pair]:
+def _pairs(function: Function) -> Iterator[_Pair]:
     def loops_in(blocks: list[Block]) -> list[ForOp]:
         return [op for block in blocks for op in block.ops if isinstance(op, ForOp)]
 
@@ -50,14 +50,14 @@ def _pairs(function: func.FuncOp) -> Iterator[_Pair]:
                     yield _Pair(source, destination, (i, j), depth, range(depth + 1, len(levels)))
 
 
-def check_dependences(function: func.FuncOp) -> None:
+def check_dependences(function: Function) -> None:
     for pair in _pairs(function):
         if is_blocked(*pair.in_order):
             nests = "loop nest {} into loop nest {}".format(*pair.numbers)
             remark(pair.source, f"block-level dependence preventing fusion of {nests} at depth {pair.depth}")
 
 
-def compute_slices(function: func.FuncOp) -> None:
+def compute_slices(function: Function) -> None:
     for pair in _pairs(function):
         if is_blocked(*pair.in_order):
             continue
@@ -85,7 +85,7 @@ def _describe(pair: _Pair, found: ReportedSlice, source_is_first: bool) -> str:
     return f"{verdict} ( {nests}, depth: {depth} : insert point: ({depth}, {place}) loop bounds: {bounds})"
 
 
-def transform(function: func.FuncOp) -> None:
+def transform(function: Function) -> None:
     """Fuses the first pair that can be, with no cost model, until none can."""
     builder = Builder(function)
     while untraced_memref(function) is None and any(_fuse(builder, pair) for pair in _pairs(function)):

@@ -1,0 +1,1 @@
+"""Code for NVIDIA GPUs, and for the host that drives them."""

@@ -1,0 +1,1 @@
+"""Passes that make, outline and lower GPU kernels."""

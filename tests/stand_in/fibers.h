@@ -1,0 +1,11 @@
+typedef struct {
+  void (*kernel)(void **parameters);
+  void (*poison_shared_memory)(void);
+  void **parameters;
+  unsigned size[3], block[3], dynamic_shared_bytes;
+  int reversed;
+} Grid;
+
+typedef enum { FINISHED, DEADLOCKED, FAULTED } Outcome;
+
+Outcome run_grid(const Grid *grid);
