@@ -9,7 +9,7 @@ demo: .venv/.has-demo
 	$(BIN)/python examples/demo.py
 
 test: lint
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses auto --maxprocesses 8
 
 lint: .venv/.has-test
 	$(BIN)/ruff check .

@@ -4,7 +4,8 @@ import re
 
 import numpy as np
 import pytest
-from models import assert_close, check, compiled, emitted, model_of, normal
+from models import assert_close, check, check_on_gpu, compiled, emitted, model_of, normal
+from networks import IMAGE_SIZES, small_cnn
 
 
 @pytest.mark.parametrize(
@@ -75,11 +76,21 @@ CONVOLUTIONS = {
 }
 
 
-@pytest.mark.parametrize("name", CONVOLUTIONS)
-def test_convolution(cpu, name):
+def convolution(name):
     shape, kernel, attributes = CONVOLUTIONS[name]
     body = f"c = Conv{f'<{attributes}>' * bool(attributes)}(x, w, bias) y = LeakyRelu(c)"
-    check(model_of(f"float{list(shape)} x", "y", body, w=normal(*kernel), bias=normal(kernel[0])), cpu=cpu)
+    return model_of(f"float{list(shape)} x", "y", body, w=normal(*kernel), bias=normal(kernel[0]))
+
+
+@pytest.mark.parametrize("name", CONVOLUTIONS)
+def test_convolution(cpu, name):
+    check(convolution(name), cpu=cpu)
+
+
+@pytest.mark.parametrize("name", CONVOLUTIONS)
+@pytest.mark.parametrize(("precision", "tolerance"), [("fp32", 1e-5), ("tf32", 1e-3)])
+def test_convolution_on_cuda(cuda, name, precision, tolerance):
+    check_on_gpu(cuda, convolution(name), tolerance=tolerance, precision=precision)
 
 
 def test_convolution_with_fed_weights():
@@ -87,18 +98,7 @@ def test_convolution_with_fed_weights():
 
 
 def test_network_at_any_image_size(cpu):
-    body = """
-        a = Conv<pads=[1,1,1,1], strides=[2,2]>(x, stem)  n = BatchNormalization(a, g, b, b, v)  r = Relu(n)
-        p = MaxPool<kernel_shape=[3,3], pads=[1,1,1,1], strides=[2,2], ceil_mode=1>(r)
-        d = Conv<group=16, auto_pad="SAME_UPPER">(p, depthwise)  h = HardSwish(d)
-        m = GlobalAveragePool(h)  q = Conv(m, mix)  s = Sigmoid(q)  e = Mul(h, s)
-        o = Conv(e, mix)  t = Add(o, p)  y = Concat<axis=1>(t, p)
-    """
-    weights = {"stem": normal(16, 3, 3, 3), "depthwise": normal(16, 1, 3, 3), "mix": normal(16, 16, 1, 1) / 4}
-    model = model_of(
-        "float[n,3,h,w] x", "y", body, g=normal(16), b=normal(16, seed=1), v=normal(16) ** 2 + 1, **weights
-    )
-    check(model, *(dict(zip("nhw", case)) for case in [(1, 32, 32), (2, 17, 45), (1, 5, 6), (3, 70, 9)]), cpu=cpu)
+    check(small_cnn(), *IMAGE_SIZES, cpu=cpu)
 
 
 @pytest.mark.parametrize(

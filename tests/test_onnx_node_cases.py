@@ -1,5 +1,6 @@
 """ONNX's own cases for every op that loopweave has. Integer inputs that decide structure become constants."""
 
+import os
 import warnings
 
 import numpy as np
@@ -44,8 +45,29 @@ def as_array(value):
     return numpy_helper.to_array(value) if isinstance(value, onnx.TensorProto) else np.asarray(value)
 
 
-@pytest.mark.parametrize("case", list(cases()))
+CASES = list(cases())
+
+
+def sample():
+    """The first and the last case of each op, or with LOOPWEAVE_ALL_CASES all of them."""
+    by_op = {}
+    for case in CASES:
+        by_op.setdefault(case.values[0].model.graph.node[0].op_type, []).append(case)
+    ends = {case.id: case for own in by_op.values() for case in (own[0], own[-1])}
+    return CASES if os.environ.get("LOOPWEAVE_ALL_CASES") else list(ends.values())
+
+
+@pytest.mark.parametrize("case", CASES)
 def test_case(case):
+    run_case(case, "cpu")
+
+
+@pytest.mark.parametrize("case", sample())
+def test_case_on_cuda(cuda, case):
+    run_case(case, "cuda")
+
+
+def run_case(case, target):
     model = onnx.ModelProto()
     model.CopyFrom(case.model)
     inputs, outputs = ([as_array(value) for value in group] for group in case.data_sets[0])
@@ -53,6 +75,6 @@ def test_case(case):
     for value, array in zip(model.graph.input[fed:], inputs[fed:]):
         model.graph.initializer.append(numpy_helper.from_array(array, value.name))
     del model.graph.input[fed:]
-    for found, expected in zip(compiled(model).run(inputs[:fed]), outputs, strict=True):
+    for found, expected in zip(compiled(model, target=target).run(inputs[:fed]), outputs, strict=True):
         assert (found.dtype, found.shape) == (expected.dtype, expected.shape)
         np.testing.assert_allclose(found, expected, rtol=case.rtol, atol=case.atol)

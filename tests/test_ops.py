@@ -3,46 +3,53 @@
 import numpy as np
 import onnx
 import pytest
-from models import assert_close, check, compiled, model_of, normal
+from models import assert_close, check, check_on_gpu, compiled, model_of, normal
 from onnx import numpy_helper
 
 LENGTHS = [{"n": n} for n in (1, 3, 8, 17, 64, 197)]
+BODIES = [
+    "y = Softmax(x)",
+    "y = Softmax<axis=1>(x)",
+    "y = LogSoftmax<axis=0>(x)",
+    "y = ReduceMax(x, middle)",
+    "y = ReduceSum<keepdims=0>(x, ends)",
+    "y = ReduceLogSumExp(x)",
+    "i = ArgMax<axis=2>(x) y = Cast<to=1>(i)",
+    "y = LpNormalization<axis=1>(x)",
+    "y = InstanceNormalization(x, scale, scale)",
+    "t = Transpose<perm=[0,2,1]>(x) y = LayerNormalization(t, scale, scale)",
+    "t = Transpose<perm=[2,0,1]>(x) e = Tanh(t) y = Flatten(e)",
+    "p = Greater(x, zero) q = Not(p) y = Where(q, x, zero)",
+    "r = Slice(x, last, lowest, last, last) y = Sub(x, r)",
+    "a = Slice(x, middle, highest, last) b = Slice(x, origin, last, last) y = Sub(a, b)",
+    "y = Concat<axis=2>(x, x, x)",
+    "y = Tile(x, repeats)",
+    'y = Pad<mode="edge">(x, pads)',
+    'y = Pad<mode="wrap">(x, pads)',
+    "y = Pad(x, pads)",
+    "y = Trilu<upper=0>(x)",
+    "y = AveragePool<kernel_shape=[3], pads=[1,1], strides=[2], ceil_mode=1>(x)",
+    "y = AveragePool<kernel_shape=[3], pads=[1,1], strides=[2], ceil_mode=1, count_include_pad=1>(x)",
+    "s = Shape(x) k = Gather(s, two) r = Range(nought, k, one) f = Cast<to=1>(r) y = Add(x, f)",
+    "s = Shape(x) y = Cast<to=1>(s)",
+    "s = Shape(x) f = ConstantOfShape(s) e = Expand(zero, s) y = Sum(f, e, x)",
+]
 
 
-@pytest.mark.parametrize(
-    "body",
-    [
-        "y = Softmax(x)",
-        "y = Softmax<axis=1>(x)",
-        "y = LogSoftmax<axis=0>(x)",
-        "y = ReduceMax(x, middle)",
-        "y = ReduceSum<keepdims=0>(x, ends)",
-        "y = ReduceLogSumExp(x)",
-        "i = ArgMax<axis=2>(x) y = Cast<to=1>(i)",
-        "y = LpNormalization<axis=1>(x)",
-        "y = InstanceNormalization(x, scale, scale)",
-        "t = Transpose<perm=[0,2,1]>(x) y = LayerNormalization(t, scale, scale)",
-        "t = Transpose<perm=[2,0,1]>(x) e = Tanh(t) y = Flatten(e)",
-        "p = Greater(x, zero) q = Not(p) y = Where(q, x, zero)",
-        "r = Slice(x, last, lowest, last, last) y = Sub(x, r)",
-        "a = Slice(x, middle, highest, last) b = Slice(x, origin, last, last) y = Sub(a, b)",
-        "y = Concat<axis=2>(x, x, x)",
-        "y = Tile(x, repeats)",
-        'y = Pad<mode="edge">(x, pads)',
-        'y = Pad<mode="wrap">(x, pads)',
-        "y = Pad(x, pads)",
-        "y = Trilu<upper=0>(x)",
-        "y = AveragePool<kernel_shape=[3], pads=[1,1], strides=[2], ceil_mode=1>(x)",
-        "y = AveragePool<kernel_shape=[3], pads=[1,1], strides=[2], ceil_mode=1, count_include_pad=1>(x)",
-        "s = Shape(x) k = Gather(s, two) r = Range(nought, k, one) f = Cast<to=1>(r) y = Add(x, f)",
-        "s = Shape(x) y = Cast<to=1>(s)",
-        "s = Shape(x) f = ConstantOfShape(s) e = Expand(zero, s) y = Sum(f, e, x)",
-    ],
-)
-def test_dynamic_length(cpu, body):
+def of_dynamic_length(body):
     lists = {"middle": [1], "ends": [0, -1], "last": [-1], "origin": [0], "lowest": [-(2**63)], "highest": [2**63 - 1]}
     lists |= {"repeats": [2, 1, 3], "pads": [0, 1, 1, 1, 0, 1], "nought": 0, "one": 1, "two": 2}
-    check(model_of("float[3,20,n] x", "y", body, scale=normal(20), zero=np.float32(0), **lists), *LENGTHS, cpu=cpu)
+    return model_of("float[3,20,n] x", "y", body, scale=normal(20), zero=np.float32(0), **lists)
+
+
+@pytest.mark.parametrize("body", BODIES)
+def test_dynamic_length(cpu, body):
+    check(of_dynamic_length(body), *LENGTHS, cpu=cpu)
+
+
+@pytest.mark.parametrize("body", BODIES)
+def test_dynamic_length_on_cuda(cuda, body):
+    check_on_gpu(cuda, of_dynamic_length(body), *LENGTHS, {"n": 300})
 
 
 @pytest.mark.parametrize("mode", ["nearest", "linear", "cubic"])

@@ -3,10 +3,18 @@
 import os
 
 import pytest
-from models import check
+from models import check, check_on_gpu
 from random_graphs import RandomGraph
 
+COUNT = int(os.environ.get("LOOPWEAVE_RANDOM_GRAPHS", "150"))
 
-@pytest.mark.parametrize("seed", range(int(os.environ.get("LOOPWEAVE_RANDOM_GRAPHS", "150"))))
+
+@pytest.mark.parametrize("seed", range(COUNT))
 def test_random_graph(seed):
     check(RandomGraph(seed).model, {"n": 11, "m": 13}, {"n": 1, "m": 32}, tolerance=1e-4, fuse=seed % 4 != 0)
+
+
+@pytest.mark.parametrize("seed", range(COUNT // 3))
+def test_random_graph_on_cuda(cuda, seed):
+    sizes = {"n": 11, "m": 45}, {"n": 1, "m": 32}
+    check_on_gpu(cuda, RandomGraph(seed).model, *sizes, tolerance=1e-4, fuse=seed % 4 != 0)

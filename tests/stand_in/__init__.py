@@ -25,7 +25,9 @@ COUNTERS = ["handles", "launches", "graph_launches", "uploaded_bytes", "misuses"
 def toolkit_file(path):
     """`bin/ptxas` or `include/cuda.h`, from NVIDIA's wheels or else an installed toolkit."""
     wheels = importlib.util.find_spec("nvidia")
-    roots = [folder for base in (wheels.submodule_search_locations if wheels else ()) for folder in Path(base).iterdir()]
+    roots = [
+        folder for base in (wheels.submodule_search_locations if wheels else ()) for folder in Path(base).iterdir()
+    ]
     roots += sorted(Path("/usr/local").glob("cuda*"), reverse=True)
     return next((root / path for root in roots if (root / path).exists()), None) or shutil.which(Path(path).name)
 

@@ -77,10 +77,13 @@ def for_host(nvvm):
     shared = dict(re.findall(r"^(@\S+) = .*addrspace\(3\) global (\[.*\]|\w+) undef", text, flags=re.M))
     parts = [text.replace("ptx_kernel ", ""), DECLARATIONS]
     for name in kernels:
-        signature, marks, body = re.search(rf"ptx_kernel void @{re.escape(name)}\((.*)\)(.*)\n(?s:(.*?))\n}}", text).groups()
+        signature, marks, body = re.search(
+            rf"ptx_kernel void @{re.escape(name)}\((.*)\)(.*)\n(?s:(.*?))\n}}", text
+        ).groups()
         kinds = [re.match(r"<[^>]*>|\w+", parameter)[0] for parameter in signature.split(", ") if parameter]
         loads = (
-            f"%p{n} = getelementptr ptr, ptr %all, i32 {n} \n %q{n} = load ptr, ptr %p{n} \n %a{n} = load {kind}, ptr %q{n}"
+            f"%p{n} = getelementptr ptr, ptr %all, i32 {n} \n"
+            f"%q{n} = load ptr, ptr %p{n} \n %a{n} = load {kind}, ptr %q{n}"
             for n, kind in enumerate(kinds)
         )
         arguments = ", ".join(f"{kind} %a{n}" for n, kind in enumerate(kinds))

@@ -26,12 +26,13 @@ _FAST_MATH = ("nnan", "ninf", "nsz", "arcp", "contract", "afn", "reassoc", "fast
 
 def _constant(value: Any, kind: Attribute) -> str:
     def nested(kind: Attribute, numbers: Iterator[float]) -> str:
-        if not isinstance(kind, LLVMArrayType) and not types.lanes_of(kind):
-            return literal(next(numbers), kind)
-        is_array = isinstance(kind, LLVMArrayType)
-        inner, count = (kind.type, kind.size.data) if is_array else (types.element_of(kind), types.lanes_of(kind))  # type: ignore[attr-defined]
-        items = ", ".join(f"{type_name(inner)} {nested(inner, numbers)}" for _ in range(count))
-        return f"[{items}]" if is_array else f"<{items}>"
+        def items(inner: Attribute, count: int) -> str:
+            return ", ".join(f"{type_name(inner)} {nested(inner, numbers)}" for _ in range(count))
+
+        if isinstance(kind, LLVMArrayType):
+            return f"[{items(kind.type, kind.size.data)}]"
+        lanes = types.lanes_of(kind)
+        return f"<{items(types.element_of(kind), lanes)}>" if lanes else literal(next(numbers), kind)
 
     if isinstance(value, StringAttr):
         return f"c{quoted(value.data)}"
@@ -149,7 +150,7 @@ class _Body:
         blocks, lines = reachable([entry]), self.text.scopes[0].lines
         self.labels = {block: self.text.fresh("block") for block in blocks}
         self.values = {argument: self.text.fresh("%a") for block in blocks for argument in block.args}
-        merges = {}
+        merges: dict[SSAValue, int] = {}
         for block in blocks:
             if block is not entry:
                 self.text.label(self.labels[block])

@@ -114,7 +114,10 @@ class CacheSlot:
         manifest = [artifact.signature.to_json(), [len(image) for image in artifact.objects]]
         try:
             self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-            _write(self._entry(locations), manifest, [artifact.weights.data, *reversed(artifact.objects)])
+            entry = self._entry(locations)
+            if self._source.has_changed():
+                return
+            _write(entry, manifest, [artifact.weights.data, *reversed(artifact.objects)])
             _write(self._list, locations, [])
             self._evict()
         except OSError as error:

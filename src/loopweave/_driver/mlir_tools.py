@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import re
 import sys
 from collections.abc import Callable, Sequence
@@ -19,14 +20,14 @@ from loopweave._driver.expectations import mismatches
 from loopweave._driver.passes import PASSES, TEST_MODES, make_passes
 from loopweave._ir.diagnostics import Diagnostic, IRError, collecting_remarks, error_at
 from loopweave._ir.gpu import GpuModuleOp
-from loopweave._ir.nesting import all_of
+from loopweave._ir.nesting import all_of, device_modules
 from loopweave._ir.parser import parse_module
 from loopweave._ir.printer import format_op
 from loopweave._ir.verifier import verify
 from loopweave._support.errors import LoopweaveError
 from loopweave._support.files import write_text
 from loopweave._support.source import decode_text
-from loopweave._support.target import DEFAULT_GPU, find_gpu, host
+from loopweave._support.target import DEFAULT_GPU, Gpu, find_gpu, host
 
 _SHARED_FLAGS = {
     "split-input-file": "Treat each part between `// -----` lines as its own input.",
@@ -102,22 +103,30 @@ def _action(tool: str, call: _Invocation) -> Callable[[ModuleOp], str]:
             verify(module)
         return format_op(module, generic="mlir-print-op-generic" in call.flags)
 
-    def translate(module: ModuleOp) -> str:
-        check_supported(module)
-        if "mlir-to-llvmir" in call.flags:
-            if homes := all_of(GpuModuleOp, module):
-                raise error_at(homes[0], "device code needs --mlir-to-nvvmir")
-            pipeline.run_passes(module, pipeline.PLAIN_PASSES)
-            return emit_plain(module, host())
-        pipeline.run_passes(module, pipeline.DEVICE_PASSES)
-        for_ptx = "mlir-to-ptx" in call.flags
-        text = link_device_text([*emit_device_code(module, hosted=False, for_ptx=for_ptx).units.values()], gpu)
-        return machine_code.generate(text, gpu, assembly=True).decode() if for_ptx else text
-
-    gpu = find_gpu(call.gpu)
-    if tool == "translate" and len(call.flags.intersection(_TRANSLATIONS)) != 1:
+    if tool == "opt":
+        return optimize
+    if len(call.flags.intersection(_TRANSLATIONS)) != 1:
         raise LoopweaveError("say what to translate to", hint=" or ".join(f"--{name}" for name in _TRANSLATIONS))
-    return optimize if tool == "opt" else translate
+    if "mlir-to-llvmir" in call.flags:
+        return _to_llvm_ir
+    return functools.partial(_to_device_code, gpu=find_gpu(call.gpu), as_ptx="mlir-to-ptx" in call.flags)
+
+
+def _to_llvm_ir(module: ModuleOp) -> str:
+    if homes := all_of(GpuModuleOp, module):
+        raise error_at(homes[0], "device code needs --mlir-to-nvvmir")
+    check_supported(module)
+    pipeline.run_passes(module, pipeline.PLAIN_PASSES)
+    return emit_plain(module, host())
+
+
+def _to_device_code(module: ModuleOp, gpu: Gpu, as_ptx: bool) -> str:
+    pipeline.run_passes(module, pipeline.OUTLINING)
+    for home in device_modules(module):
+        check_supported(home)
+    pipeline.run_passes(module, pipeline.DEVICE_PASSES)
+    text = link_device_text([*emit_device_code(module, hosted=False, for_ptx=as_ptx).units.values()], gpu)
+    return machine_code.generate(text, gpu, assembly=True).decode() if as_ptx else text
 
 
 def _read(file: str | None) -> tuple[str, str]:

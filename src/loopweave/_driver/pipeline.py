@@ -54,9 +54,9 @@ from loopweave._support.target import Target
 
 # What `loopweave translate` does before it emits.
 PLAIN_PASSES: list[Pass] = [partial(convert_krnl_to_affine, checked=True), check_unrolling, expand_math]
-_TO_KERNELS: list[Pass] = [expand_remainder, sink_constants, ModulePass(outline_kernels), remove_dead_code]
+OUTLINING: list[Pass] = [sink_constants, ModulePass(outline_kernels)]
 _TO_NVVM: list[Pass] = [ModulePass(convert_gpu_to_nvvm)]
-DEVICE_PASSES = [*PLAIN_PASSES, *_TO_KERNELS, *_TO_NVVM]
+DEVICE_PASSES = [*PLAIN_PASSES, expand_remainder, *_TO_NVVM]
 
 
 def _stages(source: Source, options: Options) -> dict[str, list[Pass]]:
@@ -67,7 +67,8 @@ def _stages(source: Source, options: Options) -> dict[str, list[Pass]]:
     stages = {"krnl": [], "affine": [*to_affine, remove_dead_code, *[fuse_loops, remove_dead_code] * options.fuse]}
     if options.target == "cpu":
         return stages | {"vector": [expand_math, partial(vectorize, target=options.cpu)]}
-    return stages | {"gpu": [ModulePass(map_loops_to_gpu), expand_math, *_TO_KERNELS], "nvvm": _TO_NVVM}
+    stages["gpu"] = [ModulePass(map_loops_to_gpu), *OUTLINING, expand_math, remove_dead_code]
+    return stages | {"nvvm": [expand_remainder, *_TO_NVVM]}
 
 
 def run_passes(module: ModuleOp, passes: Sequence[Pass]) -> None:

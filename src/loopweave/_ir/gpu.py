@@ -343,7 +343,7 @@ class LaunchFuncOp(_Launching):
             return parser.resolve_operand(operand, parser.parse_type())
 
         _refuse_extensions(parser)
-        kernel, sizes = parser.parse_attribute(), []
+        kernel, sizes = parser.parse_attribute(), list[SSAValue]()
         _refuse_extensions(parser)
         for level in ("blocks", "threads"):
             expect(parser, f"{level} in")

@@ -6,7 +6,16 @@ from collections.abc import Sequence
 from typing import Any, Self
 
 from xdsl.dialects import llvm
-from xdsl.dialects.builtin import ArrayAttr, DenseArrayBase, IntegerAttr, StringAttr, SymbolRefAttr, UnitAttr, i32
+from xdsl.dialects.builtin import (
+    ArrayAttr,
+    DenseArrayBase,
+    IntAttr,
+    IntegerAttr,
+    StringAttr,
+    SymbolRefAttr,
+    UnitAttr,
+    i32,
+)
 from xdsl.dialects.utils import parse_func_op_like
 from xdsl.ir import Attribute, Block, Dialect, Region, SSAValue
 from xdsl.irdl import traits_def
@@ -108,6 +117,10 @@ class FuncOp(_Symbol):
             raise VerifyException("a kernel returns nothing")
 
 
+def _type_of(text: StringAttr) -> Attribute:
+    return llvm.LLVMArrayType(IntAttr(len(text.data.encode())), types.integer(8))
+
+
 class GlobalOp(_Symbol):
     name = "llvm.mlir.global"
 
@@ -122,19 +135,15 @@ class GlobalOp(_Symbol):
             properties["constant"] = UnitAttr()
         properties["sym_name"] = parser.parse_symbol_name()
         with parser.in_parens():
-            text = parser.parse_optional_bytes_literal()
-            if text is not None:
-                value: Attribute | None = StringAttr(text.decode())
-            else:
-                value = parser.parse_optional_attribute()
+            value = parser.parse_optional_attribute()
         if value is not None:
             properties["value"] = value
         properties |= parser.parse_optional_attr_dict()
-        if text is None or parser._current_token.text == ":":
+        if not isinstance(value, StringAttr) or parser._current_token.text == ":":
             expect(parser, ":")
             properties["global_type"] = parser.parse_type()
         else:
-            properties["global_type"] = llvm.LLVMArrayType(len(text), types.integer(8))
+            properties["global_type"] = _type_of(value)
         return cls.create(properties=properties, regions=[parser.parse_optional_region() or Region()])
 
     def print(self, printer: Printer) -> None:
@@ -150,7 +159,7 @@ class GlobalOp(_Symbol):
         if self.regions[0].blocks:
             raise VerifyException("a region cannot give its value; use an attribute")
         if isinstance(value, StringAttr):
-            fits = kind == llvm.LLVMArrayType(len(value.data.encode()), types.integer(8))
+            fits = kind == _type_of(value)
         else:
             fits = kind is not None and (value is None or llvm_ops.suits(value, kind))
         if not fits or not isinstance(self.get("addr_space"), IntegerAttr | None):

@@ -45,6 +45,11 @@ def functions_in(module: Module) -> list[Function]:
     return found
 
 
+def device_modules(module: ModuleOp) -> list[Module]:
+    """A module with no `gpu.module` in it is taken to be device code itself."""
+    return [*all_of(gpu.GpuModuleOp, module)] or [module]
+
+
 def scope_of(op: Operation) -> Function | gpu.LaunchOp:
     """The launch or the function whose body holds `op`."""
     return next(parent for parent in ancestors(op) if isinstance(parent, Function | gpu.LaunchOp))

@@ -204,7 +204,7 @@ class _Registers(_Product):
 
     def multiply(self, slab: Dim) -> None:
         b, contraction = self.b, self.contraction
-        with b.nest([self.share // VECTOR], unroll=True) as outer:
+        with b.nest([self.share // VECTOR], unroll=max(self.shape) <= VECTOR) as outer:
             first, fragments = self.group * self.share + outer.indices[0] * VECTOR, []
             for side, operand in enumerate(contraction.plan.operands):
                 own = self.shape[side]
@@ -261,9 +261,9 @@ class _TensorCores(_Product):
                 operands += [b.read(self.sums, [*body.indices, part]) for part in range(4)]
                 result = b.value("nvvm.mma.sync", *operands, to=nvvm.TF32_SUMS, properties=nvvm.mma_properties())
                 for part in range(4):
-                    position = {"position": DenseArrayBase.from_list(i64, [part])}
+                    member = {"position": DenseArrayBase.from_list(i64, [part])}
                     b.write(
-                        b.value("llvm.extractvalue", result, to=f32, properties=position),
+                        b.value("llvm.extractvalue", result, to=f32, properties=member),
                         self.sums,
                         [*body.indices, part],
                     )

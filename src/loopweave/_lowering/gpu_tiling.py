@@ -57,8 +57,9 @@ class Tile:
 
     @property
     def per_subgroup(self) -> tuple[int, int]:
-        columns = min(self.shape[1], 32)
-        return SUBGROUP_SIZE * self.per_thread[0] * self.per_thread[1] // columns, columns
+        area = SUBGROUP_SIZE * self.per_thread[0] * self.per_thread[1]
+        rows = min(self.shape[0], area // min(self.shape[1], 32))
+        return rows, area // rows
 
     @property
     def sums_shape(self) -> tuple[int, int, int]:
@@ -117,7 +118,7 @@ def _plan(
     model = _CostModel(kernel, operands, gpu, tensor_cores)
     few = evaluate(product(kernel.outer[axis] for axis in batch), lambda _: 1)
     counts = [few] if isinstance(product(kernel.outer), int) else [few, 8 * gpu.multiprocessors]
-    tiles = (min(model.tiles(), key=functools.partial(model.cycles, count)) for count in counts)
+    tiles = (min(candidate_tiles(operands), key=functools.partial(model.cycles, count)) for count in counts)
     return Plan(operands, batch, tuple(dict.fromkeys(tiles)), tensor_cores)
 
 
@@ -137,26 +138,27 @@ def _operand(launch: Launch, number: int, axes: tuple[int, ...]) -> Operand:
     return Operand(number, axes, along_depth, VECTOR if is_aligned and buffer.strides[fastest] == 1 else 1)
 
 
+def candidate_tiles(operands: tuple[Operand, Operand]) -> Iterator[Tile]:
+    shapes = itertools.product((16, 32, 64, 128), (16, 32, 64))
+    for choice in itertools.product(shapes, (16, 32, 64), ((4, 4), (8, 4), (8, 8)), (1, 2, 4, 8)):
+        tile = Tile(*choice)
+        fetched = sum(tile.shape) * tile.depth // tile.threads
+        if (
+            tile.threads in (128, 256)
+            and tile.group_size >= SUBGROUP_SIZE
+            and tile.depth // tile.groups >= MMA_SHAPE[2]
+            # The next slab waits in registers, as do the addresses of its parts.
+            and fetched <= 6 * min(2 + operand.lanes for operand in operands)
+            and workgroup_floats(operands, tile) * FLOAT32.itemsize <= Gpu.MAX_STATIC_SHARED_BYTES
+        ):
+            yield tile
+
+
 class _CostModel:
     def __init__(self, kernel: Kernel, operands: tuple[Operand, Operand], gpu: Gpu, tensor_cores: bool) -> None:
-        self.operands, self.gpu, self.tensor_cores = operands, gpu, tensor_cores
+        self.gpu, self.tensor_cores = gpu, tensor_cores
         self.shape = [estimate(product(kernel.outer[axis] for axis in operand.axes)) for operand in operands]
         self.depth = estimate(product(kernel.inner))
-
-    def tiles(self) -> Iterator[Tile]:
-        shapes = itertools.product((16, 32, 64, 128), (16, 32, 64))
-        for choice in itertools.product(shapes, (16, 32, 64), ((4, 4), (8, 4), (8, 8)), (1, 2, 4, 8)):
-            tile = Tile(*choice)
-            fetched = sum(tile.shape) * tile.depth // tile.threads
-            if (
-                tile.threads in (128, 256)
-                and tile.group_size >= SUBGROUP_SIZE
-                and tile.depth // tile.groups >= MMA_SHAPE[2]
-                # The next slab waits in registers, as do the addresses of its parts.
-                and fetched <= 6 * min(2 + operand.lanes for operand in self.operands)
-                and workgroup_floats(self.operands, tile) * FLOAT32.itemsize <= Gpu.MAX_STATIC_SHARED_BYTES
-            ):
-                yield tile
 
     def cycles(self, batch: int, tile: Tile) -> float:
         gpu, (rows, columns) = self.gpu, tile.shape

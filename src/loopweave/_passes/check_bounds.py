@@ -1,7 +1,7 @@
 """Makes a hand-written kernel stop with an error where it would touch memory outside a memref.
 
-An access that isl proves safe gets no check. An affine one gets a check on the sizes ahead of its nest,
-which leaves the loops free to vectorise. Only the others are checked each time that they run.
+An access that isl, or a condition around it, proves safe gets no check. An affine one gets a check on the sizes
+ahead of its nest, which leaves the loops free to vectorise. Only the others are checked each time that they run.
 """
 
 from __future__ import annotations
@@ -15,10 +15,11 @@ from xdsl.ir import Operation, SSAValue
 
 from loopweave._analysis.effects import DIVISIONS
 from loopweave._analysis.polyhedra import Points, Reference, Space, TooComplex, bounded_space, variables
+from loopweave._analysis.ranges import is_at_least_zero
 from loopweave._ir import types
 from loopweave._ir.accesses import Access, access_of
 from loopweave._ir.builder import Builder
-from loopweave._ir.indexing import constant_of
+from loopweave._ir.indexing import constant_of, expression_of
 from loopweave._ir.nesting import Function
 from loopweave._ir.number import Number
 from loopweave._passes.resolve_sizes import Sizes
@@ -59,9 +60,10 @@ def _at_least_zero(b: Builder, slack: Dim) -> Number:
     return Number(b, b.index(slack)).compare("", "sge", 0)
 
 
-def _require_all(b: Builder, slacks: list[Dim], complaint: str) -> None:
+def _require_all(b: Builder, op: Operation, slacks: list[Dim], complaint: str) -> None:
+    b.move_before(op)
     for slack in slacks:
-        if not isinstance(slack, int) or slack < 0:
+        if not is_at_least_zero(slack, op):
             b.require(_at_least_zero(b, slack).value, complaint)
 
 
@@ -102,7 +104,7 @@ def _check_in_place(b: Builder, access: Access, shape: list[Dim]) -> None:
         if access.mask is not None and axis == len(shape):
             _check_masked(b, access.mask, subscript, size, complaint)
         else:
-            _require_all(b, [subscript, size - lanes - subscript], complaint)
+            _require_all(b, access.op, [subscript, size - lanes - subscript], complaint)
 
 
 def _check_masked(b: Builder, mask: SSAValue, start: Dim, size: Dim, complaint: str) -> None:
@@ -127,8 +129,12 @@ def _check_other(b: Builder, sizes: Sizes, op: Operation) -> None:
                 fits = dividend.differs(-(2 ** (dividend.bits - 1))) | divisor.differs(-1)
                 b.require(fits.value, _complaint(op, "integer division overflows"))
     elif op.name == "scf.for":
-        b.move_before(op)
-        b.require((Number(b, op.operands[2]) > 0).value, _complaint(op, "the step is not positive"))
+        if not is_at_least_zero(expression_of(op.operands[2]) - 1, op):
+            b.move_before(op)
+            b.require((Number(b, op.operands[2]) > 0).value, _complaint(op, "the step is not positive"))
+    elif op.name == "memref.atomic_rmw":
+        _, memref, *indices = op.operands
+        for index, size in zip(map(expression_of, indices), sizes.of(memref)):
+            _require_all(b, op, [index, size - 1 - index], _out_of_range(op, memref))
     elif slacks := sizes.conditions(op):
-        b.move_before(op)
-        _require_all(b, slacks, _complaint(op, f"the sizes do not suit '{op.name}'"))
+        _require_all(b, op, slacks, _complaint(op, f"the sizes do not suit '{op.name}'"))

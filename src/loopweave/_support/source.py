@@ -13,6 +13,8 @@ from typing import Any
 
 from loopweave._support.errors import LocatedError, LoopweaveError, ModelError
 
+_Version = tuple[int, int, int]
+
 
 def map_file(path: Path) -> memoryview:
     # Opening a named pipe would otherwise wait for a writer.
@@ -35,6 +37,8 @@ class Source:
     folder: Path | None = None
     externals: dict[str, memoryview] = field(default_factory=dict)
     """The external data files that have been asked for."""
+    versions: dict[Path, _Version | None] = field(default_factory=dict)
+    """Of each file, from just before it was mapped."""
 
     @property
     def is_mlir(self) -> bool:
@@ -43,30 +47,37 @@ class Source:
     def external(self, location: str) -> memoryview:
         assert self.folder is not None
         if location not in self.externals:
+            self.versions[self.folder / location] = _version_of(self.folder / location)
             self.externals[location] = map_file(self.folder / location)
         return self.externals[location]
+
+    def has_changed(self) -> bool:
+        return _has_changed(self.versions)
 
     def reopener(self) -> Callable[[], Source]:
         """A way to get this very model again that keeps no file open."""
         if self.folder is None:
             return lambda: self
-        name, folder = self.name, self.folder
-        paths = [folder / Path(name).name, *(folder / location for location in self.externals)]
-        before = _fingerprint(paths)
+        name, folder, versions = self.name, self.folder, dict(self.versions)
 
         def reopen() -> Source:
-            if before is None or _fingerprint(paths) != before:
+            if _has_changed(versions):
                 raise ModelError(f"{name}: these feeds need another compile, but the model's files have changed")
-            return Source(name, map_file(paths[0]), folder)
+            return Source(name, map_file(folder / Path(name).name), folder, versions=dict(versions))
 
         return reopen
 
 
-def _fingerprint(paths: list[Path]) -> list[tuple[int, int, int]] | None:
+def _version_of(path: Path) -> _Version | None:
     try:
-        return [(status.st_ino, status.st_size, status.st_mtime_ns) for status in map(os.stat, paths)]
+        status = os.stat(path)
     except OSError:
         return None
+    return status.st_ino, status.st_size, status.st_mtime_ns
+
+
+def _has_changed(versions: dict[Path, _Version | None]) -> bool:
+    return any(version is None or version != _version_of(path) for path, version in versions.items())
 
 
 def decode_text(data: bytes | memoryview, name: str) -> str:
@@ -82,7 +93,9 @@ def open_source(model: Any) -> Source:
     if isinstance(model, str | os.PathLike):
         name = os.fsdecode(model)
         try:
-            return Source(name, map_file(Path(name)), Path(name).absolute().parent)
+            path = Path(name).absolute()
+            versions = {path: _version_of(path)}
+            return Source(name, map_file(path), path.parent, versions=versions)
         except (OSError, ValueError) as error:
             raise ModelError(f"{name}: cannot read the model: {getattr(error, 'strerror', error)}") from None
     if isinstance(model, bytes | bytearray | memoryview):

@@ -13,7 +13,7 @@ from xdsl.dialects.builtin import DenseArrayBase, ModuleOp
 from xdsl.ir import Operation
 from xdsl.traits import SymbolTable
 
-from loopweave._analysis.effects import ALLOCATIONS, reachable_functions
+from loopweave._analysis.effects import ALLOCATIONS, BARRIERS, reachable_functions
 from loopweave._codegen.addressing import Register
 from loopweave._codegen.cuda.intrinsics import range_of, translate_nvvm_op
 from loopweave._codegen.emitter import Emitter
@@ -25,7 +25,7 @@ from loopweave._codegen.module import callees_first, emit_body, global_contents,
 from loopweave._ir import gpu, llvm, nvvm, types
 from loopweave._ir.diagnostics import error_at
 from loopweave._ir.memref_ops import GlobalOp
-from loopweave._ir.nesting import Module, all_of, blocks_in, symbol_name
+from loopweave._ir.nesting import Module, blocks_in, device_modules, symbol_name
 from loopweave._support.symbolic import Dim, symbol
 from loopweave._support.target import Gpu
 
@@ -52,8 +52,8 @@ class _DeviceProgram(Program):
 
 
 def emit_device_code(module: ModuleOp, *, hosted: bool, for_ptx: bool = True) -> DeviceCode:
-    """Each `gpu.module`, or with none and no host, the module itself. Hosted kernels take a status word first."""
-    homes: Sequence[Module] = all_of(gpu.GpuModuleOp, module) or ([] if hosted else [module])
+    """Hosted kernels take the address of a status word before their arguments."""
+    homes = [home for home in device_modules(module) if home is not module or not hosted]
     code = DeviceCode(names=_unique_names([op for home in homes for op in home.ops], for_ptx))
     for home in homes:
         names = {str(symbol_name(op)): code.names[op] for op in home.ops if op in code.names}
@@ -99,6 +99,9 @@ def _header(op: Operation) -> tuple[str, str]:
     limit = ""
     if gpu.is_kernel(op) and isinstance(sizes, DenseArrayBase) and min(sizes.get_values(), default=0) > 0:
         limit = f' "nvvm.maxntid"="{",".join(map(str, sizes.get_values()))}"'
+        if op.name == "func.func" and any(inner.name in BARRIERS for inner in op.walk()):
+            # Or ptxas may spill a tile's registers to fit in one more block.
+            limit += ' "nvvm.minctasm"="1"'
     return "ptx_kernel " * gpu.is_kernel(op), f"#0{limit}"
 
 

@@ -10,6 +10,7 @@ from typing import Any
 from xdsl.dialects.builtin import MemRefType, StringAttr, SymbolRefAttr, UnitAttr, i32
 from xdsl.ir import Operation, SSAValue
 
+from loopweave._analysis.ranges import known_sizes
 from loopweave._ir import gpu, gpu_ops, types
 from loopweave._ir.builder import Builder
 from loopweave._ir.copier import Copier, erase
@@ -52,14 +53,13 @@ class _Expander:
 
     def __init__(self, function: Function) -> None:
         self.b = Builder(function)
-        self._known = function.get_attr_or_prop("known_block_size")
 
     def _id(self, name: str, axis: str) -> Dim:
         return symbol(self.b.value(f"gpu.{name}", to=types.INDEX, properties={"dimension": gpu_ops.Dimension(axis)}))
 
     def _sizes(self) -> list[Dim]:
-        known: Any = self._known
-        return [self._id("block_dim", axis) for axis in gpu.AXES] if known is None else list(known.get_values())
+        known = known_sizes(self.b.function, of_block=True)
+        return [size or self._id("block_dim", axis) for size, axis in zip(known, gpu.AXES)]
 
     def _thread(self) -> Dim:
         sizes = self._sizes()

@@ -14,17 +14,18 @@ from xdsl.dialects.builtin import ArrayAttr, DenseArrayBase, DictionaryAttr, Mod
 from xdsl.ir import SSAValue
 
 from loopweave._analysis.effects import buffer_of, final_users, is_memref, untraced_memref
+from loopweave._analysis.ranges import range_of
 from loopweave._ir import gpu, nvvm, types
 from loopweave._ir.accesses import access_of
 from loopweave._ir.builder import Builder, segments
 from loopweave._ir.copier import erase
 from loopweave._ir.gpu_ops import SUBGROUP_SIZE
 from loopweave._ir.llvm_ops import Range
-from loopweave._ir.nesting import Function, all_of, functions_in, scope_of
+from loopweave._ir.nesting import Function, all_of, device_modules, functions_in, scope_of
 from loopweave._ir.number import Number
 from loopweave._passes.dead_code import remove_dead_code
 from loopweave._passes.gpu.collectives import declare_workgroup_memory, expand_collectives
-from loopweave._support.target import Gpu
+from loopweave._support.symbolic import symbol
 
 _REGISTERS = {"gpu.thread_id": "tid", "gpu.block_dim": "ntid", "gpu.block_id": "ctaid", "gpu.grid_dim": "nctaid"}
 _UNCHANGING = DictionaryAttr({"llvm.noalias": UnitAttr(), "llvm.readonly": UnitAttr()})
@@ -34,7 +35,7 @@ def convert_gpu_to_nvvm(module: ModuleOp) -> None:
     launches: dict[object, list[gpu.LaunchFuncOp]] = {}
     for launch in all_of(gpu.LaunchFuncOp, module):
         launches.setdefault(launch.kernel, []).append(launch)
-    for home in all_of(gpu.GpuModuleOp, module) or [module]:
+    for home in device_modules(module):
         for function in functions_in(home):
             if not all_of(gpu.LaunchOp, function):
                 expand_collectives(function)
@@ -60,17 +61,12 @@ def _convert_ops(function: Function) -> None:
 
 
 def _read_register(b: Builder, op: Any) -> SSAValue:
-    name, low, high = "laneid", 0, SUBGROUP_SIZE
-    if op.name in _REGISTERS:
-        axis, in_block = op.get("dimension").data, op.name in ("gpu.thread_id", "gpu.block_dim")
-        known: Any = b.function.get_attr_or_prop("known_block_size" if in_block else "known_grid_size")
-        sizes = (Gpu.MAX_BLOCK if in_block else Gpu.MAX_GRID) if known is None else known.get_values()
-        name, low = f"{_REGISTERS[op.name]}.{axis}", int(op.name.endswith("dim"))
-        high = max(sizes[gpu.AXES.index(axis)], 1) + low
-        if known is not None and (low or high == 1):
-            return b.index(high - 1)
+    low, last = map(int, range_of(symbol(op.results[0])))
+    if low == last:
+        return b.index(low)
+    name = f"{_REGISTERS[op.name]}.{op.get('dimension').data}" if op.name in _REGISTERS else "laneid"
     # A range is of signed numbers, and may wrap around.
-    limits = {"range": Range(f"i32, {low}, {high if high < 2**31 else -(2**31)}")}
+    limits = {"range": Range(f"i32, {low}, {last + 1 if last + 1 < 2**31 else -(2**31)}")}
     return b.value("arith.index_castui", b.value(nvvm.REGISTER + name, to=i32, properties=limits), to=types.INDEX)
 
 

@@ -1,0 +1,53 @@
+"""NVIDIA's assembler and MLIR's tools on what whole models become."""
+
+import os
+import re
+import subprocess
+from pathlib import Path
+
+import pytest
+from mlir_oracle import tool
+from models import emitted
+from networks import small_cnn, small_transformer
+
+REFERENCE_MODELS = ["minilm", "bert-base", "gpt2", "vit-base", "resnet50", "mobilenet-v2"]
+
+
+def check_assembles(ptxas, tmp_path, model, gpu, precision):
+    (tmp_path / "m.ptx").write_text(emitted(model, "ptx", target="cuda", gpu=gpu, precision=precision))
+    command = [ptxas, "-v", f"-arch={gpu}", tmp_path / "m.ptx", "-o", tmp_path / "m.cubin"]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    usage = re.findall(r"properties for (contract\w+)\s+(\d+) bytes stack frame, (\d+) bytes spill stores", done.stderr)
+    assert usage and [name for name, *sizes in usage if sizes != ["0", "0"]] == []
+
+
+@pytest.mark.parametrize(("gpu", "precision"), [("sm_80", "fp32"), ("sm_90", "tf32")])
+def test_ptxas_accepts_models_without_spills(ptxas, tmp_path, minilm, gpu, precision):
+    for model in (minilm, small_cnn()):
+        check_assembles(ptxas, tmp_path, model, gpu, precision)
+
+
+@pytest.mark.skipif(not os.environ.get("LOOPWEAVE_MODELS"), reason="LOOPWEAVE_MODELS is not set")
+@pytest.mark.parametrize("precision", ["fp32", "tf32"])
+@pytest.mark.parametrize("gpu", ["sm_80", "sm_90"])
+@pytest.mark.parametrize("name", REFERENCE_MODELS)
+def test_ptxas_accepts_the_reference_models(ptxas, tmp_path, name, gpu, precision):
+    check_assembles(ptxas, tmp_path, Path(os.environ["LOOPWEAVE_MODELS"], name, "model.onnx"), gpu, precision)
+
+
+@pytest.mark.parametrize("stage", ["affine", "gpu", "nvvm"])
+def test_mlir_accepts_each_stage(mlir_opt, stage):
+    text = tool(mlir_opt, emitted(small_transformer(), stage, target="cuda", precision="tf32"))
+    assert {"affine": "gpu.launch ", "gpu": "gpu.subgroup_reduce", "nvvm": "nvvm.shfl.sync"}[stage] in text
+
+
+def test_the_tools_take_a_model_from_loops_to_ptx(cli, tmp_path):
+    (path := tmp_path / "m.mlir").write_text(emitted(small_transformer(), "affine", target="cuda"))
+    passes = "map-loops-to-gpu expand-math gpu-sink-constants gpu-kernel-outlining"
+    assert cli("opt", path, *(f"--{name}" for name in passes.split()), "--convert-gpu-to-nvvm", "-o", path)[0] == 0
+    status, ptx, _ = cli("translate", path, "--mlir-to-ptx")
+    kernels = (
+        sorted(re.findall(r"\.entry (\w+)", text)) for text in (ptx, emitted(small_transformer(), "ptx", target="cuda"))
+    )
+    assert status == 0 and next(kernels) == next(kernels)
