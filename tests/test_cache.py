@@ -118,3 +118,21 @@ def test_processes_share_it_and_a_hit_imports_no_compiler(tmp_path):
     assert [process.communicate(timeout=120)[0].split()[0] for process in racing] == ["6000.0"] * 3
     assert start().communicate(timeout=120)[0] == "6000.0 []\n"
     assert sorted(file.suffix for file in (tmp_path / "cache").iterdir()) == [".files", ".model"]
+
+
+def test_a_model_that_changes_during_its_compile_is_not_stored(tmp_path, monkeypatch):
+    path, weights = tmp_path / "m.onnx", tmp_path / "w.bin"
+    model = model_of("float[4] x", "y", "y = Add(x, w)", w=np.float32([5, 6, 7, 8]))
+    onnx.save(model, path, save_as_external_data=True, location=weights.name, size_threshold=0)
+    build = pipeline.build
+
+    def racing(*arguments):
+        artifact = build(*arguments)
+        with weights.open("r+b") as file:
+            file.write(np.ones(4, np.float32).tobytes())
+        return artifact
+
+    with monkeypatch.context() as patch:
+        patch.setattr(pipeline, "build", racing)
+        loopweave.compile(path)
+    assert loopweave.compile(path).run([np.zeros(4)])[0].tolist() == [1] * 4

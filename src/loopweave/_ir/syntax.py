@@ -113,7 +113,7 @@ class Op(Operation):
         return self.get_attr_or_prop(name)
 
     def print_others(self, printer: Printer, *shown: str, keyword: bool = False) -> None:
-        hidden = (*shown, "operandSegmentSizes")
+        hidden = (*shown, "operandSegmentSizes", "overflowFlags", "noWrapFlags")
         printer.print_op_attributes(
             self.properties | self.attributes, reserved_attr_names=hidden, print_keyword=keyword
         )
