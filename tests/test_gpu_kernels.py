@@ -14,7 +14,7 @@ SHARED = "memref<64xi32, #gpu.address_space<workgroup>>"
 THREAD = "%t = affine.apply affine_map<()[x, y, z, a, b] -> (x + a * (y + b * z))>()[%tx, %ty, %tz, %sx, %sy]"
 
 
-@pytest.fixture(params=["cuda"])
+@pytest.fixture(params=["cuda", "simt"])
 def target(request):
     if request.param == "cuda":
         request.getfixturevalue("cuda")
@@ -195,7 +195,7 @@ def test_too_much_workgroup_memory(tmp_path, cuda):
     ("body", "extra", "message"),
     [
         (launch(f"%m = memref.alloc(%tx) : {INTS} func.call @g(%m) : ({INTS}) -> ()"),
-         f"func.func @g(%m: {INTS}) {{ return }}", "a thread can allocate only"),
+         f"func.func @g(%m: {INTS}) {{ memref.copy %m, %m : {INTS} to {INTS} return }}", "a thread can allocate only"),
         (launch("func.call @g() : () -> ()"), "func.func private @g()", "is called, but has no body"),
         (launch("func.call @g() : () -> ()"), "func.func @g() { func.call @g() : () -> () return }", "recursion"),
         (launch("func.call @g() : () -> ()"), f"func.func @g() {{ %true = arith.constant true {launch('')} return }}",

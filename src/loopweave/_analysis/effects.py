@@ -15,7 +15,7 @@ from xdsl.dialects.builtin import MemRefType, UnrankedMemRefType, UnregisteredOp
 from xdsl.ir import Block, Operation, SSAValue
 from xdsl.traits import SymbolTable
 
-from loopweave._ir import gpu, gpu_ops, nvvm, types
+from loopweave._ir import gpu, gpu_ops, nvvm, simt, types
 from loopweave._ir.accesses import Access, access_of
 from loopweave._ir.nesting import Function, blocks_in, scope_of
 
@@ -30,7 +30,7 @@ ALLOCATIONS = {"memref.alloc", "memref.alloca"}
 _PURE = {"affine.apply", "affine.min", "affine.max", "memref.dim", "memref.get_global", *VIEWS} - {"memref.reshape"}
 _PURE |= {*gpu_ops.IDS, *nvvm.REGISTERS, "llvm.extractvalue", "nvvm.convert.float.to.tf32"}
 BARRIERS = {"gpu.barrier", "gpu.all_reduce", "nvvm.barrier0", "nvvm.barrier"}
-_FENCES = {*BARRIERS, "nvvm.bar.warp.sync"}
+_FENCES = {*BARRIERS, "nvvm.bar.warp.sync", *simt.MARKERS}
 _PURE_DIALECTS = ("arith.", "math.", "vector.")
 _STRUCTURE = {"affine.for", "affine.if", "affine.yield", "scf.for", "scf.if", "scf.while", "scf.yield", "scf.condition"}
 _NEUTRAL = {"cf.assert", "memref.prefetch", "func.return", "gpu.return", "gpu.terminator", *_STRUCTURE, *ALLOCATIONS}
@@ -111,14 +111,17 @@ def reachable_functions(root: Operation) -> list[func.FuncOp]:
 
 def _is_fence(op: Operation) -> bool:
     if isinstance(op, func.CallOp):
-        return any(inner.name in _FENCES for callee in reachable_functions(op) for inner in callee.walk())
+        inside = (inner for callee in reachable_functions(op) for inner in callee.walk())
+        return any(inner.name in _FENCES or simt.is_unmasked(inner) for inner in inside)
     return op.name in _FENCES
 
 
-def _shared_buffers(scope: Operation) -> list[SSAValue]:
-    """The buffers that `scope` uses, but for those that each thread allocates for itself."""
+def _shared_buffers(scope: Operation, with_own: bool = False) -> list[SSAValue]:
+    """The buffers that `scope` uses. Those that each thread allocates for itself count only `with_own`."""
     buffers = dict.fromkeys(buffer_of(value) for op in scope.walk() for value in op.operands if is_memref(value))
-    return [buffer for buffer in buffers if not (is_allocation(buffer) and is_inside(buffer, scope))] + [WORLD]
+    return [buffer for buffer in buffers if with_own or not (is_allocation(buffer) and is_inside(buffer, scope))] + [
+        WORLD
+    ]
 
 
 def opaque_buffers(op: Operation) -> list[SSAValue]:
@@ -129,7 +132,7 @@ def opaque_buffers(op: Operation) -> list[SSAValue]:
         return _shared_buffers(op)
     operands = op.operands[1:] if op.name == "memref.reshape" else op.operands
     buffers = [buffer_of(value) for value in operands if is_memref(value)] + [WORLD] * _touches_world(op)
-    return buffers + _shared_buffers(scope_of(op)) if _is_fence(op) else buffers
+    return buffers + _shared_buffers(scope_of(op), with_own=op.name not in BARRIERS) if _is_fence(op) else buffers
 
 
 @dataclass

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import cast
 
 from loopweave._codegen.llvm_text import FunctionText
+from loopweave._ir.layouts import Layout
 from loopweave._support.symbolic import (
     UNBOUNDED,
     Call,
@@ -15,7 +16,6 @@ from loopweave._support.symbolic import (
     Monomial,
     as_atom,
     bounds,
-    dot,
     from_terms,
     leaves,
     maximum,
@@ -36,12 +36,9 @@ class Register:
 
 
 @dataclass(frozen=True)
-class MemRef:
+class MemRef(Layout):
     pointer: str
     element: str
-    offset: Dim
-    sizes: Sequence[Dim]
-    strides: Sequence[Dim]
 
 
 def registers_in(*indices: Dim) -> list[Register]:
@@ -109,7 +106,7 @@ class Addressing:
         return text.compute(f"xor i64 {quotient}, {sign}")
 
     def address(self, memref: MemRef, subscripts: Sequence[Dim]) -> str:
-        return self.advance(memref.pointer, memref.element, memref.offset + dot(subscripts, memref.strides))
+        return self.advance(memref.pointer, memref.element, memref.position(subscripts))
 
     def advance(self, pointer: str, element: str, offset: Dim) -> str:
         """Adds the offset loop by loop, and its constant last, where an addressing mode can take it."""

@@ -67,8 +67,8 @@ def emit_arithmetic(text: FunctionText, op: Operation, values: Sequence[str]) ->
         return text.compute(f"select {', '.join(map(' '.join, operands))}")
     if name in ("floordivsi", "ceildivsi"):
         return _rounded_quotient(text, kind, values, 1 if name == "ceildivsi" else -1)
-    if name == "absi":
-        return text.call(result, f"llvm.abs.{overload(kind)}", [*operands, ("i1", "false")])
+    if name in ("absi", "cttz", "ctlz"):
+        return text.call(result, f"llvm.{name.removesuffix('i')}.{overload(kind)}", [*operands, ("i1", "false")])
     if name in ("index_cast", "index_castui"):
         growth = types.bits_of(kind) - types.bits_of(op.operands[0].type)
         if growth == 0:
@@ -107,6 +107,8 @@ def _vector_op(text: FunctionText, op: Any, name: str, operands: Sequence[tuple[
     result, lanes = type_name(kind), types.lanes_of(kind) or 1
     if name == "broadcast" and not types.lanes_of(op.operands[0].type):
         return _broadcast(text, *operands[0], lanes)
+    if name == "bitcast":
+        return text.compute(f"bitcast {' '.join(operands[0])} to {result}")
     if name == "fma":
         return text.call(result, f"llvm.fma.{overload(kind)}", operands)
     if name == "shuffle" and operands[0][0] == operands[1][0]:

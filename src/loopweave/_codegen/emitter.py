@@ -8,14 +8,14 @@ from functools import reduce
 from typing import Any
 
 from xdsl.dialects import affine, func, scf
-from xdsl.ir import Block, Operation
+from xdsl.ir import Block, Operation, SSAValue
 
 from loopweave._analysis.effects import is_memref
 from loopweave._codegen.arithmetic import constant, emit_arithmetic
-from loopweave._codegen.frame import WORKER, Frame, passed_types
-from loopweave._codegen.llvm_text import Typed
-from loopweave._codegen.memory import emit_access, emit_memref_op
-from loopweave._ir import krnl, types
+from loopweave._codegen.frame import WORKER, Frame, as_index, passed_types
+from loopweave._codegen.llvm_text import Typed, type_name
+from loopweave._codegen.memory import emit_access, emit_gather, emit_memref_op
+from loopweave._ir import krnl, simt, types
 from loopweave._ir.accesses import access_of
 from loopweave._ir.diagnostics import error_at
 from loopweave._ir.indexing import conditions_of, step_of, trip_count
@@ -46,6 +46,8 @@ class Emitter:
         frame, name = self.frame, op.name
         if (access := access_of(op)) is not None:
             emit_access(frame, access)
+        elif name in ("vector.gather", "vector.scatter"):
+            emit_gather(frame, op)
         elif name == "arith.constant":
             frame.bind(op.result, constant(op.value, op.result.type))
         elif name in _MAP_OPS:
@@ -58,6 +60,8 @@ class Emitter:
             self._if(op)
         elif name == "scf.while":
             self._while(op)
+        elif name in simt.MARKERS:
+            pass  # Where one thread runs at a time, or all do, there is no mask to lift.
         elif name == "cf.assert":
             frame.fail_unless(frame.operand(op.arg), op.msg.data)
         elif name == "func.call":
@@ -77,11 +81,16 @@ class Emitter:
             self.frame.bind(op.results[0], result)
         return result is not None
 
+    def _as_index(self, bound: SSAValue) -> Dim:
+        if bound.type == types.INDEX:
+            return self.frame.values[bound]  # type: ignore[no-any-return]
+        register = self.frame.operand(bound)
+        is_wide = types.bits_of(bound.type) == 64
+        return as_index(register if is_wide else self.text.compute(f"sext {type_name(bound.type)} {register} to i64"))
+
     def span_of(self, loop: affine.ForOp | scf.ForOp) -> tuple[list[Dim], list[Dim], Dim]:
         if isinstance(loop, scf.ForOp):
-            lower, upper, step = (self.frame.values[value] for value in loop.operands[:3])
-            if loop.lb.type != types.INDEX:
-                raise error_at(loop, "the bounds of a loop must be of type index")
+            lower, upper, step = map(self._as_index, loop.operands[:3])
             return [lower], [upper], step
         lowers = self.frame.results_of(loop.lowerBoundMap, loop.lowerBoundOperands)
         return lowers, self.frame.results_of(loop.upperBoundMap, loop.upperBoundOperands), step_of(loop)
@@ -97,6 +106,9 @@ class Emitter:
 
         def run_body(position: Dim, values: Sequence[str]) -> list[str]:
             frame.values[index] = position
+            if index.type != types.INDEX:
+                wide, kind = frame.addressing.index(position), type_name(index.type)
+                frame.values[index] = wide if kind == "i64" else self.text.compute(f"trunc i64 {wide} to {kind}")
             frame.receive(arguments, values)
             return [register for _, register in self.block(loop.body.block)]
 

@@ -20,7 +20,8 @@ from loopweave._codegen.addressing import Addressing, MemRef, Register, interval
 from loopweave._codegen.llvm_text import FunctionText, Typed, Unit, quoted, stored_type, type_name
 from loopweave._ir import types
 from loopweave._ir.indexing import apply_map
-from loopweave._support.symbolic import Dim, leaves, product, symbol
+from loopweave._ir.layouts import row_major
+from loopweave._support.symbolic import Dim, leaves, symbol
 
 WORKER = ("ptr", "%worker")
 _MAX_LAZY_LEAVES = 48
@@ -60,7 +61,7 @@ def passed_types(kinds: Iterable[Attribute]) -> list[str]:
 
 
 def dense(pointer: str, kind: Attribute, sizes: Sequence[Dim]) -> MemRef:
-    return MemRef(pointer, stored_type(kind), 0, sizes, [product(sizes[n + 1 :]) for n in range(len(sizes))])
+    return MemRef(0, sizes, row_major(sizes), pointer, stored_type(kind))
 
 
 class Frame:
@@ -71,11 +72,11 @@ class Frame:
         self.values: dict[SSAValue, Any] = {}
 
     def bind(self, value: SSAValue, register: str) -> None:
-        self.values[value] = _as_index(register) if value.type == types.INDEX else register
+        self.values[value] = as_index(register) if value.type == types.INDEX else register
 
     def bind_index(self, value: SSAValue, index: Dim) -> None:
         is_long = any(True for _ in itertools.islice(leaves(index), _MAX_LAZY_LEAVES, None))
-        self.values[value] = _as_index(self.addressing.index(index)) if is_long else index
+        self.values[value] = as_index(self.addressing.index(index)) if is_long else index
 
     def operand(self, value: SSAValue) -> str:
         found = self.values[value]
@@ -104,13 +105,12 @@ class Frame:
                 self.bind(value, next(rest))
                 continue
             pointer = next(rest)
-            sizes = types.fill_in(types.shape_of(kind), (_as_index(register, 0) for register in rest))
+            sizes = types.fill_in(types.shape_of(kind), (as_index(register, 0) for register in rest))
             if (stated := types.strides_of(kind)) is None:
                 self.values[value] = dense(pointer, kind, sizes)
             else:
-                self.values[value] = MemRef(
-                    pointer, stored_type(kind), 0, sizes, types.fill_in(stated, map(_as_index, rest))
-                )
+                strides = types.fill_in(stated, map(as_index, rest))
+                self.values[value] = MemRef(0, sizes, strides, pointer, stored_type(kind))
 
     @contextmanager
     def counted(
@@ -135,5 +135,5 @@ class Frame:
             pass
 
 
-def _as_index(register: str, least: float = -math.inf) -> Dim:
+def as_index(register: str, least: float = -math.inf) -> Dim:
     return symbol(Register(register, (least, math.inf))) if register.startswith("%") else int(register)

@@ -14,7 +14,7 @@ from xdsl.traits import SymbolTable
 from loopweave._codegen.llvm_text import FunctionText, Unit, literal, overload, quoted, type_name
 from loopweave._ir import llvm, llvm_ops, types
 from loopweave._ir.diagnostics import error_at
-from loopweave._ir.flow import reachable
+from loopweave._ir.flow import edges_of, reachable
 
 Spell = Callable[[str], str]
 """Gives a symbol's name in LLVM text."""
@@ -198,7 +198,7 @@ class _Body:
         text.line(
             "br " + ", ".join([*(f"i1 {r}" for r in registers[: len(edges) - 1]), *(f"label %{e}" for e in edges)])
         )
-        for edge, (block, passed) in zip(edges, op.edges):
+        for edge, (block, passed) in zip(edges, edges_of(op)):
             text.label(edge)
             text.line(f"br label %{self.labels[block]}")
             for argument, value in zip(block.args, passed):

@@ -10,16 +10,16 @@ from typing import Any, cast
 from xdsl.dialects import func
 from xdsl.ir import Operation, SSAValue
 
-from loopweave._analysis.effects import final_users, is_memref
+from loopweave._analysis.effects import VIEWS, final_users, is_memref
 from loopweave._codegen.addressing import MemRef
 from loopweave._codegen.frame import WORKER, Frame, dense
 from loopweave._codegen.llvm_text import FunctionText, Typed, overload, stored_type, type_name, with_lanes
 from loopweave._ir import types
 from loopweave._ir.accesses import Access
 from loopweave._ir.diagnostics import error_at
-from loopweave._ir.indexing import apply_map, view_geometry
-from loopweave._ir.memref_ops import ATOMIC_KINDS
-from loopweave._support.symbolic import Dim, dot, product
+from loopweave._ir.indexing import apply_map
+from loopweave._ir.memref_ops import ATOMIC_KINDS, SCOPED
+from loopweave._support.symbolic import Dim, product
 
 _MAX_STACK_BYTES = 32 * 1024
 # Products have no instruction.
@@ -61,6 +61,31 @@ def emit_access(frame: Frame, access: Access) -> None:
     frame.bind(access.value, text.compute(f"icmp ne {stored} {loaded}, zeroinitializer") if is_bool else loaded)
 
 
+def emit_gather(frame: Frame, op: Operation) -> None:
+    """Lanes that are off go to a spare element, since with a mask many processors would branch for each lane."""
+    text, (memref, start, offsets, mask, values) = frame.text, op.operands
+    kind, lanes = values.type, types.lanes_of(values.type)
+    element, is_bool = stored_type(kind), types.bits_of(kind) == 1
+    stored, pointers, tests = with_lanes(element, lanes), with_lanes("ptr", lanes), type_name(mask.type)
+    base = frame.addressing.address(frame.values[memref], [frame.values[start]])
+    places = text.compute(f"getelementptr {element}, ptr {base}, {type_name(offsets.type)} {frame.operand(offsets)}")
+    if (on := frame.operand(mask)) != (everywhere := "splat (i1 true)"):
+        zeros = f"{type_name(offsets.type)} zeroinitializer"
+        spare = text.compute(f"getelementptr i8, ptr {text.stack_slot(element, 1)}, {zeros}")
+        places = text.compute(f"select {tests} {on}, {pointers} {places}, {pointers} {spare}")
+    name = f"{overload(types.vector(types.integer(8), lanes) if is_bool else kind)}.v{lanes}p0"
+    where, given = [(pointers, f"align {types.bytes_of(kind)} {places}"), (tests, everywhere)], frame.operand(values)
+    if not op.results:
+        data = text.compute(f"zext {tests} {given} to {stored}") if is_bool else given
+        text.call("void", f"llvm.masked.scatter.{name}", [(stored, data), *where])
+        return
+    loaded = text.call(stored, f"llvm.masked.gather.{name}", [*where, (stored, "poison")])
+    loaded = text.compute(f"icmp ne {stored} {loaded}, zeroinitializer") if is_bool else loaded
+    frame.bind(
+        op.results[0], text.compute(f"select {tests} {on}, {type_name(kind)} {loaded}, {type_name(kind)} {given}")
+    )
+
+
 def emit_memref_op(frame: Frame, op: Any) -> bool:
     """Returns whether it knows the op."""
     operands = [frame.values[operand] for operand in op.operands]
@@ -74,6 +99,10 @@ def emit_memref_op(frame: Frame, op: Any) -> bool:
         case "memref.atomic_rmw":
             address = frame.addressing.address(operands[1], operands[2:])
             frame.bind(op.results[0], _atomic(frame.text, op, address, frame.operand(op.operands[0])))
+        case "memref.extract_strided_metadata":
+            source = operands[0]
+            base = replace(source, offset=0, sizes=(), strides=())
+            frame.values.update(zip(op.results, (base, source.offset, *source.sizes, *source.strides)))
         case "memref.copy":
             _copy(frame, *operands)
         case "memref.dealloc":
@@ -119,42 +148,17 @@ def _make(frame: Frame, op: Any, operands: Sequence[Any]) -> MemRef | None:
             name = frame.program.symbol(op.name_.root_reference.data)
             frame.text.unit.declarations[name] = f"@{name} = external global i8"
             return dense(f"@{name}", kind, types.fill_in(shape, iter(())))
-        case "memref.cast" if types.is_dense(op.operands[0].type) or not types.is_dense(kind):
-            return replace(source, sizes=[n if known is None else known for n, known in zip(source.sizes, shape)])
         case "memref.view" if is_dense:
             shift, *dynamic = operands[1:]
             return dense(
                 frame.addressing.advance(source.pointer, "i8", shift), kind, types.fill_in(shape, iter(dynamic))
             )
-        case "memref.reinterpret_cast" if types.is_dense(op.operands[0].type):
-            (offset,), sizes, strides = view_geometry(op, operands[1:])
-            return replace(source, offset=offset, sizes=sizes, strides=strides)
-        case "memref.subview":
-            return _subview(source, *view_geometry(op, operands[1:]), kept=shape)
-        case "memref.expand_shape" if is_dense:
-            return dense(source.pointer, kind, types.fill_in(shape, iter(operands[1:])))
-        case "memref.collapse_shape" if is_dense:
-            sizes = [product(source.sizes[axis.value.data] for axis in group) for group in op.reassociation]
-            return dense(source.pointer, kind, sizes)
-        case "memref.reshape" if is_dense and None not in shape:
-            return dense(source.pointer, kind, types.fill_in(shape, iter(())))
-    return None
-
-
-def _subview(source: MemRef, *geometry: list[Dim], kept: list[int | None]) -> MemRef:
-    offsets, sizes, steps = geometry
-    axes = list(zip(sizes, (step * stride for step, stride in zip(steps, source.strides))))
-    # A result of lower rank leaves out axes of size 1.
-    for position in range(len(kept) + 1):
-        while len(axes) > len(kept) and axes[position][0] == 1 and kept[position : position + 1] != [1]:
-            del axes[position]
-    offset = source.offset + dot(offsets, source.strides)
-    return replace(source, offset=offset, sizes=[size for size, _ in axes], strides=[stride for _, stride in axes])
+    return source.viewed_by(op, operands[1:]) if op.name in VIEWS else None
 
 
 def escapes(allocation: Operation) -> bool:
     """Whether the buffer may outlive the run of the block that allocates it."""
-    users = final_users(allocation.results[0])
+    users = final_users(allocation.results[0]) if SCOPED not in allocation.attributes else ()
     return any(any(map(is_memref, user.results)) or user.next_op is None for user in users)
 
 

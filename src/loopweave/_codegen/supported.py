@@ -56,10 +56,6 @@ def check_supported(module: Module) -> None:
 def _check_op(op: Operation) -> None:
     if isinstance(op, UnregisteredOp):
         raise error_at(op, f"cannot generate code for '{op.op_name.data}'")
-    if isinstance(op, Function | gpu.LaunchOp) and any(b.last_op and b.last_op.successors for b in blocks_in(op)):
-        raise error_at(op, "cannot generate code for branches between blocks; use scf or affine ops")
-    if isinstance(op, Function | gpu.LaunchOp) and len(op.body.blocks) > 1:
-        raise error_at(op, "cannot generate code for blocks that nothing branches to")
     if isinstance(op, GlobalOp) and _is_supported(op.type) and types.static_bytes(op.type) > _MAX_GLOBAL_BYTES:
         raise error_at(op, f"a global may take at most {_MAX_GLOBAL_BYTES} bytes")
     if op.name == "memref.get_global":

@@ -43,7 +43,7 @@ def compile(
 
     Args:
         model: A path, the bytes of a model, or a `ModelProto`.
-        target: `"cpu"`, or `"cuda"` for the first NVIDIA GPU.
+        target: `"cpu"`, `"cuda"` for the first NVIDIA GPU, or `"simt"` for the GPU's kernels on the CPU.
         threads: By default, the cores that this process may use.
         dims: Sizes for named dimensions. The others stay dynamic.
         precision: `"fp32"` for the model's own types, or `"tf32"` for contractions on a GPU's tensor cores.

@@ -12,7 +12,11 @@ from loopweave._support.symbolic import MAX_DIMENSION
 from loopweave._support.target import DEFAULT_GPU, Gpu, Target, find_gpu, find_target
 
 _COMMON = ("graph", "krnl", "affine")
-STAGES_OF = {"cpu": (*_COMMON, "vector", "llvm", "asm"), "cuda": (*_COMMON, "gpu", "nvvm", "llvm", "ptx")}
+STAGES_OF = {
+    "cpu": (*_COMMON, "vector", "llvm", "asm"),
+    "cuda": (*_COMMON, "gpu", "nvvm", "llvm", "ptx"),
+    "simt": (*_COMMON, "gpu", "vector", "llvm", "asm"),
+}
 TARGETS = tuple(STAGES_OF)
 PRECISIONS = ("fp32", "tf32")
 STAGES = tuple(dict.fromkeys(stage for stages in STAGES_OF.values() for stage in stages))

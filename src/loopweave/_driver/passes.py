@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import partial
 
 from xdsl.dialects.builtin import ModuleOp
 
@@ -16,13 +17,18 @@ from loopweave._passes.forward_stores import forward_stores
 from loopweave._passes.fusion import test_modes
 from loopweave._passes.fusion.production import COMPUTE_TOLERANCE, fuse_loops
 from loopweave._passes.gpu.collectives import expand_collectives
+from loopweave._passes.gpu.convergence import check_convergence
 from loopweave._passes.gpu.mapping import map_loops_to_gpu
 from loopweave._passes.gpu.outline import outline_kernels
+from loopweave._passes.gpu.print_uniformity import print_uniformity
 from loopweave._passes.gpu.remainder import expand_remainder
 from loopweave._passes.gpu.sink import sink_constants
 from loopweave._passes.gpu.to_nvvm import convert_gpu_to_nvvm
+from loopweave._passes.gpu.unmasked import inline_unmasked, transform_unmasked
 from loopweave._passes.krnl_to_affine import convert_krnl_to_affine
+from loopweave._passes.lift_branches import lift_branches
 from loopweave._passes.shrink_buffers import shrink_buffers
+from loopweave._passes.simt.kernels import convert_gpu_to_simt
 from loopweave._passes.unroll import unroll_loops
 from loopweave._passes.vectorize import vectorize
 from loopweave._support.errors import LoopweaveError
@@ -71,6 +77,19 @@ def _vectorizer(settings: Settings) -> list[Pass]:
     return [lambda function: vectorize(function, target)]
 
 
+def _is_on(setting: str) -> bool:
+    return setting not in ("false", "0")
+
+
+def _convergence(settings: Settings) -> list[Pass]:
+    return [ModulePass(partial(check_convergence, can_unmask=_is_on(settings["can-unmask"])))]
+
+
+def _simt(settings: Settings) -> list[Pass]:
+    lowering = partial(convert_gpu_to_simt, uses_analysis=_is_on(settings["uniformity"]))
+    return [lift_branches, ModulePass(partial(check_convergence, can_unmask=True)), ModulePass(lowering)]
+
+
 PASSES = {
     "convert-krnl-to-affine": _plain(
         "Check krnl schedules and lower them to affine loops.",
@@ -82,7 +101,7 @@ PASSES = {
     ),
     "test-loop-fusion": PassInfo(
         "Show the fusion analysis, as MLIR's test pass does.",
-        lambda settings: [step for mode, step in TEST_MODES.items() if settings[mode] not in ("false", "0")],
+        lambda settings: [step for mode, step in TEST_MODES.items() if _is_on(settings[mode])],
         dict.fromkeys(TEST_MODES, "false"),
     ),
     "forward-stores": _plain("Replace loads with the values just stored.", forward_stores),
@@ -96,6 +115,12 @@ PASSES = {
     "gpu-sink-constants": _plain("Copy the constants that a launch captures into it.", sink_constants),
     "gpu-kernel-outlining": _plain("Move each launch's body into a kernel.", ModulePass(outline_kernels)),
     "gpu-expand-collectives": _plain("Spell reductions across threads with shuffles.", expand_collectives),
+    "lift-cf-to-scf": _plain("Turn branches between blocks into ifs and loops.", lift_branches),
+    "print-uniformity": _plain("Remark on whether each value differs between threads.", ModulePass(print_uniformity)),
+    "transform-unmasked": _plain("Check that unmasked functions do not diverge.", ModulePass(transform_unmasked)),
+    "inline-unmasked": _plain("Inline unmasked functions between markers.", ModulePass(inline_unmasked)),
+    "check-convergence": PassInfo("Refuse divergent barriers and shuffles.", _convergence, {"can-unmask": "true"}),
+    "convert-gpu-to-simt": PassInfo("Turn kernels into masked vector code.", _simt, {"uniformity": "true"}),
     "convert-gpu-to-nvvm": _plain("Replace the gpu ops of kernels with nvvm ops.", ModulePass(convert_gpu_to_nvvm)),
 }
 

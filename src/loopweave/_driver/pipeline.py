@@ -37,13 +37,17 @@ from loopweave._passes.check_bounds import check_bounds
 from loopweave._passes.dead_code import remove_dead_code
 from loopweave._passes.expand_math import expand_math
 from loopweave._passes.fusion.production import fuse_loops
+from loopweave._passes.gpu.convergence import check_convergence
 from loopweave._passes.gpu.mapping import map_loops_to_gpu
 from loopweave._passes.gpu.outline import outline_kernels
 from loopweave._passes.gpu.remainder import expand_remainder
 from loopweave._passes.gpu.sink import sink_constants
 from loopweave._passes.gpu.to_nvvm import convert_gpu_to_nvvm
+from loopweave._passes.gpu.unmasked import inline_unmasked, transform_unmasked
 from loopweave._passes.krnl_to_affine import convert_krnl_to_affine
+from loopweave._passes.lift_branches import lift_branches
 from loopweave._passes.resolve_sizes import resolve_sizes
+from loopweave._passes.simt.kernels import convert_gpu_to_simt
 from loopweave._passes.unroll import check_unrolling
 from loopweave._passes.vectorize import vectorize
 from loopweave._runtime.artifact import Artifact
@@ -53,22 +57,34 @@ from loopweave._support.source import Source, decode_text
 from loopweave._support.target import Target
 
 # What `loopweave translate` does before it emits.
-PLAIN_PASSES: list[Pass] = [partial(convert_krnl_to_affine, checked=True), check_unrolling, expand_math]
+PLAIN_PASSES: list[Pass] = [lift_branches, partial(convert_krnl_to_affine, checked=True), check_unrolling, expand_math]
 OUTLINING: list[Pass] = [sink_constants, ModulePass(outline_kernels)]
 _TO_NVVM: list[Pass] = [ModulePass(convert_gpu_to_nvvm)]
-DEVICE_PASSES = [*PLAIN_PASSES, expand_remainder, *_TO_NVVM]
+_CUDA_CHECKS = [ModulePass(transform_unmasked), ModulePass(partial(check_convergence, can_unmask=False))]
+DEVICE_PASSES = [*PLAIN_PASSES, *_CUDA_CHECKS, expand_remainder, *_TO_NVVM]
 
 
 def _stages(source: Source, options: Options) -> dict[str, list[Pass]]:
     """The passes that lead to each stage that is MLIR text."""
     to_affine: list[Pass] = [partial(convert_krnl_to_affine, checked=source.is_mlir)]
     if source.is_mlir:
-        to_affine = [resolve_sizes, *to_affine, check_unrolling, check_bounds]
+        to_affine = [
+            resolve_sizes,
+            *to_affine,
+            ModulePass(transform_unmasked),
+            lift_branches,
+            check_unrolling,
+            check_bounds,
+        ]
     stages = {"krnl": [], "affine": [*to_affine, remove_dead_code, *[fuse_loops, remove_dead_code] * options.fuse]}
     if options.target == "cpu":
         return stages | {"vector": [expand_math, partial(vectorize, target=options.cpu)]}
-    stages["gpu"] = [ModulePass(map_loops_to_gpu), *OUTLINING, expand_math, remove_dead_code]
-    return stages | {"nvvm": [expand_remainder, *_TO_NVVM]}
+    is_simt = options.target == "simt"
+    checks = [ModulePass(partial(check_convergence, can_unmask=is_simt)), ModulePass(inline_unmasked)]
+    stages["gpu"] = [ModulePass(map_loops_to_gpu), *checks, *OUTLINING, expand_math, remove_dead_code]
+    return stages | (
+        {"vector": [ModulePass(convert_gpu_to_simt)]} if is_simt else {"nvvm": [expand_remainder, *_TO_NVVM]}
+    )
 
 
 def run_passes(module: ModuleOp, passes: Sequence[Pass]) -> None:
@@ -108,7 +124,7 @@ def _as_loops(source: Source, options: Options) -> Iterator[_Loops]:
         module = parse_module(text, source.name)
         check_supported(module)
         if options.target == "cpu" and (op := next((op for op in module.walk() if op.name.startswith("gpu.")), None)):
-            raise error_at(op, f"'{op.name}' needs the target 'cuda'")
+            raise error_at(op, f"'{op.name}' needs the target 'cuda' or 'simt'")
         signature = entry_point.lower_entry_point(module, options.dims, gets_copies=options.target == "cuda")
         yield _Loops(module, entry_point.ENTRY, signature, Weights())
 

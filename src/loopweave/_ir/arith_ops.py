@@ -23,6 +23,7 @@ from xdsl.traits import Pure
 from xdsl.utils.exceptions import VerifyException
 
 from loopweave._ir import types
+from loopweave._ir.syntax import define
 
 
 class _Cast(IRDLOperation):
@@ -175,4 +176,25 @@ class FromElementsOp(IRDLOperation):
             raise VerifyException(f"the elements do not make a {kind}")
 
 
-OVERRIDES: tuple[type[Operation], ...] = (*map(_cast, _CASTS), RemfOp, CmpfOp, CmpiOp, SelectOp, FromElementsOp)
+def _is_valid_gather(op: Operation) -> bool:
+    memref, _, offsets, mask, values = op.operand_types
+    lanes = types.lanes_of(values)
+    is_flat = types.is_dense(memref) and len(types.shape_of(memref)) == 1
+    wanted = (types.vector(element, lanes) for element in (types.INDEX, types.integer(1), types.element_of(memref)))
+    return is_flat and lanes is not None and (offsets, mask, values) == tuple(wanted)
+
+
+# Only on flat memrefs, with offsets of type index.
+_GATHERS = (
+    define(f"vector.{name}", [f"% [ % ] [ % ] , % , % {{}} : A , B , C , D {ending}"], signature, _is_valid_gather)
+    for name, ending, signature in (("gather", "into D", "A index B C D -> D"), ("scatter", "", "A index B C D ->"))
+)
+OVERRIDES: tuple[type[Operation], ...] = (
+    *map(_cast, _CASTS),
+    *_GATHERS,
+    RemfOp,
+    CmpfOp,
+    CmpiOp,
+    SelectOp,
+    FromElementsOp,
+)

@@ -89,6 +89,15 @@ class Builder:
         finally:
             self._block, self._before, self._indices = saved
 
+    @contextmanager
+    def before(self, op: Operation) -> Iterator[None]:
+        saved = self._block, self._before, self._indices, self.location
+        self.move_before(op)
+        try:
+            yield
+        finally:
+            self._block, self._before, self._indices, self.location = saved
+
     def insert(self, op: Operation) -> Operation:
         if self._before is None:
             self._block.add_op(op)
@@ -231,14 +240,14 @@ class Builder:
         self,
         lowers: Sequence[Dim],
         uppers: Sequence[Dim],
-        step: int = 1,
+        step: Dim = 1,
         initial: Sequence[SSAValue] = (),
         attributes: Mapping[str, Attribute] | None = None,
     ) -> Iterator[Body]:
         """An `affine.for` from the greatest of `lowers` to the least of `uppers`, or an `scf.for` if it must be."""
         kinds = [value.type for value in initial]
         block = Block(arg_types=[INDEX, *kinds])
-        if all(map(is_affine, (*lowers, *uppers))):
+        if isinstance(step, int) and step > 0 and all(map(is_affine, (*lowers, *uppers))):
             (lower, lower_operands), (upper, upper_operands) = build_map(lowers), build_map(uppers)
             dialect, operands = "affine", [*lower_operands, *upper_operands]
             maps = {"lowerBoundMap": lower, "upperBoundMap": upper, "step": IntegerAttr(step, INDEX)}

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from xdsl.dialects import affine
-from xdsl.ir import Block, Operation, SSAValue
+from xdsl.ir import Block, Operation, Region, SSAValue
 
 from loopweave._ir.accesses import Access, access_of
 from loopweave._ir.affine_ops import IfOp
@@ -96,17 +96,21 @@ class Copier:
     def clone(self, op: Operation) -> None:
         mapping = {operand: self.value(operand) for operand in op.operands}
         twin = self.b.insert(op.clone_without_regions(mapping, self._blocks))
-        twins = {block: Block(arg_types=block.arg_types) for block in blocks_in(op)}
-        self._blocks |= twins
         for region, new_region in zip(op.regions, twin.regions):
-            for block in region.blocks:
-                new_region.add_block(twins[block])
-                self.bind(block.args, twins[block].args)
-            for block in [*dict.fromkeys([*reachable(list(region.blocks)[:1]), *region.blocks])]:
-                with self.b.inside(twins[block]):
-                    for inner in block.ops:
-                        self.copy(inner)
+            self.copy_region(region, new_region)
         self.bind(op.results, twin.results)
+
+    def copy_region(self, region: Region, into: Region, entry: Block | None = None) -> None:
+        """With an `entry`, the first block's arguments must have been bound."""
+        for block in region.blocks:
+            self._blocks[block] = entry if entry is not None and not into.blocks else Block(arg_types=block.arg_types)
+            into.add_block(self._blocks[block])
+            self.values.update(zip(block.args, self._blocks[block].args))
+        for block in dict.fromkeys([*reachable(list(region.blocks)[:1]), *region.blocks]):
+            with self.b.inside(self._blocks[block]):
+                for inner in block.ops:
+                    self.b.location = inner.location
+                    self.copy(inner)
 
 
 def erase(op: Operation, replacements: Sequence[SSAValue] = ()) -> None:

@@ -47,6 +47,14 @@ def place_of(op: Operation) -> str:
     return ":".join(map(str, position_of(op)))
 
 
+def placed(op: Operation, problem: str) -> str:
+    """The text of an error at run time."""
+    place = op.location
+    if not isinstance(place, FileLineColLoc):
+        return problem
+    return f"{place.filename.data}:{place.line.data}:{place.column.data}: {problem}"
+
+
 class IRError(ModelError):
     def __init__(self, diagnostic: Diagnostic) -> None:
         super().__init__(diagnostic.message)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
 
-from xdsl.ir import Block, Region
+from xdsl.ir import Block, Operation, Region, SSAValue
 
 
 def successors_of(block: Block) -> Sequence[Block]:
@@ -39,3 +39,19 @@ def dominators(region: Region) -> dict[Block, set[Block]]:
                     found[following] &= allowed
                     has_changed = True
     return found
+
+
+def edges_of(branch: Operation) -> list[tuple[Block, Sequence[SSAValue]]]:
+    """Each successor with its arguments. They follow the operand that chooses, if there is one."""
+    rest, edges = branch.operands[len(branch.operands) - sum(len(block.args) for block in branch.successors) :], []
+    for block in branch.successors:
+        edges.append((block, rest[: len(block.args)]))
+        rest = rest[len(block.args) :]
+    return edges
+
+
+def reachable_without(starts: Iterable[Block], *avoided: Block | None) -> list[Block]:
+    def follow(block: Block) -> list[Block]:
+        return [following for following in successors_of(block) if following not in avoided]
+
+    return reachable([block for block in starts if block not in avoided], follow)

@@ -25,6 +25,7 @@ from xdsl.traits import IsolatedFromAbove, IsTerminator, SymbolOpInterface, Symb
 from xdsl.utils.exceptions import VerifyException
 
 from loopweave._ir import gpu, llvm_ops, types
+from loopweave._ir.flow import edges_of
 from loopweave._ir.syntax import (
     Op,
     Terminator,
@@ -214,15 +215,6 @@ class UnreachableOp(Terminator):
 class _Branch(Op):
     traits = traits_def(IsTerminator())
 
-    @property
-    def edges(self) -> list[tuple[Block, Sequence[SSAValue]]]:
-        """Each successor with its arguments."""
-        rest, edges = self.operands[len(self.successors) - 1 :], []
-        for block in self.successors:
-            edges.append((block, rest[: len(block.args)]))
-            rest = rest[len(block.args) :]
-        return edges
-
     @classmethod
     def parse(cls, parser: Parser) -> Self:
         operands: list[Any] = [parser.parse_operand(types.integer(1))] if cls is CondBranchOp else []
@@ -248,7 +240,7 @@ class _Branch(Op):
                     print_typed_operands(printer, pair[1])
 
         write(printer, " ", *((self.operands[0], ", ") if isinstance(self, CondBranchOp) else ()))
-        printer.print_list(self.edges, edge)
+        printer.print_list(edges_of(self), edge)
 
     def verify_(self) -> None:
         tests = (types.integer(1),) * isinstance(self, CondBranchOp)

@@ -37,6 +37,9 @@ from loopweave._ir import types
 from loopweave._ir.affine_ops import parse_indices
 from loopweave._ir.syntax import define, numbered
 
+SCOPED = "scoped"
+"""Marks an allocation that is not used once the block that holds it has ended."""
+
 
 def _require_alike(first: Attribute, second: Attribute) -> None:
     shapes = types.shape_of(first), types.shape_of(second)

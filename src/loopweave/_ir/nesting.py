@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Iterator
-from typing import TypeAlias, TypeVar
+from typing import Any, TypeAlias, TypeVar
 
 from xdsl.dialects import func
-from xdsl.dialects.builtin import ModuleOp
-from xdsl.ir import Block, Operation
+from xdsl.dialects.builtin import ArrayAttr, DictionaryAttr, ModuleOp, SymbolRefAttr
+from xdsl.ir import Attribute, Block, Operation
 
 from loopweave._ir import gpu
 
@@ -58,3 +59,22 @@ def scope_of(op: Operation) -> Function | gpu.LaunchOp:
 def symbol_name(op: Operation) -> str | None:
     name = op.get_attr_or_prop("sym_name")
     return getattr(name, "data", None)
+
+
+def symbols_used_by(op: Operation) -> Iterator[str]:
+    def names_in(attribute: Attribute) -> Iterator[str]:
+        if isinstance(attribute, SymbolRefAttr):
+            yield attribute.root_reference.data
+        elif isinstance(attribute, ArrayAttr | DictionaryAttr):
+            members = attribute.data.values() if isinstance(attribute, DictionaryAttr) else attribute.data
+            yield from (name for member in members for name in names_in(member))
+
+    return (name for attribute in (op.properties | op.attributes).values() for name in names_in(attribute))
+
+
+def fresh_symbol(module: Any, stem: str) -> str:
+    """`stem`, or as in MLIR that with the first number that makes it unique."""
+    taken = {symbol_name(op) for op in ops_in(module)}
+    return next(
+        name for name in itertools.chain([stem], (f"{stem}_{n}" for n in itertools.count())) if name not in taken
+    )

@@ -76,6 +76,9 @@ class Number:
     def __or__(self, other: Operand) -> Number:
         return self.op("arith.ori", other)
 
+    def __xor__(self, other: Operand) -> Number:
+        return self.op("arith.xori", other)
+
     def __lshift__(self, other: Operand) -> Number:
         return self.op("arith.shli", other)
 

@@ -7,6 +7,7 @@ import functools
 import re
 import warnings
 from collections.abc import Callable, Sequence
+from typing import Any, TypeVar
 
 from xdsl.context import Context
 from xdsl.dialects.builtin import FileLineColLoc, IntAttr, ModuleOp, StringAttr
@@ -20,6 +21,7 @@ from xdsl.ir.affine import (
     AffineSet,
     AffineSymExpr,
 )
+from xdsl.irdl import IRDLOperation
 from xdsl.parser import Parser
 from xdsl.utils.exceptions import ParseError
 
@@ -28,12 +30,18 @@ from loopweave._ir.diagnostics import Diagnostic, IRError
 from loopweave._ir.registry import DIALECTS, OPS
 from loopweave._ir.verifier import verify
 
+_T = TypeVar("_T")
 MAX_NESTING = 40
 MAX_ELEMENTS = 1 << 26
 _TRIVIA = r'//[^\n]*|"(?:[^"\\\n\v\f]|\\["nt\\]|\\[0-9A-Fa-f]{2})*+"'
 _BRACKETS = re.compile(rf"{_TRIVIA}|\"|->|[<>]=|[(\[{{<]|[)\]}}>]")
 _SHAPES = re.compile(rf"{_TRIVIA}|\b(?:vector|tensor)\s*<((?:\s*\d+\s*x)+)")
-_ALIASES = {"module": "builtin.module", "krnl.terminate": "krnl.yield"}
+_ALIASES = {
+    "call_indirect": "func.call_indirect",
+    "constant": "func.constant",
+    "module": "builtin.module",
+    "krnl.terminate": "krnl.yield",
+}
 
 
 @functools.cache
@@ -119,6 +127,10 @@ class _Reader(Parser):
         results = re.compile(r"%[^=\n]*=\s*").match(self._text, start)
         op = super().parse_operation()
         line, column = self._place(results.end() if results else start)
+        if isinstance(op, IRDLOperation):
+            # xDSL does not declare these, though MLIR's generic form has them as properties.
+            for key in op.properties.keys() & {"alignment", "no_inline"} - op.get_irdl_definition().properties.keys():
+                op.attributes[key] = op.properties.pop(key)
         op.location = FileLineColLoc(self._name, IntAttr(line), IntAttr(column))
         return op
 
@@ -131,6 +143,17 @@ class _Reader(Parser):
             return super()._get_op_by_name(name)
         except ParseError:
             self.raise_error(f"unknown op '{name}'; ops of other dialects need --allow-unregistered-dialect", position)
+
+    def parse_comma_separated_list(self, delimiter: Any, parse: Callable[[], _T], context_msg: str = "") -> list[_T]:
+        """A single type after an arrow needs no parentheses, though xDSL's scf ops ask for them."""
+        is_type = delimiter == self.Delimiter.PAREN and parse in (self.parse_type, self.parse_attribute)
+        if (
+            is_type
+            and self._current_token.text != "("
+            and self._text[max(self.pos - 80, 0) : self.pos].rstrip().endswith("->")
+        ):
+            return [parse()]
+        return super().parse_comma_separated_list(delimiter, parse, context_msg)
 
     def parse_dimension_list(self) -> list[int]:
         """As xDSL's, which loses its place if a space follows the last `x`."""

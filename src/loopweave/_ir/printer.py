@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import io
 
+from xdsl.dialects import scf
 from xdsl.dialects.builtin import AffineMapAttr, AffineSetAttr
-from xdsl.ir import Attribute, Operation
+from xdsl.ir import Attribute, Operation, Region
 from xdsl.printer import Printer
 
 from loopweave._ir.affine_syntax import format_map, format_set
@@ -19,6 +20,17 @@ class _Printer(Printer):
             self.print_string(f"affine_set<{format_set(attribute.data)}>")
         else:
             super().print_attribute(attribute)
+
+    def print_region(
+        self,
+        region: Region,
+        print_entry_block_args: bool = True,
+        print_empty_block: bool = True,
+        print_block_terminators: bool = True,
+    ) -> None:
+        # xDSL leaves out the terminators of this op, though they may be branches.
+        is_needed = print_block_terminators or isinstance(region.parent, scf.ExecuteRegionOp)
+        super().print_region(region, print_entry_block_args, print_empty_block, is_needed)
 
 
 def format_op(op: Operation, *, generic: bool = False) -> str:

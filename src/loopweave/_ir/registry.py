@@ -5,7 +5,7 @@ from __future__ import annotations
 from xdsl.dialects import affine, arith, builtin, cf, func, math, memref, scf, vector
 from xdsl.ir import Operation
 
-from loopweave._ir import affine_ops, arith_ops, gpu_ops, krnl, llvm, memref_ops, nvvm
+from loopweave._ir import affine_ops, arith_ops, func_ops, gpu_ops, krnl, llvm, memref_ops, nvvm, simt
 
 DIALECTS = (
     builtin.Builtin,
@@ -21,6 +21,7 @@ DIALECTS = (
     gpu_ops.GPU,
     llvm.LLVM,
     nvvm.NVVM,
+    simt.SIMT,
 )
 OPS: dict[str, type[Operation]] = {op.name: op for dialect in DIALECTS for op in dialect.operations}
-OPS |= {op.name: op for op in (*affine_ops.OVERRIDES, *arith_ops.OVERRIDES, *memref_ops.OVERRIDES)}
+OPS |= {op.name: op for module in (affine_ops, arith_ops, func_ops, memref_ops) for op in module.OVERRIDES}

@@ -92,17 +92,23 @@ def _check_structure(op: Operation) -> None:
     if type(op) in _TERMINATORS.values() and parent is not None and not isinstance(parent, UnregisteredOp):
         if _TERMINATORS.get(parent.name, scf.YieldOp if parent.name.startswith("scf.") else None) is not type(op):
             raise error_at(op, f"'{op.name}' cannot end a '{parent.name}'")
-        if parent.name in _TERMINATORS and list(op.operand_types) != list(parent.result_types):
+        if parent.name in (*_TERMINATORS, "scf.execute_region") and list(op.operand_types) != list(parent.result_types):
             raise error_at(op, f"'{op.name}' must yield values of the types of its '{parent.name}' results")
     if op.name in _OWN_TERMINATORS and (parent is None or parent.name != _OWN_TERMINATORS[op.name]):
         raise error_at(op, f"'{op.name}' can end only a '{_OWN_TERMINATORS[op.name]}'")
     if isinstance(op, Function | llvm.FuncOp) and not isinstance(parent, Module | None):
         raise error_at(op, "a function must stand in a module")
-    blocks, may_branch = blocks_in(op), isinstance(op, Function | llvm.FuncOp | gpu.LaunchOp)
+    blocks, may_branch = blocks_in(op), isinstance(op, Function | llvm.FuncOp | gpu.LaunchOp | scf.ExecuteRegionOp)
     if not may_branch and any(len(region.blocks) > 1 for region in op.regions):
-        raise error_at(op, "only a function or a launch may have several blocks in a region")
+        raise error_at(op, f"'{op.name}' cannot have several blocks in a region")
     if may_branch and not all(block.last_op and block.last_op.has_trait(IsTerminator) for block in blocks):
         raise error_at(op, "a function's block must end with a terminator")
+    if isinstance(op, scf.ExecuteRegionOp) and (not blocks or blocks[0].args):
+        raise error_at(op, "'scf.execute_region' needs a block that takes no arguments")
+    if op.name.startswith("cf.") and op.successors:
+        wanted = [kind for block in op.successors for kind in block.arg_types]
+        if list(op.operand_types[op.name != "cf.br" :]) != wanted:
+            raise error_at(op, f"the operands of '{op.name}' do not suit the arguments of its successors")
     if any(block.parent is not None and block is block.parent.first_block for block in op.successors):
         raise error_at(op, "a region's first block cannot be branched to")
     if (terminator := _TERMINATORS.get(op.name)) and not all(isinstance(b.last_op, terminator) for b in blocks):

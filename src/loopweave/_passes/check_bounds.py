@@ -10,7 +10,6 @@ import functools
 from contextlib import suppress
 
 import islpy as isl
-from xdsl.dialects.builtin import FileLineColLoc
 from xdsl.ir import Operation, SSAValue
 
 from loopweave._analysis.effects import DIVISIONS
@@ -19,6 +18,7 @@ from loopweave._analysis.ranges import is_at_least_zero
 from loopweave._ir import types
 from loopweave._ir.accesses import Access, access_of
 from loopweave._ir.builder import Builder
+from loopweave._ir.diagnostics import placed
 from loopweave._ir.indexing import constant_of, expression_of
 from loopweave._ir.nesting import Function
 from loopweave._ir.number import Number
@@ -45,15 +45,8 @@ def check_bounds(function: Function) -> None:
         _check_other(b, sizes, op)
 
 
-def _complaint(op: Operation, problem: str) -> str:
-    place = op.location
-    if not isinstance(place, FileLineColLoc):
-        return problem
-    return f"{place.filename.data}:{place.line.data}:{place.column.data}: {problem}"
-
-
 def _out_of_range(op: Operation, memref: SSAValue) -> str:
-    return _complaint(op, f"a subscript is out of range for {memref.type}")
+    return placed(op, f"a subscript is out of range for {memref.type}")
 
 
 def _at_least_zero(b: Builder, slack: Dim) -> Number:
@@ -124,17 +117,17 @@ def _check_other(b: Builder, sizes: Sizes, op: Operation) -> None:
         b.move_before(op)
         dividend, divisor = (Number(b, operand) for operand in op.operands)
         if (known := constant_of(divisor.value)) is None or known in (0, -1):
-            b.require(divisor.differs(0).value, _complaint(op, "integer division by zero"))
+            b.require(divisor.differs(0).value, placed(op, "integer division by zero"))
             if op.name.endswith("si"):
                 fits = dividend.differs(-(2 ** (dividend.bits - 1))) | divisor.differs(-1)
-                b.require(fits.value, _complaint(op, "integer division overflows"))
+                b.require(fits.value, placed(op, "integer division overflows"))
     elif op.name == "scf.for":
         if not is_at_least_zero(expression_of(op.operands[2]) - 1, op):
             b.move_before(op)
-            b.require((Number(b, op.operands[2]) > 0).value, _complaint(op, "the step is not positive"))
+            b.require((Number(b, op.operands[2]) > 0).value, placed(op, "the step is not positive"))
     elif op.name == "memref.atomic_rmw":
         _, memref, *indices = op.operands
         for index, size in zip(map(expression_of, indices), sizes.of(memref)):
             _require_all(b, op, [index, size - 1 - index], _out_of_range(op, memref))
     elif slacks := sizes.conditions(op):
-        _require_all(b, op, slacks, _complaint(op, f"the sizes do not suit '{op.name}'"))
+        _require_all(b, op, slacks, placed(op, f"the sizes do not suit '{op.name}'"))

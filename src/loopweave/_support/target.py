@@ -131,6 +131,9 @@ class Gpu:
     MAX_STATIC_SHARED_BYTES: ClassVar = 48 * KIB
     MAX_LOCAL_BYTES: ClassVar = 512 * KIB
     MAX_PARAMETER_BYTES: ClassVar = 4 * KIB
+    LAUNCH_LIMITS: ClassVar = (
+        f"{' x '.join(map(str, MAX_GRID))} blocks, each of 1 to {MAX_THREADS} threads with z up to {MAX_BLOCK[2]}"
+    )
     triple: ClassVar = "nvptx64-nvidia-cuda"
     features: ClassVar = ()
 

@@ -17,6 +17,7 @@ from loopweave._runtime.native import CUDA_LIBRARY, CUDA_PREFIX, NO_DRIVER
 from loopweave._support.target import Gpu
 
 _GRAPH_COUNT = 16
+_LAUNCH = "the launch of %s, with %ld x %ld x %ld blocks of %ld x %ld x %ld threads,"
 _RTLD_NOW = 2
 # From cuda.h.
 _OUT_OF_MEMORY, _NOT_INITIALIZED, _NO_DEVICE = 2, 3, 100
@@ -234,7 +235,7 @@ def _launch(r: Routine, kernel: str, sizes: str, shared: str, parameters: str) -
     threads = r("mul", r("mul", *block[:2]), block[2])
     for number, (size, limit) in enumerate(zip((*grid, *block, threads), limits)):
         with r.when(size if number < 3 else r("sub", size, 1), "ugt", limit - (number >= 3)):
-            r.fail(_TOO_LARGE, name, *grid, *block)
+            r.fail(f"{_LAUNCH} is past the GPU's limits: {Gpu.LAUNCH_LIMITS}", name, *grid, *block)
     for size in grid:
         with r.when(size, "eq"):
             r.leave()
@@ -244,13 +245,6 @@ def _launch(r: Routine, kernel: str, sizes: str, shared: str, parameters: str) -
     r.driver("cuLaunchKernel", function, *grid, *block, shared, r[State.STREAM], parameters, 0)
     with r.when(r[Fact.WAITS]):
         r.run("wait")
-
-
-_TOO_LARGE = (
-    "the launch of %s, with %ld x %ld x %ld blocks of %ld x %ld x %ld threads, is past the GPU's limits: "
-    f"{' x '.join(map(str, Gpu.MAX_GRID))} blocks, "
-    f"each of 1 to {Gpu.MAX_THREADS} threads with z up to {Gpu.MAX_BLOCK[2]}"
-)
 
 
 def _graph_entry(r: Routine, number: Word) -> str:

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from xdsl.ir import Operation, SSAValue
 
 from loopweave._analysis.effects import Effects, effects_of, free_values, is_pure
+from loopweave._ir import simt
 
 
 @dataclass(frozen=True)
@@ -26,12 +27,14 @@ class Placement:
 
 
 def find_placement(first: Operation, second: Operation) -> Placement | None:
-    """None if the second needs a result of the first, or something that must come after the first."""
+    """None if the second needs a result of the first, or of what must follow it, or a marker parts them."""
     ahead: list[Operation] = []
     early, behind, results = effects_of(first), Effects(), set[SSAValue](first.results)
     is_guarded = False
     op = first.next_op
     while op is not None and op is not second:
+        if op.name in simt.MARKERS:
+            return None
         effects = effects_of(op)
         follows = results.intersection(free_values(op)) or effects.conflicts(early) or effects.conflicts(behind)
         if follows or (is_guarded and not is_pure(op)):

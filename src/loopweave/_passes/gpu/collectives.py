@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import itertools
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -16,20 +15,30 @@ from loopweave._ir.builder import Builder
 from loopweave._ir.copier import Copier, erase
 from loopweave._ir.gpu_ops import SUBGROUP_SIZE
 from loopweave._ir.memref_ops import GlobalOp
-from loopweave._ir.nesting import Function, symbol_name
+from loopweave._ir.nesting import Function, fresh_symbol
 from loopweave._ir.number import Number
 from loopweave._support.symbolic import Dim, ceil_div, flatten, minimum, product, symbol
 from loopweave._support.target import Gpu
 
-Combine = Callable[[SSAValue, SSAValue], SSAValue]
+_EXPANDED = {
+    f"gpu.{name}"
+    for name in (
+        "global_id",
+        "subgroup_id",
+        "num_subgroups",
+        "subgroup_size",
+        "subgroup_broadcast",
+        "subgroup_reduce",
+        "all_reduce",
+    )
+}
 
 
 def declare_workgroup_memory(b: Builder, kind: Any, stem: str) -> SSAValue:
     """A buffer for each block, as a global beside the function."""
     block = b.function.parent
     assert block is not None
-    taken = {symbol_name(op) for op in block.ops}
-    name = next(name for n in itertools.count() if (name := f"{stem}_{n}") not in taken)
+    name = fresh_symbol(block.parent_op(), stem)
     properties = {"sym_name": StringAttr(name), "sym_visibility": StringAttr("private"), "initial_value": UnitAttr()}
     declaration = GlobalOp.create(properties={**properties, "type": kind}, location=b.location)
     if not gpu.is_workgroup(kind):
@@ -38,13 +47,13 @@ def declare_workgroup_memory(b: Builder, kind: Any, stem: str) -> SSAValue:
     return b.value("memref.get_global", to=kind, properties={"name": SymbolRefAttr(name)})
 
 
-def expand_collectives(function: Function) -> None:
+def expand_collectives(function: Function, is_native: Callable[[Operation], bool] = lambda _: False) -> None:
     """Assumes that kernels are outlined. All threads of a subgroup, or of a block, must reach each such op."""
     expander = _Expander(function)
-    for op in list(function.walk()):
-        if op.name.startswith("gpu.") and (expand := getattr(expander, op.name.removeprefix("gpu."), None)):
+    while ops := [op for op in function.walk() if op.name in _EXPANDED and not is_native(op)]:
+        for op in ops:
             expander.b.move_before(op)
-            result = expand(op)
+            result = getattr(expander, op.name.removeprefix("gpu."))(op)
             erase(op, [result if isinstance(result, SSAValue) else expander.b.index(result)])
 
 
@@ -104,7 +113,7 @@ class _Expander:
         is_full = threads % SUBGROUP_SIZE == 0
         lanes = SUBGROUP_SIZE if is_full else minimum(threads - self.subgroup_id(op) * SUBGROUP_SIZE, SUBGROUP_SIZE)
         width = self._int32(lanes)
-        for step in range(size.bit_length() - 1):
+        for step in reversed(range(size.bit_length() - 1)):
             other, is_valid = self._shuffle("xor", value, self._int32(stride << step), width)
             total = self._combine(op, value, other)
             value = total if is_full else b.select(is_valid, total, value)
@@ -115,7 +124,11 @@ class _Expander:
         return self._shuffle("idx", value, (lane & ~((size - 1) * stride)).value, width)[0]
 
     def all_reduce(self, op: Any) -> SSAValue:
-        b, partial, thread = self.b, self.subgroup_reduce(op), self._thread()
+        b, thread = self.b, self._thread()
+        if op.get("op") is None:
+            partial = self.subgroup_reduce(op)
+        else:
+            partial = b.value("gpu.subgroup_reduce", op.operands[0], properties={"op": op.get("op")})
         kind = MemRefType(partial.type, [Gpu.MAX_THREADS // SUBGROUP_SIZE], memory_space=gpu.WORKGROUP)
         partials = declare_workgroup_memory(b, kind, "partials")
         b.guarded([-(thread % SUBGROUP_SIZE)], functools.partial(b.store, partial, partials, [thread // SUBGROUP_SIZE]))

@@ -3,20 +3,11 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 from xdsl.dialects import func
-from xdsl.dialects.builtin import (
-    ArrayAttr,
-    DenseArrayBase,
-    DictionaryAttr,
-    FunctionType,
-    ModuleOp,
-    SymbolRefAttr,
-    UnitAttr,
-    i32,
-)
-from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
+from xdsl.dialects.builtin import DenseArrayBase, FunctionType, ModuleOp, SymbolRefAttr, UnitAttr, i32
+from xdsl.ir import Block, Operation, Region, SSAValue
 from xdsl.traits import SymbolTable
 
 from loopweave._analysis.effects import captured_values
@@ -24,34 +15,21 @@ from loopweave._ir import gpu, gpu_ops, types
 from loopweave._ir.copier import erase
 from loopweave._ir.diagnostics import error_at
 from loopweave._ir.indexing import constant_of
-from loopweave._ir.nesting import Module, all_of, symbol_name
+from loopweave._ir.nesting import all_of, fresh_symbol, symbol_name, symbols_used_by
 from loopweave._ir.registry import OPS
 
 
 def outline_kernels(module: ModuleOp) -> None:
-    names = _Names(module)
     for op in list(module.ops):
         if isinstance(op, ModuleOp):
             outline_kernels(op)
         elif not isinstance(op, gpu.GpuModuleOp):
             following = op.next_op
             for launch in all_of(gpu.LaunchOp, op):
-                _outline(launch, op, module, following, names)
+                _outline(launch, op, module, following)
 
 
-class _Names:
-    def __init__(self, module: Module) -> None:
-        self.taken = {symbol_name(op) for op in module.ops}
-
-    def claim(self, stem: str) -> str:
-        name = next(
-            n for n in itertools.chain([stem], (f"{stem}_{n}" for n in itertools.count())) if n not in self.taken
-        )
-        self.taken.add(name)
-        return name
-
-
-def _outline(launch: gpu.LaunchOp, host: Operation, module: ModuleOp, place: Operation | None, names: _Names) -> None:
+def _outline(launch: gpu.LaunchOp, host: Operation, module: ModuleOp, place: Operation | None) -> None:
     if nested := all_of(gpu.LaunchOp, launch)[1:]:
         raise error_at(nested[0], "a launch cannot stand inside another")
     if (host_name := symbol_name(host)) is None:
@@ -62,11 +40,11 @@ def _outline(launch: gpu.LaunchOp, host: Operation, module: ModuleOp, place: Ope
     kernel_name = wanted_kernel or f"{host_name}_kernel"
     home = SymbolTable.lookup_symbol(module, wanted_module) if wanted_module else None
     if not isinstance(home, gpu.GpuModuleOp):
-        home = gpu.GpuModuleOp.named(names.claim(wanted_module or kernel_name))
+        home = gpu.GpuModuleOp.named(fresh_symbol(module, wanted_module or kernel_name))
         home.location = launch.location
         module.body.block.add_op(home) if place is None else module.body.block.insert_op_before(home, place)
     captured = captured_values(launch)
-    kernel = _kernel_of(launch, _Names(home).claim(kernel_name), captured)
+    kernel = _kernel_of(launch, fresh_symbol(home, kernel_name), captured)
     home.body.block.add_op(kernel)
     _clone_symbols(kernel, module, home)
 
@@ -110,21 +88,13 @@ def _kernel_of(launch: gpu.LaunchOp, name: str, captured: Sequence[SSAValue]) ->
     return kernel
 
 
-def _symbols_in(attribute: Attribute) -> Iterator[str]:
-    if isinstance(attribute, SymbolRefAttr):
-        yield attribute.root_reference.data
-    elif isinstance(attribute, ArrayAttr | DictionaryAttr):
-        members = attribute.data.values() if isinstance(attribute, DictionaryAttr) else attribute.data
-        yield from (name for member in members for name in _symbols_in(member))
-
-
 def _clone_symbols(kernel: gpu.FuncOp, module: ModuleOp, home: gpu.GpuModuleOp) -> None:
     pending: list[Operation] = [kernel]
     while pending:
         for op in pending.pop().walk():
             if isinstance(op, gpu.LaunchOp | gpu.LaunchFuncOp):
                 raise error_at(op, "a kernel cannot launch another", (kernel, "it is reached from this launch"))
-            for name in (n for value in (op.properties | op.attributes).values() for n in _symbols_in(value)):
+            for name in symbols_used_by(op):
                 present = SymbolTable.lookup_symbol(home, name)
                 if isinstance(present, gpu.FuncOp) and isinstance(op, func.CallOp):
                     raise error_at(op, f"'{name}' is also the name that a kernel gets; rename this function")
