@@ -4,6 +4,7 @@ import numpy as np
 from models import model_of, normal
 
 IMAGE_SIZES = [dict(zip("nhw", case)) for case in [(1, 32, 32), (2, 17, 45), (1, 5, 6), (3, 70, 9)]]
+REFERENCE_MODELS = ["minilm", "bert-base", "gpt2", "vit-base", "resnet50", "mobilenet-v2"]
 WIDTH, HEADS, VOCABULARY = 48, 4, 50
 
 

@@ -203,9 +203,8 @@ class RandomKernel:
         self.define(scope, f"memref.load %own[{self.below(self.pick(scope), 4)}] : {self.own}", LANE)
 
     def count_up(self, scope):
-        self.emit(
-            f"memref.atomic_rmw addi {self.pick(scope).name}, %counts[{self.below(self.pick(scope), BINS)}] : (i32, {COUNTS}) -> i32"
-        )
+        value, place = self.pick(scope), self.below(self.pick(scope), BINS)
+        self.emit(f"memref.atomic_rmw addi {value.name}, %counts[{place}] : (i32, {COUNTS}) -> i32")
 
     def exchange(self, scope):
         value, kind = self.pick(scope, LANE), self.random.randrange(3 if self.threads % 32 == 0 else 2)
@@ -225,7 +224,8 @@ class RandomKernel:
             )
             mode, width = self.random.choice(["xor", "up", "down", "idx"]), self.random.choice(["%i32", "%i32", "%i16"])
             self.lines.append(
-                f"{(name := self.fresh('%v'))}, {self.fresh()} = gpu.shuffle {mode} {value.name}, {offset}, {width} : i32"
+                f"{(name := self.fresh('%v'))}, {self.fresh()} = "
+                f"gpu.shuffle {mode} {value.name}, {offset}, {width} : i32"
             )
             self.add(scope, Value(name, LANE))
 
@@ -289,7 +289,8 @@ class RandomKernel:
         carried, names = [Value(self.fresh("%v"), most) for _ in initial], [self.fresh("%v") for _ in initial]
         starts = ", ".join(f"{value.name} = {first.name}" for value, first in zip(carried, initial))
         self.lines.append(
-            f"{', '.join(names)} = scf.for {index} = {lower} to {upper} step {step} iter_args({starts}) -> (i32, i32) {{"
+            f"{', '.join(names)} = scf.for {index} = {lower} to {upper} step {step} "
+            f"iter_args({starts}) -> (i32, i32) {{"
         )
         turn = self.emit(f"arith.divui {self.emit(f'arith.subi {index}, {lower} : index')}, {step} : index")
         inner = self.seen(self.loop_scope(scope, level, self.emit(f"arith.index_cast {turn} : index to i32")), *carried)

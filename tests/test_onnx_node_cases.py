@@ -67,6 +67,11 @@ def test_case_on_cuda(cuda, case):
     run_case(case, "cuda")
 
 
+@pytest.mark.parametrize("case", sample())
+def test_case_on_simt(case):
+    run_case(case, "simt")
+
+
 def run_case(case, target):
     model = onnx.ModelProto()
     model.CopyFrom(case.model)

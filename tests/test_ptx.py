@@ -8,9 +8,7 @@ from pathlib import Path
 import pytest
 from mlir_oracle import tool
 from models import emitted
-from networks import small_cnn, small_transformer
-
-REFERENCE_MODELS = ["minilm", "bert-base", "gpt2", "vit-base", "resnet50", "mobilenet-v2"]
+from networks import REFERENCE_MODELS, small_cnn, small_transformer
 
 
 def check_assembles(ptxas, tmp_path, model, gpu, precision):

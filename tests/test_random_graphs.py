@@ -18,3 +18,8 @@ def test_random_graph(seed):
 def test_random_graph_on_cuda(cuda, seed):
     sizes = {"n": 11, "m": 45}, {"n": 1, "m": 32}
     check_on_gpu(cuda, RandomGraph(seed).model, *sizes, tolerance=1e-4, fuse=seed % 4 != 0)
+
+
+@pytest.mark.parametrize("seed", range(COUNT // 10))
+def test_random_graph_on_simt(seed):
+    check(RandomGraph(seed).model, {"n": 11, "m": 45}, {"n": 1, "m": 32}, tolerance=1e-4, target="simt")

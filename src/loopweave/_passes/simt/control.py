@@ -7,23 +7,20 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 from xdsl.dialects import affine, scf
-from xdsl.dialects.builtin import UnitAttr
 from xdsl.ir import Attribute, Block, Operation, SSAValue
 
 from loopweave._analysis.effects import is_memref
-from loopweave._ir import krnl, simt, types
+from loopweave._ir import simt, types
 from loopweave._ir.accesses import access_of
 from loopweave._ir.affine_ops import IfOp
 from loopweave._ir.builder import Builder
-from loopweave._ir.indexing import apply_map, conditions_of, step_of, trip_count
+from loopweave._ir.indexing import apply_map, conditions_of, step_of
 from loopweave._ir.layouts import row_major
 from loopweave._ir.nesting import blocks_in
 from loopweave._passes.simt.forms import Memory, Test, at_lane, has_vector, is_vector, may_vary
 from loopweave._passes.simt.lanes import wide
 from loopweave._passes.simt.values import Values, cannot_run
 from loopweave._support.symbolic import Dim, maximum, minimum, symbol
-
-_MAX_UNROLLED_OPS = 48
 
 
 class Subgroup(Values):
@@ -148,13 +145,10 @@ class Subgroup(Values):
         self.unpack(op.results, results)
 
     def _uniform_for(self, loop: scf.ForOp | affine.ForOp) -> None:
-        (index, *carried), (lowers, uppers, step) = loop.body.block.args, self.span_of(loop)
+        """It is never unrolled, since each op is already many instructions."""
+        index, *carried = loop.body.block.args
         initial = self.pack(carried, loop.operands[len(loop.operands) - len(carried) :])
-        trips = trip_count(lowers, uppers, step) if isinstance(step, int) and step > 0 else None
-        # Each op is many instructions here, so only the shortest loops are unrolled as their schedule asks.
-        is_short = trips is not None and trips * sum(1 for _ in loop.walk()) <= _MAX_UNROLLED_OPS
-        marks = {krnl.UNROLL: UnitAttr()} if is_short and krnl.UNROLL in loop.attributes else {}
-        with self.b.loop(*self.uniform_span(loop), initial, marks) as body:
+        with self.b.loop(*self.uniform_span(loop), initial) as body:
             self.set_index(index, body.indices[0])
             self.unpack(carried, body.carried)
             body.yields = self.pack(carried, self.body(loop.body.block))

@@ -19,7 +19,19 @@ from loopweave._ir import types
 from loopweave._ir.gpu_ops import SUBGROUP_SIZE
 from loopweave._ir.indexing import values_in
 from loopweave._ir.layouts import Layout
-from loopweave._support.symbolic import Call, Dim, Expr, Interval, bounds, call, substitute, symbol, terms
+from loopweave._support.symbolic import (
+    Call,
+    Dim,
+    Expr,
+    Interval,
+    bounds,
+    call,
+    from_terms,
+    leaves,
+    substitute,
+    symbol,
+    terms,
+)
 
 
 def placeholder(kind: Attribute) -> SSAValue:
@@ -108,14 +120,18 @@ def _call_at_lane(atom: Call, lane: int) -> Dim:
 
 
 def each_lane(index: Dim) -> list[Dim]:
-    if not any(
-        isinstance(atom, Call) and LANE in values_in(symbol(atom)) for monomial in terms(index) for atom in monomial
-    ):
-        first = at_lane(index, 0)
-        step = at_lane(index, 1) - first
-        if all(monomial.count(LANE) <= 1 for monomial in terms(index)):
-            return [first + step * lane for lane in range(SUBGROUP_SIZE)]
-    return [at_lane(index, lane) for lane in range(SUBGROUP_SIZE)]
+    moving = from_terms({m: c for m, c in terms(index).items() if LANE in leaves(from_terms({m: c}))})
+    fixed = at_lane(index - moving, 0)
+    return [fixed + part for part in _each_lane(moving)]
+
+
+@functools.lru_cache(maxsize=512)
+def _each_lane(index: Dim) -> tuple[Dim, ...]:
+    """Neighbouring accesses mostly differ only in the part that is the same for all lanes."""
+    return tuple(at_lane(index, lane) for lane in range(SUBGROUP_SIZE))
+
+
+forget_lanes = _each_lane.cache_clear
 
 
 def as_steps(index: Dim) -> tuple[Dim, list[int]] | None:

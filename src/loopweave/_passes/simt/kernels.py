@@ -30,7 +30,7 @@ from loopweave._passes.inline import inline_calls
 from loopweave._passes.simt import memory
 from loopweave._passes.simt.blocks import ThreadBlock, has_barrier
 from loopweave._passes.simt.control import Subgroup
-from loopweave._passes.simt.forms import SUBGROUP, Memory
+from loopweave._passes.simt.forms import SUBGROUP, Memory, forget_lanes
 from loopweave._passes.simt.lanes import Lanes
 from loopweave._support.symbolic import Dim, product, symbol
 from loopweave._support.target import Gpu
@@ -50,6 +50,7 @@ def convert_gpu_to_simt(module: ModuleOp, *, uses_analysis: bool = True) -> None
     for home in all_of(gpu.GpuModuleOp, module):
         erase(home)
     module.attributes.pop(gpu.CONTAINER, None)
+    forget_lanes()
 
 
 def _call(launch: gpu.LaunchFuncOp, function: func.FuncOp) -> None:
