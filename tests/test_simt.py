@@ -71,7 +71,8 @@ def test_vectors_views_and_swapped_buffers(tmp_path, cuda, target):
 
 
 def test_threads_cannot_choose_between_memrefs(tmp_path):
-    body = f"%p = arith.cmpi eq, %tx, %c0 : index  %m = arith.select %p, %a, %b : {INTS}  memref.store %i1, %m[%tx] : {INTS}"
+    body = f"""%p = arith.cmpi eq, %tx, %c0 : index  %m = arith.select %p, %a, %b : {INTS}
+        memref.store %i1, %m[%tx] : {INTS}"""
     with pytest.raises(LoopweaveError, match=r"k.mlir:\d+:\d+: error: .* a memref that differs between threads"):
         compile_text(tmp_path, program(f"%a: {INTS}, %b: {INTS}", launch(body)), "simt")
 

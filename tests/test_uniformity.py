@@ -95,7 +95,8 @@ def unmasked(body, argument="%c1", extra="", attributes="unmasked"):
         %lane = gpu.lane_id  {body}  {equals_one("%v")}
         scf.if %p {{ memref.store %i1, %m[%lane] : {INTS} }}
         return %lane : index }}"""
-    call = f"{equals_one('%tx')} scf.if %p {{ %r = func.call @u(%a, {argument}) {{always_inline}} : ({INTS}, index) -> index }}"
+    call = f"""{equals_one("%tx")}
+        scf.if %p {{ %r = func.call @u(%a, {argument}) {{always_inline}} : ({INTS}, index) -> index }}"""
     return kernel(call, f"{function}\n{extra}")
 
 
@@ -104,7 +105,8 @@ def loaded(memref, kind, index):
 
 
 CONVERTED = "%v = func.call @__builtin_spirv_OpSConvert_i64({}) : (index) -> index"
-MERGED = "%q = arith.cmpi eq, {}, %c0 : index  %v = scf.if %q -> index {{ scf.yield %c1 : index }} else {{ scf.yield %c2 : index }}"
+MERGED = """%q = arith.cmpi eq, {}, %c0 : index
+    %v = scf.if %q -> index {{ scf.yield %c1 : index }} else {{ scf.yield %c2 : index }}"""
 BRANCHING = (
     f"func.func private @g(%x: index) {{ %c1 = arith.constant 1 : index {equals_one('%x')} scf.if %p {{ }} return }}"
 )
@@ -256,7 +258,8 @@ def test_whole_subgroups_run_but_not_lanes_beyond_the_block(tmp_path):
 
 
 def test_cuda_takes_an_unmasked_call_only_where_flow_is_uniform(tmp_path, cuda):
-    body = f"%p = arith.cmpi ult, %tx, LIMIT : index  scf.if %p {{ %r = func.call @mark(%a, %tx) : ({INTS}, index) -> i32 }}"
+    body = f"""%p = arith.cmpi ult, %tx, LIMIT : index
+        scf.if %p {{ %r = func.call @mark(%a, %tx) : ({INTS}, index) -> i32 }}"""
     model = compile_text(tmp_path, kernel(body.replace("LIMIT", "%c32"), MARK, (64,)), "cuda")
     assert model.run([[0] * 64])[0].tolist() == [32] * 32 + [0] * 32
     with pytest.raises(LoopweaveError, match="cannot lift the mask"):

@@ -48,7 +48,7 @@ class Windows:
             if op.name in ("arith.addi", "arith.subi"):
                 return lhs + rhs if op.name == "arith.addi" else lhs - rhs
             if op.name == "arith.shli" and (shift := constant_of(op.operands[1])) is not None and 0 <= shift < 64:
-                return lhs * 2**shift
+                return lhs * (1 << shift)
             if op.name == "arith.muli" and min(len(terms(lhs)), len(terms(rhs))) <= 1:
                 return lhs * rhs
         return symbol(value)

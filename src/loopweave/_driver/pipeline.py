@@ -82,9 +82,9 @@ def _stages(source: Source, options: Options) -> dict[str, list[Pass]]:
     is_simt = options.target == "simt"
     checks = [ModulePass(partial(check_convergence, can_unmask=is_simt)), ModulePass(inline_unmasked)]
     stages["gpu"] = [ModulePass(map_loops_to_gpu), *checks, *OUTLINING, expand_math, remove_dead_code]
-    return stages | (
-        {"vector": [ModulePass(convert_gpu_to_simt)]} if is_simt else {"nvvm": [expand_remainder, *_TO_NVVM]}
-    )
+    if is_simt:
+        return stages | {"vector": [ModulePass(convert_gpu_to_simt)]}
+    return stages | {"nvvm": [expand_remainder, *_TO_NVVM]}
 
 
 def run_passes(module: ModuleOp, passes: Sequence[Pass]) -> None:

@@ -24,9 +24,9 @@ def _unmasked_functions(module: ModuleOp) -> list[func.FuncOp]:
         refuse_recursion(function, f"the unmasked function '{function.sym_name.data}' cannot be recursive")
     for op in module.walk() if functions else ():
         for name in symbols_used_by(op) if not isinstance(op, func.CallOp) else ():
-            if (function := SymbolTable.lookup_symbol(op, name)) in functions:
+            if isinstance(found := SymbolTable.lookup_symbol(op, name), func.FuncOp) and found in functions:
                 message = f"the address of the unmasked function '{name}' cannot be taken: it may only be called"
-                raise error_at(op, message, (function, "it is defined here"))
+                raise error_at(op, message, (found, "it is defined here"))
     return functions
 
 

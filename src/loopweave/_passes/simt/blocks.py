@@ -139,7 +139,7 @@ class ThreadBlock:
         s, own = self.s, {result for op in ops for result in op.results}
         needed = [*(value for op in ops for value in free_values(op)), *(value for _, value in moves)]
         inside = {inner for op in ops for inner in op.walk()}
-        outside = Counter(
+        outside = Counter[SSAValue](
             value for op in ops for value in op.results for use in value.uses if use.operation not in inside
         )
         outside.subtract(value for _, value in moves)

@@ -50,7 +50,7 @@ class Lanes:
             return functools.reduce(Number.__and__, map(self._at_least_zero, form.slacks)).value
         if isinstance(form, int | Expr):
             return self._index(form).value
-        return form if is_vector(form) else self.b.value("vector.broadcast", form, to=wide(form.type))  # type: ignore[no-any-return]
+        return form if is_vector(form) else self.b.value("vector.broadcast", form, to=wide(form.type))
 
     def number(self, form: Any) -> Number:
         return Number(self.b, self.vector(form))

@@ -7,7 +7,7 @@ import operator
 from collections import ChainMap
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
-from typing import Any
+from typing import Any, cast
 
 from xdsl.dialects.builtin import DenseIntOrFPElementsAttr
 from xdsl.ir import Operation, SSAValue
@@ -159,8 +159,8 @@ class Values(Lanes):
             return [self.private_memory(op, op.results[0])]
         if name == "memref.copy" and all(self.is_uniform(v) or None not in types.shape_of(v.type) for v in op.operands):
             with ExitStack() as loops:
-                sizes = (symbol(self.scalar(size)) for size in operands[0].sizes)
-                point = [loops.enter_context(b.loop([0], [size])).indices[0] for size in sizes]
+                ends = [symbol(self.scalar(size)) for size in operands[0].sizes]
+                point = [loops.enter_context(b.loop([0], [end])).indices[0] for end in ends]
                 memory.store(self, memory.load(self, operands[0], point), operands[1], point)
             return []
         if name == "memref.view" and self.is_uniform(op.results[0]):
@@ -226,7 +226,7 @@ def _as_expression(op: Operation, name: str, operands: Sequence[Any]) -> Dim | T
         return Test(operands[0].slacks + operands[1].slacks)
     if len(operands) != 2 or not all(isinstance(form, int | Expr) for form in operands):
         return None
-    lhs, rhs = operands
+    lhs, rhs = cast("Sequence[Dim]", operands)
     if name in _ON_INDICES:
         return _ON_INDICES[name](lhs, rhs)
     is_natural = all(low >= 0 and high < 2**63 for low, high in map(interval_of, operands))
@@ -237,7 +237,7 @@ def _as_expression(op: Operation, name: str, operands: Sequence[Any]) -> Dim | T
     if name in ("arith.divui", "arith.divsi", "arith.floordivsi", "arith.remui", "arith.remsi") and rhs:
         return lhs // rhs if "div" in name else lhs % rhs
     if name in ("arith.shrui", "arith.shrsi", "arith.shli") and rhs < 32:
-        return lhs * 2**rhs if name == "arith.shli" else lhs // 2**rhs
+        return lhs * (1 << rhs) if name == "arith.shli" else lhs // (1 << rhs)
     return lhs % (rhs + 1) if name == "arith.andi" and rhs & (rhs + 1) == 0 else None
 
 
