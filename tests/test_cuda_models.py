@@ -8,8 +8,7 @@ import pytest
 from models import assert_close, check_on_gpu, compiled, emitted, in_both_orders, model_of, normal, reference
 from networks import IMAGE_SIZES, sentences, small_cnn, small_transformer
 
-from loopweave._lowering import gpu_tiling
-from loopweave._lowering import model as lowering
+from loopweave._lowering import gpu_tiling, schedules
 
 PRECISIONS = pytest.mark.parametrize(("precision", "tolerance"), [("fp32", 2e-5), ("tf32", 4e-3)])
 
@@ -65,7 +64,7 @@ def test_each_kind_of_tile(cuda, monkeypatch, number, transposed, precision):
         plan = gpu_tiling.plan_contraction(*arguments)
         return gpu_tiling.Plan(plan.operands, plan.batch, (TILES[number],), plan.tensor_cores)
 
-    monkeypatch.setattr(lowering, "plan_contraction", forced)
+    monkeypatch.setattr(schedules, "plan_contraction", forced)
     m, k, n = (132, 76, 68) if (number + sum(transposed)) % 2 else (131, 77, 65)
     a, b = normal(m, k), normal(k, n, seed=1)
     model = compiled(product(transposed, (m, k, n)), target="cuda", precision=precision)

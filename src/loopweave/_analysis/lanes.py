@@ -25,7 +25,7 @@ REDUCTIONS: dict[str, tuple[str, float | None]] = {
     "arith.maxui": ("maxui", None), "arith.minui": ("minui", None),
     "arith.andi": ("and", None), "arith.ori": ("or", None),
 }  # fmt: skip
-_ELEMENTWISE = ("arith.", "math.")
+_ELEMENTWISE = ("arith.", "math.", "host.dot")
 
 
 @dataclass

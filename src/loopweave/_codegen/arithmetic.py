@@ -9,6 +9,7 @@ from xdsl.dialects.builtin import DenseIntOrFPElementsAttr
 from xdsl.ir import Attribute, Operation
 
 from loopweave._codegen.llvm_text import FunctionText, literal, overload, type_name, with_lanes
+from loopweave._codegen.word_products import emit_word_product
 from loopweave._ir import types
 from loopweave._ir.arith_ops import CmpfOp, CmpiOp
 
@@ -55,6 +56,10 @@ def emit_arithmetic(text: FunctionText, op: Operation, values: Sequence[str]) ->
     kind = op.results[0].type
     result = type_name(kind)
     operands = [(type_name(operand.type), value) for operand, value in zip(op.operands, values)]
+    if op.name == "host.dot":
+        return emit_word_product(text, op, values)
+    if op.name == "host.clock":
+        return text.call("i64", "lw_clock", [])
     if dialect not in ("arith", "math"):
         return _vector_op(text, op, name, operands) if dialect == "vector" else None
     if name in _INSTRUCTIONS:

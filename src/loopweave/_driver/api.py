@@ -46,7 +46,7 @@ def compile(
         target: `"cpu"`, `"cuda"` for the first NVIDIA GPU, or `"simt"` for the GPU's kernels on the CPU.
         threads: By default, the cores that this process may use.
         dims: Sizes for named dimensions. The others stay dynamic.
-        precision: `"fp32"` for the model's own types, or `"tf32"` for contractions on a GPU's tensor cores.
+        precision: `"fp32"` for the model's own types. Products can also take `"bf16"` on a CPU, or `"tf32"` on a GPU.
         cache: Whether to use the disk cache, in `$LOOPWEAVE_CACHE` or else the user's cache folder.
         cpu: The instruction set: `"host"`, `"x86-64-v2"`, `"x86-64-v3"`, `"x86-64-v4"` or `"aarch64"`.
         gpu: The oldest GPU that the code must run on.
@@ -56,11 +56,17 @@ def compile(
         LoopweaveError: If the model cannot be read or compiled, or an option is wrong.
     """
     options = make_options(target, cpu, dims, precision, fuse, gpu)
-    count = available_cores() if threads is None else whole_number(threads, "threads", 1, MAX_THREADS)
+    return load_model(open_source(model), options, thread_count(threads), cache)
+
+
+def thread_count(threads: int | None) -> int:
+    return available_cores() if threads is None else whole_number(threads, "threads", 1, MAX_THREADS)
+
+
+def load_model(source: Source, options: Options, count: int, cache: bool) -> Model:
     if missing := missing_on_host(options.cpu):
-        raise LoopweaveError(f"this machine cannot run code for {cpu}: it lacks {', '.join(missing)}")
-    source = open_source(model)
-    if target == "cuda":
+        raise LoopweaveError(f"this machine cannot run code for {options.cpu.cpu}: it lacks {', '.join(missing)}")
+    if options.target == "cuda":
         require_cuda_driver()
     executable = Executable(obtain(source, options, cache), count)
     # Keeping a file mapped would count its pages as the model's memory, so it is opened anew when needed.

@@ -9,6 +9,7 @@ no lock.
 from __future__ import annotations
 
 import functools
+import itertools
 import json
 import logging
 import mmap
@@ -49,10 +50,10 @@ def _digest(parts: Iterable[Any]) -> bytes:
     return state.digest()
 
 
-def _read_once(data: memoryview) -> Iterator[memoryview]:
+def _read_once(data: memoryview, skip: int = 0) -> Iterator[memoryview]:
     """In pieces. Those of a mapped file are let go again, or they would count as the model's memory."""
     for start in range(0, len(data), _PIECE):
-        yield data[start : start + _PIECE]
+        yield data[max(start, skip) : start + _PIECE]
         if isinstance(data.obj, mmap.mmap):
             with suppress(OSError):
                 data.obj.madvise(mmap.MADV_DONTNEED, start, min(_PIECE, len(data) - start))
@@ -152,7 +153,7 @@ def _write(path: Path, manifest: Any, payload: Sequence[Any]) -> None:
 def _read(path: Path) -> tuple[Any, memoryview]:
     data = map_file(path)
     checksum, rest = data[:_CHECKSUM_BYTES], data[_CHECKSUM_BYTES:]
-    if checksum != _digest([path.name.encode(), rest]):
+    if checksum != _digest(itertools.chain([path.name.encode()], _read_once(data, _CHECKSUM_BYTES))):
         raise ValueError("damaged")
     end = 8 + int.from_bytes(rest[:8], "little")
     return json.loads(bytes(rest[8:end])), rest[end:]

@@ -18,6 +18,7 @@ from loopweave._driver import api
 from loopweave._driver.arrays import make_up_inputs, read_arrays, write_arrays
 from loopweave._driver.bench import compare
 from loopweave._driver.options import PRECISIONS, STAGES, TARGETS, make_options
+from loopweave._driver.profile import format_profile, profile
 from loopweave._runtime.model import Model
 from loopweave._support.cores import available_cores
 from loopweave._support.errors import LocatedError, LoopweaveError
@@ -116,12 +117,20 @@ def run_command(model: Path, inputs: Path | None, output: Path | None, **options
 @_threads_option
 @click.option("--against", default="", metavar="onnxruntime,openvino", help="Engines to time beside loopweave.")
 @click.option("--json", "as_json", is_flag=True, help="Print the figures as JSON.")
+@click.option("--profile", "by_kernel", is_flag=True, help="Time each kernel instead.")
 def bench_command(
-    model: Path, inputs: Path | None, threads: int | None, against: str, as_json: bool, **options: Any
+    model: Path, inputs: Path | None, threads: int | None, against: str, as_json: bool, by_kernel: bool, **options: Any
 ) -> None:
     """Measure a model's latency."""
     threads = available_cores() if threads is None else threads
     feeds = _feeds(model, api.compile(model, threads=threads, **options), inputs)
+    if by_kernel:
+        if against or options.pop("target") != "cpu":
+            raise LoopweaveError("--profile times the target 'cpu', and nothing beside it")
+        del options["gpu"]
+        kernels = profile(model, feeds, threads=threads, **options)
+        click.echo(json.dumps([*map(asdict, kernels)], indent=2) if as_json else format_profile(kernels))
+        return
     timings = compare(model, feeds, [peer.strip() for peer in against.split(",") if peer], threads, options)
     if as_json:
         figures = [asdict(timing) for timing in timings]

@@ -10,6 +10,7 @@ from typing import Any
 from loopweave._support.errors import LoopweaveError
 from loopweave._support.symbolic import MAX_DIMENSION
 from loopweave._support.target import DEFAULT_GPU, Gpu, Target, find_gpu, find_target
+from loopweave._support.words import has_words
 
 _COMMON = ("graph", "krnl", "affine")
 STAGES_OF = {
@@ -18,7 +19,7 @@ STAGES_OF = {
     "simt": (*_COMMON, "gpu", "vector", "llvm", "asm"),
 }
 TARGETS = tuple(STAGES_OF)
-PRECISIONS = ("fp32", "tf32")
+PRECISIONS = ("fp32", "bf16", "tf32")
 STAGES = tuple(dict.fromkeys(stage for stages in STAGES_OF.values() for stage in stages))
 
 
@@ -32,6 +33,7 @@ class Options:
     fuse: bool = True
     overridden: tuple[str, ...] = ()
     """Inputs that are fed although they have default values."""
+    timed: bool = False
 
 
 def whole_number(value: Any, what: str, least: int, most: int) -> int:
@@ -51,6 +53,14 @@ def make_options(
             raise LoopweaveError(f"the {what} {value!r} is not supported", hint=f"choose from: {', '.join(choices)}")
     if precision == "tf32" and target != "cuda":
         raise LoopweaveError("the precision 'tf32' needs tensor cores, and so the target 'cuda'")
+    if precision == "bf16" and (target != "cpu" or not has_words("bf16", find_target(cpu))):
+        whose = (
+            f"the target {target!r}" if target != "cpu" else "this processor" if cpu == "host" else f"the cpu {cpu!r}"
+        )
+        raise LoopweaveError(
+            f"the precision 'bf16' needs the instructions of AVX512_BF16 or of Arm's BF16, which {whose} lacks",
+            hint="use the precision 'fp32'",
+        )
     if not isinstance(dims, Mapping | None):
         raise LoopweaveError(f"dims must map names to sizes, not be a {type(dims).__name__}")
     fixed = {

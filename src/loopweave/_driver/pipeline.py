@@ -25,13 +25,16 @@ from loopweave._driver.options import STAGES_OF, Options
 from loopweave._driver.passes import ModulePass, Pass
 from loopweave._driver.progress import Progress
 from loopweave._frontend.importer import import_model
+from loopweave._graph.nodes import Graph
 from loopweave._graph.printer import format_graph
+from loopweave._ir import krnl
 from loopweave._ir.diagnostics import error_at, showing_source, within_limits
 from loopweave._ir.nesting import functions_in
 from loopweave._ir.parser import parse_module
 from loopweave._ir.printer import format_op
 from loopweave._ir.verifier import verify
 from loopweave._lowering import entry_point, model
+from loopweave._lowering.schedules import GpuSchedule
 from loopweave._lowering.weights import Weights
 from loopweave._passes.check_bounds import check_bounds
 from loopweave._passes.dead_code import remove_dead_code
@@ -95,7 +98,7 @@ def run_passes(module: ModuleOp, passes: Sequence[Pass]) -> None:
                 transform.run(module)
         else:
             for function in functions_in(module):
-                if function.sym_name.data != entry_point.ENTRY:
+                if krnl.FINAL not in function.attributes:
                     with within_limits(function):
                         transform(function)
         if verifies:
@@ -110,14 +113,19 @@ class _Loops:
     weights: Weights
 
 
+def _graph_of(source: Source, options: Options) -> Graph:
+    cpu = options.cpu if options.target == "cpu" else None
+    return import_model(source, options.dims, options.overridden, cpu, options.precision == "bf16")
+
+
 @contextmanager
 def _as_loops(source: Source, options: Options) -> Iterator[_Loops]:
     """The model as krnl loops. An error about them that is raised inside shows the line that it stems from."""
     if not source.is_mlir:
-        graph = import_model(source, options.dims, options.overridden)
-        for_gpu = model.GpuSchedule(options.gpu, tensor_cores=options.precision == "tf32")
-        module, weights = model.lower_graph(graph, options.cpu if options.target == "cpu" else for_gpu)
-        yield _Loops(module, model.ENTRY, graph.signature, weights)
+        for_gpu = GpuSchedule(options.gpu, tensor_cores=options.precision == "tf32")
+        target = options.cpu if options.target == "cpu" else for_gpu
+        module, weights, signature = model.lower_graph(_graph_of(source, options), target, timed=options.timed)
+        yield _Loops(module, model.ENTRY, signature, weights)
         return
     text = decode_text(source.data, source.name)
     with showing_source(source.name, text):
@@ -151,7 +159,7 @@ def emit(source: Source, options: Options, stage: str) -> str:
     if stage == "graph":
         if source.is_mlir:
             raise LoopweaveError(f"{source.name} is made of loops, so it has no graph stage")
-        return format_graph(import_model(source, options.dims))
+        return format_graph(_graph_of(source, options))
     cpu, gpu = options.cpu, options.gpu
     with _as_loops(source, options) as loops:
         for reached, passes in _stages(source, options).items():

@@ -19,14 +19,24 @@ from loopweave._support.errors import ModelError
 from loopweave._support.signature import Port, Signature, format_shape
 from loopweave._support.source import Source
 from loopweave._support.symbolic import Dim, bounds, symbol
+from loopweave._support.target import Target
 
 OLDEST_OPSET = 7
 _MAX_ELEMENTS = 2**48
 
 
-def import_model(source: Source, dims: Mapping[str, int], overridden: Collection[str] = ()) -> Graph:
-    """`dims` fixes named dimensions. `overridden` names the inputs whose default values are not to be used."""
-    with building(source.name) as scope:
+def import_model(
+    source: Source,
+    dims: Mapping[str, int],
+    overridden: Collection[str] = (),
+    target: Target | None = None,
+    bf16: bool = False,
+) -> Graph:
+    """`dims` fixes named dimensions. `overridden` names the inputs whose default values are not to be used.
+
+    With a CPU as `target`, products take the forms that suit it.
+    """
+    with building(source.name, target, bf16) as scope:
         return _Importer(source, scope, dims).run(parse_model(source), overridden)
 
 

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import TypeAlias
 
-from loopweave._graph.folding import scalar_of, static
+from loopweave._graph.folding import scalar_of, static, value_of
 from loopweave._graph.grouping import Axis, Group, form_groups
 from loopweave._graph.nodes import (
     Assemble,
@@ -23,7 +23,7 @@ from loopweave._graph.nodes import (
     View,
     dense_strides,
 )
-from loopweave._support.symbolic import Dim, estimate, product, symbol
+from loopweave._support.symbolic import Dim, estimate, product, substitute, symbol
 
 
 @dataclass(frozen=True)
@@ -79,6 +79,9 @@ class Step:
     output: int | None
     complaint: str
     """The error to raise if the step fails at run time; empty if it cannot."""
+    words: str = ""
+    table: bytes = b""
+    """The values of a product's second operand, if it is to be written out."""
 
 
 @dataclass(frozen=True)
@@ -103,6 +106,12 @@ class Launch:
     """For a rearranged buffer, its elements in order. Otherwise the flat range that the kernel may touch."""
     sizes: Shape
     origins: tuple[str, ...]
+    shifts: Shape = ()
+    """For one slice of a chain, the elements by which each buffer starts later."""
+
+    def size(self, size: Dim) -> Dim:
+        """One of the kernel's sizes, in terms of the model's."""
+        return substitute(size, lambda name: self.sizes[self.kernel.symbols.index(name)])
 
 
 def plan_launches(graph: Graph) -> list[Launch]:
@@ -173,7 +182,12 @@ class _Describer:
         if node in self.stored:
             output = self._buffer(self._over_axes(node, self.homes.get(node) or View.of(node)))
         spans_inner = self.group.spans_inner(node)
-        return Step(op, tuple(arguments), node.dtype, isinstance(node, Reduce), spans_inner, output, complaint)
+        step = Step(op, tuple(arguments), node.dtype, isinstance(node, Reduce), spans_inner, output, complaint)
+        if isinstance(node, Reduce) and node.is_table:
+            table = self._over_axes(node, node.operands[1])
+            known = value_of(table.permute([axis for axis in range(table.rank) if table.strides[axis] != 0]))
+            return replace(step, table=b"" if known is None else known.tobytes())
+        return replace(step, words=node.words) if isinstance(node, Reduce) else step
 
     def _argument(self, reader: Node, operand: View) -> Argument:
         if operand.node in self.group.members:

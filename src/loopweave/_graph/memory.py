@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from loopweave._graph.chains import Chain
 from loopweave._graph.kernels import Launch
 from loopweave._graph.nodes import Constant, Graph, Input, Node
 from loopweave._support.symbolic import Dim, estimate, maximum, product, round_up
@@ -39,7 +40,7 @@ def _choose(free: list[_Slot], size: int) -> _Slot:
     return largest
 
 
-def plan_memory(graph: Graph, launches: Sequence[Launch]) -> MemoryPlan:
+def plan_memory(graph: Graph, launches: Sequence[Launch | Chain]) -> MemoryPlan:
     outputs = set(graph.outputs)
     touched = [
         [v.node for v in launch.buffers if not isinstance(v.node, Input | Constant) and v.node not in outputs]

@@ -81,6 +81,10 @@ class Reduce(Node):
     """
 
     op: str = field(kw_only=True)
+    words: str = field(default="", kw_only=True)
+    """For narrow operands, the kind of product that takes them a 32-bit word at a time."""
+    is_table: bool = field(default=False, kw_only=True)
+    """The second operand is a small constant, whose zeros may be skipped."""
 
 
 @dataclass(eq=False, repr=False)

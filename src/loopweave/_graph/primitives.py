@@ -10,10 +10,11 @@ from typing import Any
 import numpy as np
 
 from loopweave._graph.folding import MAX_FOLDED_ELEMENTS, foldable, sizes_of, static, value_of
+from loopweave._graph.narrow import INT32, converted, fills_words
 from loopweave._graph.nodes import FLOAT32, INT64, Assemble, Constant, Gather, Iota, Reduce, Shape, dense_strides
 from loopweave._graph.scalar_ops import SCALAR_OPS, identity_of
 from loopweave._graph.scope import common_shape, current_scope, invalid, require_equal, require_le
-from loopweave._graph.tensor import Tensor, constant, copy, full, readable, sizes
+from loopweave._graph.tensor import Tensor, apply, constant, copy, full, readable, sizes
 from loopweave._support.signature import format_shape
 from loopweave._support.symbolic import Dim, dot, provably_le
 
@@ -64,21 +65,29 @@ def _reduce_trailing(op: str, x: Tensor, rank: int) -> Tensor:
     return Tensor.of(current_scope().add(Reduce(x.dtype, x.shape[:rank], (readable(x),), op=op), op))
 
 
-def contract(lhs: Tensor, rhs: Tensor, summed: int) -> Tensor:
-    """The broadcast product, summed over the last `summed` axes. The result is row-major."""
-    if lhs.dtype != rhs.dtype or lhs.dtype.kind == "b":
+def contract(lhs: Tensor, rhs: Tensor, summed: int, *, words: str = "", is_table: bool = False) -> Tensor:
+    """The broadcast product, summed over the last `summed` axes. The result is row-major.
+
+    With `words` the operands are narrow integers of that kind of product, and the result is int32.
+    """
+    if not words and (lhs.dtype != rhs.dtype or lhs.dtype.kind == "b"):
         raise invalid(f"cannot multiply {lhs.dtype} by {rhs.dtype}")
-    shape = common_shape([lhs.shape, rhs.shape])
+    scope, shape, dtype = current_scope(), common_shape([lhs.shape, rhs.shape]), INT32 if words else lhs.dtype
     rank = len(shape) - summed
     if 0 in shape:
-        return full(shape[:rank], 0, lhs.dtype)
-    operands = [_stored(widened(operand)).broadcast(shape) for operand in (lhs, rhs)]
-    order = [*range(rank), *operands[0].memory_order(range(rank, len(shape)))]
-    if foldable(operands, shape) and math.prod(static(shape) or ()) <= MAX_FOLDED_ELEMENTS:
-        return reduce("add", operands[0] * operands[1], order[rank:]).permute(range(rank)).cast(lhs.dtype)
-    views = tuple(readable(operand.permute(order)) for operand in operands)
-    node = Reduce(operands[0].dtype, shape[:rank], views, op="dot")
-    return Tensor.of(current_scope().add(node, "dot")).cast(lhs.dtype)
+        return full(shape[:rank], 0, dtype)
+    x, y = (_stored(widened(operand)).broadcast(shape) for operand in (lhs, rhs))
+    inner = x.memory_order(axis for axis in range(rank, len(shape)) if shape[axis] != 1)
+    x, y = (operand.permute([*range(rank), *inner]) for operand in (x, y))
+    if words and (scope.target is None or not fills_words(x, y, rank, INT32.itemsize // x.dtype.itemsize)):
+        words, (x, y) = "", (converted(operand, lambda whole: whole.cast(INT32)) for operand in (x, y))
+    if foldable([x, y], shape) and math.prod(static(shape) or ()) <= MAX_FOLDED_ELEMENTS:
+        return reduce("add", x * y, range(rank, x.rank)).permute(range(rank)).cast(dtype)
+    total = INT32 if words else x.dtype
+    if scope.bf16 and total == FLOAT32 and not is_table and fills_words(x, y, rank, 2):
+        words, (x, y) = "bf16", (converted(operand, lambda whole: apply("to_bf16", whole)) for operand in (x, y))
+    node = Reduce(total, shape[:rank], (readable(x), readable(y)), op="dot", words=words, is_table=is_table)
+    return Tensor.of(scope.add(node, ("dot", words, is_table))).cast(dtype)
 
 
 def _stored(x: Tensor) -> Tensor:

@@ -15,6 +15,7 @@ from loopweave._graph.nodes import DType
 from loopweave._support.symbolic import Dim, maximum, minimum, provably_different, provably_le
 
 _FLOATS, _INTEGERS, _NUMBERS, _BITS, _ANY = "f", "iu", "fiu", "biu", "bfiu"
+BF16_NAN = 0x7FC0
 
 
 class Undecided(Exception):
@@ -28,6 +29,8 @@ class ScalarOp:
     on_arrays: Callable[..., Any]
     on_sizes: Callable[..., Dim] | None = None
     compares: bool = False
+    gives: DType | None = None
+    """Where that is not the operands' type."""
 
 
 def _refuse_zero(divisor: NDArray[Any]) -> None:
@@ -43,6 +46,11 @@ def _divide(lhs: NDArray[Any], rhs: NDArray[Any]) -> Any:
 def _remainder(lhs: NDArray[Any], rhs: NDArray[Any]) -> Any:
     _refuse_zero(rhs)
     return np.fmod(lhs, rhs)
+
+
+def _to_bf16(x: NDArray[np.float32]) -> Any:
+    bits = np.asarray(x).view(np.uint32)
+    return np.where(np.isnan(x), BF16_NAN, (bits + 0x7FFF + (bits >> 16 & 1)) >> 16)
 
 
 def _decide(holds: bool, fails: bool) -> int:
@@ -77,6 +85,8 @@ _FLOAT_FUNCTIONS: dict[str, Callable[..., Any]] = {
 SCALAR_OPS: dict[str, ScalarOp] = {
     # Converts to the node's type; between equal types it copies.
     "cast": ScalarOp(_ANY, lambda value: value, lambda value: value),
+    # The bits of the nearest bfloat16.
+    "to_bf16": ScalarOp(_FLOATS, _to_bf16, gives=np.dtype(np.uint16)),
     "select": ScalarOp(_ANY, np.where, lambda test, yes, no: yes if test else no),
     "add": ScalarOp(_NUMBERS, np.add, operator.add),
     "sub": ScalarOp(_NUMBERS, np.subtract, operator.sub),

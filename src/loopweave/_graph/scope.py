@@ -6,20 +6,38 @@ from collections.abc import Hashable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 from loopweave._graph.nodes import Node, Shape
 from loopweave._support.errors import ModelError
 from loopweave._support.signature import Guard, format_shape
 from loopweave._support.symbolic import Call, Dim, as_atom, provably_different, provably_le
+from loopweave._support.target import Target
+
+if TYPE_CHECKING:
+    from loopweave._graph.tensor import Tensor
 
 MAX_RANK = 32
+
+
+@dataclass(frozen=True)
+class Quantized:
+    """It stands for `(values - zero) * scale`. All three have one shape."""
+
+    values: Tensor
+    scale: Tensor
+    zero: Tensor
 
 
 @dataclass
 class Scope:
     source: str
+    target: Target | None = None
+    """The CPU that the graph is for, if it is for one."""
+    bf16: bool = False
     origin: str = ""
     guards: dict[tuple[Dim, bool], Guard] = field(default_factory=dict)
+    dequantized: dict[Tensor, Quantized] = field(default_factory=dict)
     _known: dict[object, Node] = field(default_factory=dict)
     _depths: dict[Node, int] = field(default_factory=dict)
 
@@ -49,8 +67,8 @@ def current_scope() -> Scope:
 
 
 @contextmanager
-def building(source: str) -> Iterator[Scope]:
-    token = _current.set(Scope(source))
+def building(source: str, target: Target | None = None, bf16: bool = False) -> Iterator[Scope]:
+    token = _current.set(Scope(source, target, bf16))
     try:
         yield _current.get()
     finally:

@@ -101,7 +101,7 @@ def where(condition: Tensor, yes: Operand, no: Operand) -> Tensor:
 def apply(op: str, *operands: Operand) -> Tensor:
     """A scalar op on every element, with broadcasting."""
     tensors = _promote(op, operands)
-    return _map(op, tensors, BOOL if SCALAR_OPS[op].compares else tensors[0].dtype)
+    return _map(op, tensors, BOOL if SCALAR_OPS[op].compares else SCALAR_OPS[op].gives or tensors[0].dtype)
 
 
 def copy(source: View) -> Tensor:

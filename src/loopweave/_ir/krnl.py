@@ -47,6 +47,8 @@ from loopweave._ir.affine_ops import (
 )
 
 # What a schedule leaves on an `affine.for`.
+FINAL = "krnl.final"
+"""Marks a function that only calls kernels, which passes leave alone."""
 PARALLEL = "krnl.parallel"
 UNROLL = "krnl.unroll"
 MAX_LOOPS = 64

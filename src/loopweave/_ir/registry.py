@@ -5,7 +5,7 @@ from __future__ import annotations
 from xdsl.dialects import affine, arith, builtin, cf, func, math, memref, scf, vector
 from xdsl.ir import Operation
 
-from loopweave._ir import affine_ops, arith_ops, func_ops, gpu_ops, krnl, llvm, memref_ops, nvvm, simt
+from loopweave._ir import affine_ops, arith_ops, func_ops, gpu_ops, host_ops, krnl, llvm, memref_ops, nvvm, simt
 
 DIALECTS = (
     builtin.Builtin,
@@ -22,6 +22,7 @@ DIALECTS = (
     llvm.LLVM,
     nvvm.NVVM,
     simt.SIMT,
+    host_ops.HOST,
 )
 OPS: dict[str, type[Operation]] = {op.name: op for dialect in DIALECTS for op in dialect.operations}
 OPS |= {op.name: op for module in (affine_ops, arith_ops, func_ops, memref_ops) for op in module.OVERRIDES}

@@ -7,10 +7,11 @@ from dataclasses import dataclass
 
 from xdsl.ir import SSAValue
 
+from loopweave._graph.kernels import Load
 from loopweave._ir import types
 from loopweave._ir.krnl_builder import Loop
 from loopweave._lowering.kernel_function import KernelFunction
-from loopweave._lowering.scalars import instructions_of, lower_scalar
+from loopweave._lowering.scalars import instructions_of, multiply_add
 from loopweave._lowering.tiling import Tiling
 from loopweave._support.symbolic import Dim, ceil_div, flatten, maximum, minimum, product, round_up, unflatten
 from loopweave._support.target import Target
@@ -38,10 +39,11 @@ def lower_contraction(function: KernelFunction, tiling: Tiling, target: Target) 
 class _Contraction:
     def __init__(self, function: KernelFunction, tiling: Tiling, target: Target) -> None:
         self.function, self.tiling, self.roles = function, tiling, tiling.roles
-        self.b, self.kernel = function.b, function.kernel
+        self.b, self.kernel, self.target = function.b, function.kernel, target
         self.sum_step = next(number for number, step in enumerate(self.kernel.steps) if step.op == "dot")
         self.dtype = self.kernel.steps[self.sum_step].dtype
         self.element = types.from_dtype(self.dtype)
+        self.factor = types.from_dtype(self.kernel.buffers[self.roles.packed].dtype)
         self.prepacked = self.kernel.buffers[self.roles.packed].rearranged
         self.depths = function.extents[len(self.kernel.outer) :]
         self.columns = function.extents[self.roles.column]
@@ -89,7 +91,7 @@ class _Contraction:
         tasks = [*panels[:-1], *blocks, panels[-1]]
         with b.nest(tasks, parallel=len(tasks)) as task:
             *batch, line_block, row_block, number = task.indices
-            panel = (weights, [*batch, number]) if self.prepacked else (b.alloc(self.element, panel_shape), [])
+            panel = (weights, [*batch, number]) if self.prepacked else (b.alloc(self.factor, panel_shape), [])
             column, first_line = number * tiling.width, line_block * tiling.block_lines
             if not self.prepacked:
                 self._pack(_Place(batch, 0, column, panel, 0))
@@ -104,7 +106,7 @@ class _Contraction:
         if (valid := self._valid_columns(place)) != self.tiling.width:
             # Whatever lay in the spare lanes might be subnormal, and slow every product down.
             with b.nest([*self.depths, self.tiling.width]) as body:
-                b.write(b.constant(0, self.element), panel, body.indices)
+                b.write(b.constant(0, self.factor), panel, body.indices)
         with b.nest([*self.depths, valid]) as body:
             *sums, lane = body.indices
             b.write(self.function.read(self.roles.packed, self._point(place, 0, lane, sums)), panel, body.indices)
@@ -136,7 +138,7 @@ class _Contraction:
             self._epilogue(place, sums, top, height, minimum(height, self.rows - top) if overhangs else height)
 
     def _accumulate(self, place: _Place, sums: SSAValue, top: Dim, rows: Loop, overhangs: bool, ahead: Dim) -> None:
-        b, tiling = self.b, self.tiling
+        b, tiling, step_of_sum = self.b, self.tiling, self.kernel.steps[self.sum_step]
         *outer, last, lanes = b.define_loops([(0, extent) for extent in (*self.depths, tiling.width)])
         turns, steps = b.block(last, tiling.unroll)
         b.unroll(steps, lanes)
@@ -150,8 +152,8 @@ class _Contraction:
                 source = self._point(place, minimum(row, self.rows - 1) if overhangs else row, lane, depth)
                 panel, leading = place.panel
                 factors = [self.function.read(self.roles.streamed, source), b.read(panel, [*leading, *depth, lane])]
-                term = lower_scalar(b, "mul", factors, self.dtype, self.dtype)
-                total = lower_scalar(b, "add", [b.read(sums, [row - top, lane]), term], self.dtype, self.dtype)
+                factors = factors[:: 1 if step_of_sum.arguments[0] == Load(self.roles.streamed) else -1]
+                total = multiply_add(b, step_of_sum, factors, b.read(sums, [row - top, lane]), self.target)
                 b.write(total, sums, [row - top, lane])
 
     def _epilogue(self, place: _Place, sums: SSAValue, top: Dim, height: int, valid_rows: Dim) -> None:

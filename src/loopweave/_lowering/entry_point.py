@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 from xdsl.dialects import func
-from xdsl.dialects.builtin import ModuleOp, SymbolRefAttr
+from xdsl.dialects.builtin import ModuleOp, SymbolRefAttr, UnitAttr
 from xdsl.ir import Attribute
 
 from loopweave._analysis.effects import final_users
@@ -63,6 +63,7 @@ def lower_entry_point(module: ModuleOp, dims: Mapping[str, int], *, gets_copies:
     # As for a model: the inputs and the (empty) weights as bytes, then the symbols' values.
     raw = [types.flat(types.integer(8))] * (len(inputs) + 1)
     entry = func.FuncOp(ENTRY, (raw + [types.INDEX] * len(symbols), list(kind.outputs)))
+    entry.attributes[krnl.FINAL] = UnitAttr()
     b, values, operands = Builder(entry), dict(zip(symbols, entry.args[len(raw) :])), []
     for port, argument, memory in zip(inputs, function.args, entry.args):
         stated = zip(port.shape, types.shape_of(argument.type))

@@ -149,15 +149,8 @@ class _Contraction:
             b.guarded(edges, lambda: self._finish(sums, cell, self._point(whole)))
 
     def _finish(self, sums: SSAValue, cell: Sequence[Dim], point: Sequence[Dim]) -> None:
-        b, results = self.b, dict[int, SSAValue]()
-        for number, step in enumerate(self.function.kernel.steps):
-            if step.op == "dot":
-                parts = (Number(b, b.read(sums, [group, *cell])) for group in range(self.tile.groups))
-                results[number] = functools.reduce(Number.__add__, parts).value
-            else:
-                results[number] = self.function.compute(step, point, results.__getitem__)
-            if step.output is not None:
-                self.function.write(results[number], step.output, point)
+        parts = (Number(self.b, self.b.read(sums, [group, *cell])) for group in range(self.tile.groups))
+        self.function.finish_point(functools.reduce(Number.__add__, parts).value, point)
 
 
 def _access_of(operand: Operand) -> tuple[int | None, int | None]:

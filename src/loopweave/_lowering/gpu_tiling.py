@@ -15,7 +15,7 @@ from dataclasses import dataclass
 from loopweave._graph.kernels import Kernel, Launch, Load
 from loopweave._graph.nodes import FLOAT32
 from loopweave._ir.gpu_ops import SUBGROUP_SIZE
-from loopweave._support.symbolic import Dim, ceil_div, estimate, evaluate, product, substitute
+from loopweave._support.symbolic import Dim, ceil_div, estimate, evaluate, product
 from loopweave._support.target import Gpu
 
 VECTOR = 4
@@ -123,13 +123,13 @@ def _plan(
 
 
 def _operand(launch: Launch, number: int, axes: tuple[int, ...]) -> Operand:
-    kernel, sizes = launch.kernel, dict(zip(launch.kernel.symbols, launch.sizes))
+    kernel = launch.kernel
     buffer = kernel.buffers[number]
     along_depth = abs(estimate(buffer.strides[-1])) <= abs(estimate(buffer.strides[axes[-1]]))
     fastest = len(kernel.extents) - 1 if along_depth else axes[-1]
 
     def is_whole(size: Dim) -> bool:
-        return substitute(size, sizes.__getitem__) % VECTOR == 0
+        return launch.size(size) % VECTOR == 0
 
     # Every tensor starts at an aligned address.
     start = 0 if buffer.rearranged else launch.buffers[number].offset

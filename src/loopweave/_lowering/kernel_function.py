@@ -90,6 +90,14 @@ class KernelFunction:
         values = [self.argument(argument, point, result) for argument in step.arguments]
         return lower_scalar(self.b, step.op, values, self.dtype_of(step.arguments[-1]), step.dtype, step.complaint)
 
+    def finish_point(self, total: SSAValue, point: Point) -> None:
+        """The steps around a contraction whose sum at `point` is `total`."""
+        results: dict[int, SSAValue] = {}
+        for number, step in enumerate(self.kernel.steps):
+            results[number] = total if step.op == "dot" else self.compute(step, point, results.__getitem__)
+            if step.output is not None:
+                self.write(results[number], step.output, point)
+
     def _as_int64(self, index: Dim) -> Number:
         if isinstance(index, int):
             return Number(self.b, self.b.constant(index, types.integer(64)))

@@ -8,7 +8,7 @@ from loopweave._graph.kernels import Step
 from loopweave._graph.scalar_ops import identity_of
 from loopweave._ir import types
 from loopweave._lowering.kernel_function import KernelFunction, Point, ResultReader
-from loopweave._lowering.scalars import lower_scalar
+from loopweave._lowering.scalars import lower_scalar, multiply_add
 
 
 def lower_loops(function: KernelFunction) -> None:
@@ -29,9 +29,10 @@ def lower_loops(function: KernelFunction) -> None:
         with b.nest(function.extents[rank:], initial=[identity]) as body:
             point = [*outer, *body.indices]
             values = [function.argument(argument, point, reader_at(point)) for argument in step.arguments]
-            term = lower_scalar(b, "mul", values, step.dtype, step.dtype) if step.op == "dot" else values[0]
-            combine = "add" if step.op == "dot" else step.op
-            body.yields = [lower_scalar(b, combine, [term, body.carried[0]], step.dtype, step.dtype)]
+            if step.op == "dot":
+                body.yields = [multiply_add(b, step, values, body.carried[0], None)]
+            else:
+                body.yields = [lower_scalar(b, step.op, [values[0], body.carried[0]], step.dtype, step.dtype)]
         return body.results[0]
 
     for number, step in enumerate(kernel.steps):

@@ -2,136 +2,106 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
+from dataclasses import replace
+from typing import Any
 
 from xdsl.dialects import func
-from xdsl.dialects.builtin import ModuleOp, SymbolRefAttr
+from xdsl.dialects.builtin import ModuleOp, SymbolRefAttr, UnitAttr, i64
 from xdsl.ir import SSAValue
 
-from loopweave._graph.folding import static
-from loopweave._graph.kernels import Kernel, Launch, plan_launches
+from loopweave._graph.chains import Chain, form_chains
+from loopweave._graph.kernels import Launch, plan_launches
 from loopweave._graph.memory import plan_memory
-from loopweave._graph.nodes import Constant, Graph, Input, Node, View
-from loopweave._ir import types
+from loopweave._graph.nodes import INT64, Constant, Graph, Input, Node, View
+from loopweave._graph.work import work_of
+from loopweave._ir import krnl, types
 from loopweave._ir.builder import Builder
-from loopweave._lowering.contraction import lower_contraction
-from loopweave._lowering.gpu_contraction import lower_gpu_contraction
-from loopweave._lowering.gpu_tiling import Plan, plan_contraction
-from loopweave._lowering.kernel_function import KernelFunction
-from loopweave._lowering.loops import lower_loops
-from loopweave._lowering.tiling import Tiling, choose_tiling
-from loopweave._lowering.weights import Panels, Weights
+from loopweave._lowering.schedules import GpuSchedule, Lowered, Scheduler
+from loopweave._lowering.weights import Weights
+from loopweave._support.signature import Port, Signature
 from loopweave._support.symbolic import Dim, substitute, symbol
-from loopweave._support.target import Gpu, Target
+from loopweave._support.target import Target
 
 ENTRY = "main_graph"
 
 
-@dataclass(frozen=True)
-class _Lowered:
-    op: func.FuncOp
-    panels: dict[int, Panels]
-    """The layout that it wants for each of its prepacked buffers."""
-
-
-@dataclass(frozen=True)
-class GpuSchedule:
-    gpu: Gpu
-    tensor_cores: bool
-
-
-def lower_graph(graph: Graph, target: Target | GpuSchedule) -> tuple[ModuleOp, Weights]:
+def lower_graph(
+    graph: Graph, target: Target | GpuSchedule, *, timed: bool = False
+) -> tuple[ModuleOp, Weights, Signature]:
     """The entry function takes the inputs, the outputs and the weights as bytes, then the symbols' values."""
-    launches = plan_launches(graph)
-    kernels: dict[object, _Lowered] = {}
-    host = _Host(graph, launches)
-    for launch in launches:
-        # On a GPU the schedule also depends on the alignment of a launch's buffers.
-        plan = None if isinstance(target, Target) else plan_contraction(launch, target.gpu, target.tensor_cores)
-        if (key := (launch.kernel, plan)) not in kernels:
-            if isinstance(target, Target):
-                kernels[key] = _lower_for_cpu(launch.kernel, len(kernels), target)
-            else:
-                kernels[key] = _lower_for_gpu(launch.kernel, len(kernels), plan, target.gpu)
-        host.call(kernels[key], launch)
+    launches, signature, scheduler = plan_launches(graph), graph.signature, Scheduler(target)
+    items: Sequence[Launch | Chain] = form_chains(graph, launches, target) if isinstance(target, Target) else launches
+    if timed:
+        signature = replace(signature, outputs=(*signature.outputs, Port("clock", INT64, (len(items) + 1,))))
+    host, work = _Host(graph, signature, items, scheduler.lower), []
+    for number, item in enumerate([*items, None]):
+        if timed:
+            host.read_clock(number)
+        if item is not None:
+            names = host.run_chain(item) if isinstance(item, Chain) else [host.call(item)]
+            work += [work_of(item, names)] if timed else []
     host.b.create("func.return")
-    return ModuleOp([*(lowered.op for lowered in kernels.values()), host.op]), host.weights
-
-
-def _function_for(kernel: Kernel, number: int, is_tiled: bool) -> KernelFunction:
-    return KernelFunction(f"{'contract' if is_tiled else 'reduce' if kernel.inner else 'map'}_{number}", kernel)
-
-
-def _lower_for_cpu(kernel: Kernel, number: int, target: Target) -> _Lowered:
-    tiling = choose_tiling(kernel, target)
-    function = _function_for(kernel, number, tiling is not None)
-    if tiling is None:
-        lower_loops(function)
-        return _Lowered(function.finish(), {})
-    lower_contraction(function, tiling, target)
-    return _Lowered(function.finish(), _panels(kernel, tiling))
-
-
-def _lower_for_gpu(kernel: Kernel, number: int, plan: Plan | None, gpu: Gpu) -> _Lowered:
-    # Kernels go on running after one has failed, so even an index that the compiler computed may be garbage.
-    steps = (
-        replace(s, complaint=s.complaint or "an index is out of range") if s.op == "gather" else s for s in kernel.steps
-    )
-    function = _function_for(replace(kernel, steps=tuple(steps)), number, plan is not None)
-    if plan is None:
-        lower_loops(function)
-    else:
-        lower_gpu_contraction(function, plan, gpu)
-    return _Lowered(function.finish(), {})
-
-
-def _panels(kernel: Kernel, tiling: Tiling) -> dict[int, Panels]:
-    roles = tiling.roles
-    if not kernel.buffers[roles.packed].rearranged:
-        return {}
-    axes = sorted((*roles.batch, roles.column))
-    shape = static((*(kernel.outer[axis] for axis in axes), *kernel.inner))
-    assert shape is not None
-    return {roles.packed: Panels(shape, axes.index(roles.column), len(kernel.inner), tiling.width)}
+    return ModuleOp([*scheduler.functions, host.op]), host.weights, replace(signature, kernels=tuple(work))
 
 
 class _Host:
-    def __init__(self, graph: Graph, launches: Sequence[Launch]) -> None:
-        signature = graph.signature
+    def __init__(
+        self,
+        graph: Graph,
+        signature: Signature,
+        items: Sequence[Launch | Chain],
+        lower: Callable[[Launch], tuple[Launch, Lowered]],
+    ) -> None:
         buffers = len(signature.inputs) + len(signature.outputs) + 1
         raw = types.flat(types.integer(8))
         self.op = func.FuncOp(ENTRY, ([raw] * buffers + [types.INDEX] * len(signature.symbols), []))
-        self.b = Builder(self.op)
-        self.weights = Weights()
-        self._blob = self.op.args[buffers - 1]
-        self._symbols = dict(zip(signature.symbols, self.op.args[buffers:]))
+        self.op.attributes[krnl.FINAL] = UnitAttr()
+        self.b, self.weights, self._lower = Builder(self.op), Weights(), lower
+        *_, self._last_output, self._blob = None, *self.op.args[:buffers]
+        self._leaves: dict[Any, Dim] = dict(zip(signature.symbols, map(symbol, self.op.args[buffers:])))
 
-        plan = plan_memory(graph, launches)
+        plan = plan_memory(graph, items)
         arena = self.b.alloc(types.integer(8), [symbol(self._index(plan.size))])
         self._homes: dict[Node, tuple[SSAValue, Dim]] = {node: (arena, at) for node, at in plan.offsets.items()}
         self._homes |= {node: (self.op.args[node.position], 0) for node in graph.nodes if isinstance(node, Input)}
         self._homes |= {node: (arg, 0) for node, arg in zip(graph.outputs, self.op.args[len(signature.inputs) :])}
 
     def _index(self, size: Dim) -> SSAValue:
-        return self.b.index(substitute(size, lambda name: symbol(self._symbols[name])))
+        return self.b.index(substitute(size, self._leaves.__getitem__))
 
-    def call(self, lowered: _Lowered, launch: Launch) -> None:
-        operands = []
+    def read_clock(self, number: int) -> None:
+        assert self._last_output is not None
+        self.b.store(self.b.value("host.clock", to=i64), self.b.view(self._last_output, 8 * number, i64, [1]), [0])
+
+    def run_chain(self, chain: Chain) -> list[str]:
+        """Each thread has its own slices of the tensors inside the chain."""
+        b = self.b
+        counts = [symbol(self._index(count)) for count in chain.loops.values()]
+        sizes = [symbol(self._index(count * node.dtype.itemsize)) for node, count in chain.private.items()]
+        with ExitStack() as loops:
+            for index, count in zip(chain.loops, counts):
+                body = loops.enter_context(b.loop([0], [count], attributes={krnl.PARALLEL: UnitAttr()}))
+                self._leaves[index] = body.indices[0]
+            self._homes |= {node: (b.alloc(types.integer(8), [size]), 0) for node, size in zip(chain.private, sizes)}
+            return [self.call(launch) for launch in chain.sliced]
+
+    def call(self, launch: Launch) -> str:
+        """Returns the kernel's name."""
+        (launch, lowered), operands = self._lower(launch), []
         for number, (buffer, view) in enumerate(zip(launch.kernel.buffers, launch.buffers)):
             if buffer.rearranged:
                 panels = lowered.panels.get(number)
-                operands.append(
-                    self._view(view, self._blob, self.weights.place(view, panels), Weights.count(view, panels))
-                )
-                continue
-            if isinstance(view.node, Constant):
-                self._homes[view.node] = (self._blob, self.weights.place(View.of(view.node)))
-            memory, start = self._homes[view.node]
-            operands.append(self._view(view, memory, start + view.offset * view.dtype.itemsize, view.size))
+                memory, start, size = self._blob, self.weights.place(view, panels), Weights.bytes_of(view, panels)
+            else:
+                if isinstance(view.node, Constant):
+                    self._homes[view.node] = (self._blob, self.weights.place(View.of(view.node)))
+                memory, start = self._homes[view.node]
+                start, size = start + view.offset * view.dtype.itemsize, view.size * view.dtype.itemsize
+            start += launch.shifts[number] * view.dtype.itemsize if launch.shifts else 0
+            shift, length = symbol(self._index(start)), symbol(self._index(size // buffer.dtype.itemsize))
+            operands.append(self.b.view(memory, shift, types.from_dtype(buffer.dtype), [length]))
         operands += map(self._index, launch.sizes)
         self.b.create("func.call", operands, [], {"callee": SymbolRefAttr(lowered.op.sym_name)})
-
-    def _view(self, view: View, memory: SSAValue, start: Dim, count: Dim) -> SSAValue:
-        shift, length = symbol(self._index(start)), symbol(self._index(count))
-        return self.b.view(memory, shift, types.from_dtype(view.dtype), [length])
+        return lowered.op.sym_name.data

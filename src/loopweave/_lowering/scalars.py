@@ -6,13 +6,17 @@ import math
 from collections.abc import Sequence
 
 from xdsl.dialects import arith
-from xdsl.dialects.builtin import FloatAttr
-from xdsl.ir import SSAValue
+from xdsl.dialects.builtin import FloatAttr, IntegerAttr, StringAttr, i64
+from xdsl.ir import Attribute, SSAValue
 
+from loopweave._graph.kernels import Step
 from loopweave._graph.nodes import DType
+from loopweave._graph.scalar_ops import BF16_NAN
 from loopweave._ir import types
 from loopweave._ir.builder import Builder, fastmath
 from loopweave._ir.number import Number
+from loopweave._support.target import Target
+from loopweave._support.words import instruction_for
 
 # The op for floats, for signed integers and for unsigned ones.
 _BINARY = {
@@ -56,6 +60,10 @@ def lower_scalar(
     x = Number(b, values[0])
     if op == "cast":
         return _cast(x, source, result).value
+    if op == "to_bf16":
+        bits = x.as_integer()
+        rounded = ((bits + 0x7FFF + ((bits >> 16) & 1)) >> 16).unless(x.differs(x), BF16_NAN)
+        return rounded.convert("arith.trunci", types.integer(16)).value
     if op == "select":
         return b.select(*values)
     if op in _PREDICATES:
@@ -67,6 +75,20 @@ def lower_scalar(
     if op == "abs" and source.kind != "f":
         return x.op("arith.maxsi", 0 - x).value if source.kind == "i" else x.value
     return b.value(f"math.{_MATH_NAMES.get(op, op)}", *values)
+
+
+def multiply_add(
+    b: Builder, step: Step, factors: Sequence[SSAValue], total: SSAValue, target: Target | None
+) -> SSAValue:
+    """One more term of a contraction."""
+    if not step.words:
+        return lower_scalar(
+            b, "add", [total, lower_scalar(b, "mul", factors, step.dtype, step.dtype)], step.dtype, step.dtype
+        )
+    properties: dict[str, Attribute] = {"kind": StringAttr(step.words)}
+    if target is not None and (name := instruction_for(step.words, target)):
+        properties |= {"intrinsic": StringAttr(name), "lanes": IntegerAttr(target.lanes(4), i64)}
+    return b.value("host.dot", *factors, total, properties=properties)
 
 
 def _binary(op: str, x: Number, y: Number, dtype: DType, complaint: str) -> Number:

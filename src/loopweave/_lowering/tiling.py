@@ -14,6 +14,7 @@ from dataclasses import dataclass
 from loopweave._graph.kernels import Kernel, Load
 from loopweave._support.symbolic import Dim, estimate, product
 from loopweave._support.target import Target
+from loopweave._support.words import WORD_PRODUCTS, instruction_for
 
 _MAX_VECTORS = 8
 _MAX_UNROLL = 4
@@ -75,6 +76,9 @@ class _CostModel:
         self.kernel, self.target, self.itemsize = kernel, target, itemsize
         self.lanes = target.lanes(itemsize)
         self.depth = estimate(product(kernel.inner))
+        words = next(step.words for step in kernel.steps if step.op == "dot")
+        is_fused = not words or "dp" in (name := instruction_for(words, target) or "") or "dot" in name
+        self.spare = 0 if is_fused else WORD_PRODUCTS[words].spare_registers
 
     def extent(self, axes: tuple[int, ...]) -> Dim:
         return product(self.kernel.outer[axis] for axis in axes)
@@ -99,7 +103,7 @@ class _CostModel:
         for vectors in range(1, _MAX_VECTORS + 1):
             # A lanewise operand is not padded, so its tiles must not overhang.
             if not roles.lanewise or columns % (vectors * self.lanes) == 0:
-                room = (self.target.vector_registers - vectors - 1) // vectors
+                room = (self.target.vector_registers - vectors - 1 - self.spare) // vectors
                 if roles.lanewise:
                     # Neighbouring windows overlap, so a row of inputs stays in registers beside the sums.
                     room = (self.target.vector_registers - vectors) // (2 * vectors)

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from loopweave._graph.folding import value_of
 from loopweave._graph.memory import ALIGNMENT
-from loopweave._graph.nodes import View
+from loopweave._graph.nodes import DType, View
 
 
 @dataclass(frozen=True)
@@ -23,6 +23,8 @@ class Panels:
     summed: int
     """How many trailing axes are summed over, and so lie inside a panel."""
     width: int
+    dtype: DType
+    """Of an element, which may be a word of several numbers."""
 
     @property
     def packed_shape(self) -> tuple[int, ...]:
@@ -46,16 +48,20 @@ class Weights:
         self._offsets: dict[tuple[View, Panels | None], int] = {}
 
     @staticmethod
-    def count(view: View, panels: Panels | None) -> int:
-        count = view.size if panels is None else math.prod(panels.packed_shape)
-        assert isinstance(count, int)
-        return count
+    def bytes_of(view: View, panels: Panels | None) -> int:
+        size = (
+            view.size * view.dtype.itemsize
+            if panels is None
+            else math.prod(panels.packed_shape) * panels.dtype.itemsize
+        )
+        assert isinstance(size, int)
+        return size
 
     def place(self, view: View, panels: Panels | None = None) -> int:
         """The byte offset at which the view's elements will lie."""
         if (view, panels) not in self._offsets:
             self._offsets[view, panels] = self.size
-            self.size += -(-self.count(view, panels) * view.dtype.itemsize // ALIGNMENT) * ALIGNMENT
+            self.size += -(-self.bytes_of(view, panels) // ALIGNMENT) * ALIGNMENT
         return self._offsets[view, panels]
 
     def write(self, blob: NDArray[np.uint8]) -> None:
@@ -63,8 +69,9 @@ class Weights:
         for (view, panels), offset in self._offsets.items():
             source = value_of(view)
             assert source is not None
-            flat = np.ndarray(self.count(view, panels), view.dtype, blob, offset)
             if panels is None:
-                flat.reshape(source.shape)[...] = source
-            else:
-                panels.pack(source, flat)
+                np.ndarray(source.shape, view.dtype, blob, offset)[...] = source
+                continue
+            if panels.dtype != view.dtype:
+                source = np.ascontiguousarray(source).reshape(-1).view(panels.dtype)
+            panels.pack(source, np.ndarray(panels.packed_shape, panels.dtype, blob, offset))

@@ -18,6 +18,7 @@ from loopweave._support.symbolic import evaluate
 Specialise = Callable[[Mapping[str, int], frozenset[str]], Executable]
 """Compiles the model anew, with some dimensions fixed and some default values overridden."""
 _MAX_PLANS = 1024
+_NONE: frozenset[str] = frozenset()
 
 
 @dataclass(frozen=True)
@@ -61,19 +62,22 @@ class Model:
 
     def run(self, feeds: Mapping[str, ArrayLike] | Sequence[ArrayLike]) -> list[NDArray[Any]]:
         """Run once, on a dict by name or a list in the order of `inputs`. The caller owns the results."""
-        overridden: frozenset[str] = frozenset()
-        if self._specialise and isinstance(feeds, Mapping):
-            overridden = frozenset(self._signature.optional).intersection(feeds)
-            if overridden not in self._variants:
-                self._variants[overridden] = self._specialise({}, overridden)
-        arrays = in_order(feeds, self._variants[overridden].signature.inputs)
-        shapes = tuple([array.shape for array in arrays])
-        plan = self._plans.get((overridden, shapes)) or self._plan(overridden, shapes)
+        plan, arrays = self._prepare(feeds)
         try:
             outputs = [np.empty(shape, dtype) for shape, dtype in plan.outputs]
         except (MemoryError, ValueError) as error:
             raise BackendError(f"out of memory for the outputs: {error}") from None
         return plan.executable.call(arrays, outputs, plan.sizes)
+
+    def _prepare(self, feeds: Mapping[str, ArrayLike] | Sequence[ArrayLike]) -> tuple[_Plan, list[NDArray[Any]]]:
+        overridden = _NONE
+        if self._signature.optional and self._specialise and isinstance(feeds, Mapping):
+            overridden = frozenset(self._signature.optional).intersection(feeds)
+            if overridden not in self._variants:
+                self._variants[overridden] = self._specialise({}, overridden)
+        arrays = in_order(feeds, self._variants[overridden].signature.inputs)
+        shapes = tuple([array.shape for array in arrays])
+        return self._plans.get((overridden, shapes)) or self._plan(overridden, shapes), arrays
 
     def _plan(self, overridden: frozenset[str], shapes: tuple[tuple[int, ...], ...]) -> _Plan:
         executable = self._variants[overridden]

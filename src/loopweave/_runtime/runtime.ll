@@ -44,6 +44,7 @@ declare i32 @madvise(ptr, i64, i32)
 declare ptr @memset(ptr, i32, i64)
 declare void @free(ptr)
 declare i32 @sched_yield()
+declare i32 @clock_gettime(i32, ptr)
 declare i32 @pthread_create(ptr, ptr, ptr, ptr)
 declare i32 @pthread_join(i64, ptr)
 declare i32 @pthread_mutex_init(ptr, ptr)
@@ -184,6 +185,17 @@ define ptr @lw_run(ptr %pool, ptr %words) #0 {
   call void @lw_enter(ptr %worker, ptr %words)
   %message = load atomic ptr, ptr %error monotonic, align 8
   ret ptr %message
+}
+
+define i64 @lw_clock() #0 {
+  %time = alloca { i64, i64 }
+  call i32 @clock_gettime(i32 1, ptr %time) ; CLOCK_MONOTONIC
+  %both = load { i64, i64 }, ptr %time
+  %seconds = extractvalue { i64, i64 } %both, 0
+  %rest = extractvalue { i64, i64 } %both, 1
+  %whole = mul i64 %seconds, 1000000000
+  %nanoseconds = add i64 %whole, %rest
+  ret i64 %nanoseconds
 }
 
 define ptr @lw_device_field(ptr %worker) #0 {

@@ -36,6 +36,15 @@ class Guard:
 
 
 @dataclass(frozen=True)
+class KernelWork:
+    name: str
+    nodes: tuple[str, ...]
+    operations: Dim
+    traffic: Dim
+    """In bytes."""
+
+
+@dataclass(frozen=True)
 class Signature:
     inputs: tuple[Port, ...]
     outputs: tuple[Port, ...]
@@ -45,19 +54,31 @@ class Signature:
     """Inputs that have default values, which were compiled in."""
     returns_outputs: bool = False
     """The code finds the outputs' dynamic sizes and their memory itself, where a model is handed both."""
+    kernels: tuple[KernelWork, ...] = ()
+    """In code that is timed. Its last output is then the clock before each, and after the last."""
 
     def to_json(self) -> Any:
         def ports(group: tuple[Port, ...]) -> Any:
             return [[port.name, port.dtype.name, [to_json(size) for size in port.shape]] for port in group]
 
         guards = [[to_json(guard.slack), guard.exact, guard.message, guard.assumed] for guard in self.guards]
-        return [ports(self.inputs), ports(self.outputs), self.symbols, guards, self.optional, self.returns_outputs]
+        kernels = [[work.name, work.nodes, to_json(work.operations), to_json(work.traffic)] for work in self.kernels]
+        return [
+            ports(self.inputs),
+            ports(self.outputs),
+            self.symbols,
+            guards,
+            self.optional,
+            self.returns_outputs,
+            kernels,
+        ]
 
     @staticmethod
     def from_json(data: Any) -> Signature:
         def ports(group: Any) -> tuple[Port, ...]:
             return tuple(Port(name, np.dtype(kind), tuple(map(from_json, shape))) for name, kind, shape in group)
 
-        inputs, outputs, symbols, guards, optional, returns_outputs = data
+        inputs, outputs, symbols, guards, optional, returns_outputs, kernels = data
         checks = tuple(Guard(from_json(slack), *rest) for slack, *rest in guards)
-        return Signature(ports(inputs), ports(outputs), tuple(symbols), checks, tuple(optional), returns_outputs)
+        work = tuple(KernelWork(name, tuple(nodes), *map(from_json, counts)) for name, nodes, *counts in kernels)
+        return Signature(ports(inputs), ports(outputs), tuple(symbols), checks, tuple(optional), returns_outputs, work)

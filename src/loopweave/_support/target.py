@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import functools
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import ClassVar
 
+from loopweave._support.cores import available_cores
 from loopweave._support.errors import LoopweaveError
 
 KIB = 1024
@@ -23,6 +24,9 @@ class Target:
     vector_registers: int
     l1_bytes: int = 32 * KIB
     l2_bytes: int = 512 * KIB
+    cores: int = 8
+    memory_bytes_per_cycle: int = 4
+    """For one core, while the others read too."""
     cache_line: int = 64
     fma_units: int = 2
     fma_latency: int = 4
@@ -88,7 +92,8 @@ def host() -> Target:
         features = tuple(filter(None, llvm.get_host_cpu_features().flatten().split(",")))
     except RuntimeError:
         features = ()
-    return _describe(architecture, triple, llvm.get_host_cpu_name(), features, _cache_bytes(1), _cache_bytes(2))
+    found = _describe(architecture, triple, llvm.get_host_cpu_name(), features, _cache_bytes(1), _cache_bytes(2))
+    return replace(found, cores=available_cores())
 
 
 def find_target(name: str) -> Target:

@@ -7,6 +7,7 @@ from loopweave._frontend.ops import (  # noqa: F401
     indexing,
     matrices,
     normalization,
+    quantization,
     reductions,
     resize,
     shapes,

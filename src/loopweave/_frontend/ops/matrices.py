@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from loopweave._frontend.registry import lowers
+from loopweave._graph.narrow import INT32, integer_factors, quantized_pair
 from loopweave._graph.nodes import FLOAT64
-from loopweave._graph.primitives import contract
+from loopweave._graph.primitives import contract, reduce
 from loopweave._graph.scope import invalid, require_equal
 from loopweave._graph.tensor import Tensor
 from loopweave._support.signature import format_shape
@@ -16,6 +17,32 @@ def _transposed(x: Tensor) -> Tensor:
 
 @lowers("MatMul")
 def matmul(lhs: Tensor, rhs: Tensor) -> Tensor:
+    return _multiply(lhs, rhs, False, False)
+
+
+def _multiply(a: Tensor, b: Tensor, flips_a: bool, flips_b: bool) -> Tensor:
+    def oriented(x: Tensor, flips: bool) -> Tensor:
+        return _transposed(x) if flips else x
+
+    if b.rank == 2 and not flips_a and (pair := quantized_pair(a, b, 1 - flips_b, a.shape[-1] if a.rank else 1)):
+        x, weights = pair
+        x_zero, scale = x.zero.permute([]), x.scale.permute([]) * weights.scale.permute([1 - flips_b])
+        sums = integer_matmul(x.values, x_zero, oriented(weights.values, flips_b), weights.zero.permute([1 - flips_b]))
+        return sums.cast(a.dtype) * scale
+    return _product(oriented(a, flips_a), oriented(b, flips_b))
+
+
+def integer_matmul(a: Tensor, a_zero: Tensor, b: Tensor, b_zero: Tensor) -> Tensor:
+    factors = integer_factors(
+        a, a_zero, b, b_zero, may_keep_zero=min(a.rank, b.rank) > 1 and a_zero.shape[-1:] in ((), (1,))
+    )
+    sums = _product(factors.x, factors.weights, factors.words)
+    if factors.zero is None:
+        return sums
+    return sums - factors.zero.cast(INT32) * reduce("add", factors.weights.cast(INT32), [b.rank - 2])
+
+
+def _product(lhs: Tensor, rhs: Tensor, words: str = "") -> Tensor:
     problem = f"cannot multiply {format_shape(lhs.shape)} by {format_shape(rhs.shape)}"
     if not lhs.rank or not rhs.rank:
         raise invalid(problem)
@@ -26,7 +53,7 @@ def matmul(lhs: Tensor, rhs: Tensor) -> Tensor:
         if lhs.rank > 1:
             rhs = rhs.unsqueeze(rhs.rank - 2)
         lhs = lhs.unsqueeze(lhs.rank - 1)
-    return contract(lhs, rhs, summed=1)
+    return contract(lhs, rhs, summed=1, words=words)
 
 
 @lowers("Gemm")
@@ -42,7 +69,7 @@ def gemm(
 ) -> Tensor:
     if b.rank != 2:
         raise invalid(f"{format_shape(b.shape)} is not a matrix")
-    result = _scaled(matmul(_transposed(a) if transA else a, _transposed(b) if transB else b), alpha)
+    result = _scaled(_multiply(a, b, bool(transA), bool(transB)), alpha)
     return result if c is None or beta == 0 else result + _scaled(c, beta)
 
 

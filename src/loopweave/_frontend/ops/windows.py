@@ -6,13 +6,20 @@ import functools
 import operator
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
 
 from loopweave._frontend.operands import along, one_of
 from loopweave._frontend.registry import lowers
+from loopweave._graph.folding import value_of
+from loopweave._graph.narrow import INT32, integer_factors, quantized_pair
+from loopweave._graph.nodes import FLOAT32
 from loopweave._graph.primitives import contract, pad, reduce, reshape, widened
 from loopweave._graph.scalar_ops import identity_of
-from loopweave._graph.scope import invalid, require_equal, require_le
+from loopweave._graph.scope import current_scope, invalid, require_equal, require_le
 from loopweave._graph.tensor import Tensor, apply, constant, copy, iota
+from loopweave._graph.winograd import choose_tile, convolve
 from loopweave._support.signature import format_shape
 from loopweave._support.symbolic import Dim, ceil_div, maximum, minimum
 
@@ -68,11 +75,11 @@ def _slides(
     return slides
 
 
-def _windows(x: Tensor, slides: Sequence[_Slide], fill: float, *, channels_last: bool) -> Tensor:
+def _windows(x: Tensor, slides: Sequence[_Slide], fill: Tensor, *, channels_last: bool) -> Tensor:
     """A view with the axes batch, positions..., channel, taps...."""
     order = [0, *range(2, x.rank), 1]
     widths = [(0, 0), (0, 0), *((slide.before, slide.after + slide.overhang) for slide in slides)]
-    padded = pad(x, widths, constant(fill, x.dtype), order if channels_last else None).permute(order)
+    padded = pad(x, widths, fill, order if channels_last else None).permute(order)
     if channels_last and padded.strides[-1] not in (0, 1):
         padded = copy(padded)
     batch, *spatial, channel = padded.strides
@@ -92,10 +99,31 @@ def _channels_second(x: Tensor, rank: int) -> Tensor:
 
 
 @lowers("Conv")
-def convolution(
+def convolution(x: Tensor, weights: Tensor, bias: Tensor | None = None, **window: Any) -> Tensor:
+    if weights.rank > 2 and (pair := quantized_pair(x, weights, 0, weights.shape[1])):
+        first, second = pair
+        sums = integer_convolution(first.values, first.zero.permute([]), second.values, second.zero, **window)
+        result = sums.cast(x.dtype) * along(first.scale.permute([]) * second.scale.permute([0]), 1, x.rank)
+    else:
+        result = _convolve(x, weights, constant(0, x.dtype), "", **window)
+    return result if bias is None else result + along(bias, 1, x.rank)
+
+
+def integer_convolution(x: Tensor, x_zero: Tensor, weights: Tensor, weights_zero: Tensor, **window: Any) -> Tensor:
+    if x_zero.rank:
+        raise invalid("the input has one zero point")
+    factors = integer_factors(x, x_zero, weights, weights_zero)
+    fill = constant(0, factors.x.dtype) if factors.zero is None else factors.zero
+    sums = _convolve(factors.x, factors.weights, fill, factors.words, **window)
+    totals = reduce("add", factors.weights.cast(INT32), range(1, weights.rank)).permute([0])
+    return sums if factors.zero is None else sums - factors.zero.cast(INT32) * along(totals, 1, x.rank)
+
+
+def _convolve(
     x: Tensor,
     weights: Tensor,
-    bias: Tensor | None = None,
+    fill: Tensor,
+    words: str,
     *,
     auto_pad: str = "NOTSET",
     dilations: Sequence[int] | None = None,
@@ -115,18 +143,26 @@ def convolution(
             stated, found, f"kernel_shape is {kernel_shape}, but the weights are {format_shape(weights.shape)}"
         )
     slides = _slides(x, taps, auto_pad, pads, strides, dilations)
+    scope, places = current_scope(), (x.shape[0], *(slide.count for slide in slides))
+    is_plain = group == 1 and [(s.taps, s.stride, s.dilation) for s in slides] == [(3, 1, 1)] * 2 and 0 not in x.shape
+    if is_plain and scope.target and not scope.bf16 and x.dtype == weights.dtype == FLOAT32:
+        known = value_of(weights)
+        if (
+            known is not None
+            and np.isfinite(known).all()
+            and (tile := choose_tile(places, *known.shape[1::-1], scope.target))
+        ):
+            return _channels_second(convolve(x, weights, [slide.before for slide in slides], places[1:], tile), x.rank)
     # Patches that do not overlap are read once, so rearranging them first would gain nothing.
     is_patchwise = group == 1 and all(slide.taps == slide.stride and slide.stride > 1 for slide in slides)
-    windows = _windows(x, slides, 0, channels_last=not is_patchwise)
-    places = windows.shape[: x.rank - 1]
+    windows = _windows(x, slides, fill, channels_last=not is_patchwise)
     patches = reshape(windows, [*places, group, 1, depth, *taps])
     kernels = reshape(weights, [group, filters // group, depth, *taps])
-    result = _channels_second(reshape(contract(patches, kernels, summed=x.rank - 1), [*places, filters]), x.rank)
-    return result if bias is None else result + along(bias, 1, x.rank)
+    return _channels_second(reshape(contract(patches, kernels, x.rank - 1, words=words), [*places, filters]), x.rank)
 
 
 def _pool(op: str, x: Tensor, slides: Sequence[_Slide]) -> Tensor:
-    windows = _windows(x, slides, identity_of(op, x.dtype), channels_last=False)
+    windows = _windows(x, slides, constant(identity_of(op, x.dtype), x.dtype), channels_last=False)
     return _channels_second(reduce(op, windows, range(x.rank, windows.rank)), x.rank)
 
 
