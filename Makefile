@@ -16,10 +16,12 @@ lint: .venv/.has-test
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 
-# The reference models take 1.6 GB, and exporting them needs PyTorch, which gets its own environment.
+# The reference models take 3.2 GB, and exporting them needs PyTorch, which gets its own environment.
 bench: .venv/.has-bench .venv/export/.ready
 	.venv/export/bin/python benchmarks/make_models.py
-	$(BIN)/python benchmarks/run.py
+	.venv/export/bin/python benchmarks/make_models.py --batch 8
+	$(BIN)/python benchmarks/run.py --plot docs/latency.svg
+	$(BIN)/python benchmarks/variations.py
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

@@ -54,7 +54,7 @@ def prepare(name, batch, precision, device, folder):
     torch.manual_seed(0)
     torch.set_num_threads(1)
     kind = getattr(transformers, kind)
-    feeds = {key: np.repeat(value, batch, 0) for key, value in make_inputs().items()}
+    feeds = make_inputs(batch)
     network = make_models.calibrated(kind(kind.config_class(**settings)), make_inputs()).eval()
     make_models.export(folder, network, feeds, output)
     ours = loopweave.compile(folder / "model.onnx", target=device, precision=precision, cache=False)

@@ -12,11 +12,10 @@ import tempfile
 from importlib import metadata
 from pathlib import Path
 
-import fma_limit
-
 from loopweave._driver.arrays import read_arrays, write_arrays
 from loopweave._driver.bench import PEERS, EngineProcess, compare
 from loopweave._driver.bench_engine import peak_megabytes
+from loopweave._driver.profile import machine_limits
 from loopweave._frontend.importer import import_model
 from loopweave._graph.grouping import is_contraction
 from loopweave._runtime.feeds import bind_sizes
@@ -56,15 +55,33 @@ def table(header, rows):
     print("\n".join("| " + " | ".join(line) + " |" for line in lines), end="\n\n", flush=True)
 
 
+def plot(path, names, gains, threads):
+    from matplotlib import pyplot
+
+    pyplot.rcParams |= {"svg.fonttype": "none", "svg.hashsalt": "loopweave"}
+    figure, axes = pyplot.subplots(figsize=(7.5, 3), layout="constrained")
+    for number, (label, colour) in enumerate((("over ONNX Runtime", "#3465a4"), ("over OpenVINO", "#e08a1e"))):
+        places = [position + 0.38 * number - 0.19 for position in range(len(names))]
+        axes.bar_label(axes.bar(places, [row[number] for row in gains], 0.38, label=label, color=colour), fmt="%.2f")
+    axes.axhline(1, color="black", linewidth=0.8, zorder=0)
+    axes.set_xticks(range(len(names)), names)
+    axes.set(ylabel="speed-up", title=f"loopweave in fp32 on {host().cpu}, {threads} threads")
+    axes.margins(y=0.3)
+    axes.spines[["top", "right"]].set_visible(False)
+    axes.legend(ncols=2, frameon=False, loc="upper center")
+    figure.savefig(path, metadata={"Date": None})
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("models", nargs="*", default=MODELS)
     parser.add_argument("--threads", type=int, default=2)
     parser.add_argument("--rounds", type=int, default=8)
+    parser.add_argument("--plot", type=Path, help="where to draw the speed-ups")
     arguments = parser.parse_args()
     threads = arguments.threads
 
-    limit = fma_limit.measure(threads)
+    limit, _ = machine_limits("host", threads)
     versions = ", ".join(f"{name} {metadata.version(name)}" for name in ("loopweave", *PEERS))
     print(f"{platform.machine()} {host().cpu}, {8 * host().vector_bytes}-bit vectors, {threads} threads, fp32")
     print(f"FMA limit {limit:.0f} GFLOP/s; {versions}\n", flush=True)
@@ -82,6 +99,7 @@ def main():
             [name, f"{ours.median_ms:.2f}", f"{unfused.median_ms:.2f}", f"{unfused.median_ms / ours.median_ms:.2f}"]
         )
         gains.append([peer.median_ms / ours.median_ms for peer in peers])
+        gains[-1].append(min(gains[-1]))
         errors += [unfused.error, peers[0].error]
         share = gigaflops(model, feeds) / (ours.median_ms / 1e3) / limit
         weights = sum(file.stat().st_size for file in model.parent.glob("model.onnx*")) / 1e6
@@ -96,7 +114,7 @@ def main():
     means = (f"**{statistics.geometric_mean(column):.2f}**" for column in zip(*gains))
     table(
         ["Model", "loopweave, ms", "ONNX Runtime, ms", "OpenVINO, ms", "Speed-up over ONNX Runtime",
-         "over OpenVINO", "Share of FMA limit", "Error"],
+         "over OpenVINO", "over the faster", "Share of FMA limit", "Error"],
         [*speed, ["geometric mean", "", "", "", *means, "", ""]],
     )  # fmt: skip
     table(
@@ -105,6 +123,8 @@ def main():
         start,
     )  # fmt: skip
     table(["Model", "With fusion, ms", "Without, ms", "Speed-up from fusion"], fusion)
+    if arguments.plot:
+        plot(arguments.plot, arguments.models, gains, threads)
     if not max(errors) <= TOLERANCE:
         sys.exit(f"an output differs from ONNX Runtime's by more than {TOLERANCE}")
 

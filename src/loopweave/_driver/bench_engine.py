@@ -32,10 +32,11 @@ def _onnxruntime(model: str, threads: int, _: dict[str, Any]) -> Runner:
     return lambda feeds: session.run(None, feeds)
 
 
-def _openvino(model: str, threads: int, _: dict[str, Any]) -> Runner:
+def _openvino(model: str, threads: int, options: dict[str, Any]) -> Runner:
     sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]  # Importing it would report usage.
     core = importlib.import_module("openvino").Core()
-    settings = {"INFERENCE_NUM_THREADS": threads, "INFERENCE_PRECISION_HINT": "f32", "PERFORMANCE_HINT": "LATENCY"}
+    precision = "bf16" if options.get("precision") == "bf16" else "f32"
+    settings = {"INFERENCE_NUM_THREADS": threads, "INFERENCE_PRECISION_HINT": precision, "PERFORMANCE_HINT": "LATENCY"}
     request = core.compile_model(model, "CPU", settings).create_infer_request()
     return lambda feeds: request.infer(feeds).to_tuple()
 

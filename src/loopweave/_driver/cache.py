@@ -36,6 +36,7 @@ from loopweave._support.source import Source, map_file
 _DEFAULT_LIMIT_MB = 8192
 _PAGE = 4096
 _PIECE = 8 << 20
+_TABLE_PIECE = 64 << 10
 _CHECKSUM_BYTES = 16
 _OUR_FILES = re.compile(rf"\.?[0-9a-f]{{32}}\.(model|files)(\.\w+{re.escape(PARTIAL_SUFFIX)})?")
 _ABANDONED_SECONDS = 3600
@@ -118,7 +119,7 @@ class CacheSlot:
             entry = self._entry(locations)
             if self._source.has_changed():
                 return
-            _write(entry, manifest, [artifact.weights.data, *reversed(artifact.objects)])
+            _write(entry, manifest, [*_pieces(artifact), *reversed(artifact.objects)])
             _write(self._list, locations, [])
             self._evict()
         except OSError as error:
@@ -139,6 +140,13 @@ class CacheSlot:
         for _, size, path in sorted(found, reverse=True):
             if (used := used + size) > self._limit:
                 path.unlink(missing_ok=True)
+
+
+def _pieces(artifact: Artifact) -> list[memoryview]:
+    """The system maps a file in units as large as its writes, and a row of a table needs only a small one."""
+    data = artifact.weights.data
+    cuts = [0, *(cut for start, end in artifact.tables for cut in (*range(start, end, _TABLE_PIECE), end)), len(data)]
+    return [data[start:end] for start, end in itertools.pairwise(cuts)]
 
 
 def _write(path: Path, manifest: Any, payload: Sequence[Any]) -> None:

@@ -186,7 +186,12 @@ def build(source: Source, options: Options, workers: int, progress: Progress) ->
         objects = [*generate(loops, options, pool, workers), pool.submit(_runtime_object, options.cpu)]
         blob = _zeroed_pages(loops.weights.size)
         loops.weights.write(blob)
-        return Artifact(loops.signature, tuple(future.result() for future in objects), blob)
+        return Artifact(
+            loops.signature,
+            tuple(future.result() for future in objects),
+            blob,
+            tuple(sorted(loops.weights.tables.items())),
+        )
 
 
 def _object(units: Sequence[Unit], target: Target) -> bytes:

@@ -1,4 +1,4 @@
-// Each thread reads its rows, and runs some multiply-adds on each. A row fills three quarters of the registers.
+// Each thread reads its rows, and runs some multiply-adds on each. A row fills half of the registers.
 func.func @probe(%data: memref<?x?x${lanes}xf32>, %turns: memref<index>) -> memref<?x${lanes}xf32> {
   %c0 = arith.constant 0 : index
   %c1 = arith.constant 1 : index

@@ -88,7 +88,7 @@ def profile(
 def machine_limits(cpu: str, threads: int) -> tuple[float, float]:
     """GFLOP/s of independent multiply-adds, and GB/s of reading memory. Each is the best of several attempts."""
     target = find_target(cpu)
-    lanes = target.lanes(4) * target.vector_registers * 3 // 4
+    lanes = target.lanes(4) * target.vector_registers // 2
     text = Template(resources.files("loopweave._driver").joinpath("probe.mlir").read_text()).substitute(lanes=lanes)
     probe = load_model(
         Source("probe.mlir", memoryview(text.encode())), make_options("cpu", cpu, None, "fp32"), threads, True

@@ -78,7 +78,7 @@ def form_chains(graph: Graph, launches: Sequence[Launch], target: Target) -> lis
                 break
             members.append(users[link][1])
             links.append(link)
-        for count in range(len(members), 1, -1) if _is_product(launch) else ():
+        for count in range(len(members), 1, -1) if _is_product(launch) and launch.kernel.outer else ():
             kernels = [launches[number] for number in members[:count]]
             is_free = all(order[number] is launches[number] for number in members[:count])
             if is_free and _is_product(kernels[-1]) and (chain := _best_chain(kernels, links[: count - 1], target)):
@@ -117,10 +117,11 @@ def _best_chain(launches: Sequence[Launch], links: Sequence[Node], target: Targe
     largest = max((product(link.shape) * link.dtype.itemsize for link in links), key=estimate)
     room, wanted = target.l2_bytes // 2, _SLICES_FOR_EACH_CORE * target.cores
     # Weights are read again for each slice, which pays only if they stay in cache and the tensors would not.
-    if weights and (sum(estimate(v.size) * v.dtype.itemsize for v in weights) > room or _least(largest) < room):
+    if weights and (
+        sum(estimate(v.size) * v.dtype.itemsize for v in weights) > room or _least(largest) < target.l3_share_bytes
+    ):
         return None
-    output = [view.node for view in launches[0].buffers].index(links[0])
-    axes = sorted(_axes_of(launches[0])[: len(launches[0].kernel.outer)], key=lambda a: -estimate(a.strides[output]))
+    axes = _axes_of_first_link(launches, links)
     for *outer, last in (tuple(axis.extent for axis in axes[:count]) for count in range(1, len(axes))):
         unit, others = exact_quotient(largest, product((*outer, last))), _least(product(outer))
         is_finest = len(outer) + 2 == len(axes)
@@ -138,6 +139,26 @@ def _best_chain(launches: Sequence[Launch], links: Sequence[Node], target: Targe
         if (chain := _sliced(launches, links, (*outer, last), maximum(blocks, 1))) is not None:
             return chain
     return None
+
+
+def _axes_of_first_link(launches: Sequence[Launch], links: Sequence[Node]) -> list[_Axis]:
+    """In the order of memory, and cut wherever any of the kernels has an axis begin."""
+    first, size = launches[0], product(links[0].shape)
+    output = [view.node for view in first.buffers].index(links[0])
+    scaled = (
+        exact_quotient(launch.size(stride) * size, product(view.node.shape))
+        for launch in launches[1:]
+        for buffer, view in zip(launch.kernel.buffers, launch.buffers)
+        if view.node in links
+        for stride in buffer.strides[: len(launch.kernel.outer)]
+    )
+    steps = sorted(
+        {step for step in scaled if step is not None and step != 0}, key=lambda step: (-estimate(step), str(step))
+    )
+    *leading, last = sorted(
+        _axes_of(first)[: len(first.kernel.outer)], key=lambda axis: -estimate(axis.strides[output])
+    )
+    return [*(part for axis in leading for part in _carved(axis, output, steps)), last]
 
 
 def _least(size: Dim) -> int:
@@ -167,7 +188,7 @@ def _carved(axis: _Axis, link: int, steps: Sequence[Dim]) -> Iterator[_Axis]:
     """`axis`, cut wherever its stride on the link passes one of `steps`."""
     for step in steps:
         minor = exact_quotient(step, axis.strides[link])
-        if minor not in (None, 1, axis.extent) and minor is not None and (parts := axis.split(minor)):
+        if minor is not None and minor not in (1, axis.extent) and (parts := axis.split(minor)):
             yield parts[0]
             axis = parts[1]
     yield axis

@@ -134,8 +134,20 @@ class _Contraction:
             with b.nest([height, width], unroll=True) as body:
                 b.write(b.constant(0, self.element), sums, body.indices)
             ahead = place.next_panel + (top - origin) // self.tiling.height * product(self.depths) * self.prefetch_step
+            self._prefetch_cells(place, top, height)
             self._accumulate(place, sums, top, rows, overhangs, ahead)
             self._epilogue(place, sums, top, height, minimum(height, self.rows - top) if overhangs else height)
+
+    def _prefetch_cells(self, place: _Place, top: Dim, height: int) -> None:
+        """What a tile's epilogue stores to and loads from, since short runs of lines escape the hardware's notice."""
+        roles, b = self.roles, self.b
+        for number, buffer in enumerate(self.kernel.buffers):
+            is_large = roles.rows and buffer.strides[roles.rows[-1]] != 0 and buffer.strides[roles.column] == 1
+            if is_large and number not in (roles.streamed, roles.packed) and not buffer.indexed:
+                step = self.target.cache_line // buffer.dtype.itemsize
+                with b.nest([height, -(-self.tiling.width // step)], unroll=True) as body:
+                    row, line = body.indices
+                    b.prefetch(*self.function.place(number, self._point(place, top + row, line * step)), 3)
 
     def _accumulate(self, place: _Place, sums: SSAValue, top: Dim, rows: Loop, overhangs: bool, ahead: Dim) -> None:
         b, tiling, step_of_sum = self.b, self.tiling, self.kernel.steps[self.sum_step]

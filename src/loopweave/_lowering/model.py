@@ -98,6 +98,8 @@ class _Host:
                 if isinstance(view.node, Constant):
                     self._homes[view.node] = (self._blob, self.weights.place(View.of(view.node)))
                 memory, start = self._homes[view.node]
+                if buffer.indexed and isinstance(view.node, Constant) and isinstance(start, int):
+                    self.weights.tables[start] = start + view.node.data.nbytes
                 start, size = start + view.offset * view.dtype.itemsize, view.size * view.dtype.itemsize
             start += launch.shifts[number] * view.dtype.itemsize if launch.shifts else 0
             shift, length = symbol(self._index(start)), symbol(self._index(size // buffer.dtype.itemsize))

@@ -45,6 +45,8 @@ class Panels:
 class Weights:
     def __init__(self) -> None:
         self.size = 0
+        self.tables: dict[int, int] = {}
+        """The start and the end of each constant that is gathered from."""
         self._offsets: dict[tuple[View, Panels | None], int] = {}
 
     @staticmethod

@@ -15,3 +15,5 @@ class Artifact:
     signature: Signature
     objects: tuple[bytes, ...]
     weights: NDArray[np.uint8]
+    tables: tuple[tuple[int, int], ...] = ()
+    """The ranges of the weights, in order, of which a run reads only a few rows. Only a fresh compile knows them."""

@@ -7,17 +7,24 @@ import os
 import threading
 import weakref
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 from loopweave._runtime.artifact import Artifact
 from loopweave._runtime.native import CUDA_PREFIX
+from loopweave._runtime.pages import release_llvm_pages
 from loopweave._support.errors import BackendError, InputError, LoopweaveError
 
 _NO_MEMORY = b"out of memory"
+# Releasing pages takes milliseconds, which a process that loads many small models would notice.
+_SMALL_MODEL_BYTES = 1 << 20
 _POINTER = ctypes.c_void_p
+Words: TypeAlias = "ctypes.Array[ctypes.c_int64]"
+# In NumPy's ABI an array's address follows the object's header. Asking `array.ctypes` takes ten times as long.
+_DATA_FIELD = object.__basicsize__
+_word_at = ctypes.c_int64.from_address
 _EXPORTS = {
     "lw_create": ctypes.CFUNCTYPE(_POINTER, ctypes.c_int64),
     "lw_prepare": ctypes.CFUNCTYPE(ctypes.c_char_p, _POINTER, _POINTER, ctypes.c_int64),
@@ -81,20 +88,25 @@ class Executable:
         weakref.finalize(self, self._library.close).atexit = False
         _alive.add(self)
         self._library.open(threads, self._weights)
+        if self._weights.nbytes > _SMALL_MODEL_BYTES:
+            release_llvm_pages()
 
-    def call(
-        self, inputs: Sequence[NDArray[Any]], outputs: list[NDArray[Any]], sizes: Sequence[int]
-    ) -> list[NDArray[Any]]:
+    def words_for(self, byte_counts: Sequence[int], sizes: Sequence[int]) -> Words:
+        """The arguments of a run at these sizes, but for the addresses of its inputs and outputs."""
+        words = [word for count in byte_counts for word in (0, count)]
+        words += [self._weights.ctypes.data, self._weights.nbytes, *sizes]
+        return (ctypes.c_int64 * (len(words) + self._result_words))(*words)
+
+    def call(self, words: Words, inputs: list[NDArray[Any]], outputs: list[NDArray[Any]]) -> list[NDArray[Any]]:
         """Run on contiguous arrays. `outputs` is empty if the code returns its own."""
-        words = [word for array in (*inputs, *outputs, self._weights) for word in (array.ctypes.data, array.nbytes)]
-        words += sizes
-        arguments = (ctypes.c_int64 * (len(words) + self._result_words))(*words)
-        library = self._library
+        library, position = self._library, 0
         with self._lock:
-            pool = library.pool or library.open(self._threads, self._weights)
-            if (message := library.run(pool, arguments)) is not None:
+            for array in inputs + outputs:
+                words[position] = _word_at(id(array) + _DATA_FIELD).value
+                position += 2
+            if (message := library.run(library.pool or library.open(self._threads, self._weights), words)) is not None:
                 raise _error(message)
-            return self._collect(iter(arguments[len(words) :])) if self._result_words else outputs
+            return self._collect(iter(words[-self._result_words :])) if self._result_words else outputs
 
     def _collect(self, words: Iterator[int]) -> list[NDArray[Any]]:
         """Copy the results out of memory that the next run will reuse."""

@@ -15,13 +15,18 @@ from loopweave._support.symbolic import MAX_DIMENSION
 
 def in_order(feeds: object, ports: Sequence[Port]) -> list[NDArray[Any]]:
     """The feeds as contiguous arrays of the inputs' types."""
+    if type(feeds) is dict and len(feeds) == len(ports):
+        try:
+            return [_convert(feeds[port.name], port) for port in ports]
+        except KeyError:
+            pass
     names = [port.name for port in ports]
     if isinstance(feeds, Mapping):
         if len(feeds) != len(names) or not all(name in feeds for name in names):
             unknown = [f"the model has no input {name!r}" for name in feeds if name not in names]
             missing = [f"input {name!r} is missing" for name in names if name not in feeds]
             raise InputError("; ".join(unknown + missing), hint=f"the inputs are {names}")
-        return [_convert(feeds[port.name], port) for port in ports]
+        return in_order({name: feeds[name] for name in names}, ports)
     if not isinstance(feeds, list | tuple):
         raise InputError(f"feeds are a dict by name or a list in the order {names}, not {type(feeds).__name__}")
     if len(feeds) != len(names):
@@ -34,7 +39,7 @@ def _convert(value: Any, port: Port) -> NDArray[Any]:
         array = np.asarray(value)
     except (TypeError, ValueError, RuntimeError) as error:
         raise InputError(f"input {port.name!r} is not an array: {error}") from None
-    if array.dtype != port.dtype:
+    if array.dtype is not port.dtype and array.dtype != port.dtype:
         have, want = array.dtype.kind, port.dtype.kind
         # Python's numbers and lists state no type, so whole numbers may stand for floats there.
         untyped = not hasattr(value, "dtype") and (array.size == 0 or (have in "iu" and want == "f"))
@@ -47,7 +52,8 @@ def _convert(value: Any, port: Port) -> NDArray[Any]:
                     f"input {port.name!r} must be {port.dtype}, which cannot hold its {array.dtype} values"
                 )
         array = array.astype(port.dtype)
-    return array if array.flags.c_contiguous and array.flags.aligned else array.copy()
+    flags = array.flags
+    return array if flags.c_contiguous and flags.aligned else array.copy()
 
 
 def bind_sizes(shapes: Sequence[tuple[int, ...]], ports: Sequence[Port]) -> dict[str, int]:

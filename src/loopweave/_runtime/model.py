@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -9,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from loopweave._runtime.executable import Executable
+from loopweave._runtime.executable import Executable, Words
 from loopweave._runtime.feeds import bind_sizes, in_order
 from loopweave._support.errors import BackendError, InputError, ModelError
 from loopweave._support.signature import Port
@@ -40,6 +41,7 @@ class _Plan:
 
     executable: Executable
     sizes: list[int]
+    words: Words
     outputs: list[tuple[tuple[int, ...], np.dtype[Any]]]
 
 
@@ -67,7 +69,7 @@ class Model:
             outputs = [np.empty(shape, dtype) for shape, dtype in plan.outputs]
         except (MemoryError, ValueError) as error:
             raise BackendError(f"out of memory for the outputs: {error}") from None
-        return plan.executable.call(arrays, outputs, plan.sizes)
+        return plan.executable.call(plan.words, arrays, outputs)
 
     def _prepare(self, feeds: Mapping[str, ArrayLike] | Sequence[ArrayLike]) -> tuple[_Plan, list[NDArray[Any]]]:
         overridden = _NONE
@@ -98,7 +100,10 @@ class Model:
         outputs = [(tuple(evaluate(s, sizes.__getitem__) for s in p.shape), p.dtype) for p in handed]
         if len(self._plans) >= _MAX_PLANS:
             self._plans.clear()
-        plan = self._plans[overridden, shapes] = _Plan(executable, [sizes[s] for s in signature.symbols], outputs)
+        values = [sizes[name] for name in signature.symbols]
+        arrays = [*zip(shapes, (port.dtype for port in signature.inputs)), *outputs]
+        words = executable.words_for([math.prod(shape) * dtype.itemsize for shape, dtype in arrays], values)
+        plan = self._plans[overridden, shapes] = _Plan(executable, values, words, outputs)
         return plan
 
     def __repr__(self) -> str:

@@ -24,6 +24,8 @@ class Target:
     vector_registers: int
     l1_bytes: int = 32 * KIB
     l2_bytes: int = 512 * KIB
+    l3_share_bytes: int = 8192 * KIB
+    """A tensor up to this size is expected to stay in the last cache from one kernel to the next."""
     cores: int = 8
     memory_bytes_per_cycle: int = 4
     """For one core, while the others read too."""

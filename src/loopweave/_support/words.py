@@ -31,7 +31,8 @@ WORD_PRODUCTS = {
     ), 2),
     "s16": WordProduct((np.int16, np.int16), (
         ("avx512vnni", 16, "x86.avx512.vpdpwssd.512"), ("avxvnni", 8, "x86.avx512.vpdpwssd.256"),
-        ("avx512bw", 16, "x86.avx512.pmaddw.d.512"), ("avx2", 8, "x86.avx2.pmadd.wd"), ("sse4.2", 4, "x86.sse2.pmadd.wd"),
+        ("avx512bw", 16, "x86.avx512.pmaddw.d.512"), ("avx2", 8, "x86.avx2.pmadd.wd"),
+        ("sse4.2", 4, "x86.sse2.pmadd.wd"),
     ), 1),
     "bf16": WordProduct((np.uint16, np.uint16), (
         ("avx512bf16", 16, "x86.avx512bf16.dpbf16ps.512"), ("bf16", 4, "aarch64.neon.bfdot.v4f32.v8bf16"),

@@ -1,0 +1,116 @@
+"""Winograd's convolution and chains of kernels: where they are chosen, and that results stay right."""
+
+import json
+from dataclasses import replace
+
+import numpy as np
+import onnx
+import pytest
+from models import check, emitted, model_of, normal
+from networks import sentences, small_transformer
+
+import loopweave
+from loopweave._driver import options
+from loopweave._frontend.ops import windows
+from loopweave._support import target
+
+
+def convolution(shape, filters=40, window="pads=[1,1,1,1]", rest="y = Relu(c)", taps=3):
+    channels = int(shape.split(",")[1])
+    weights = {"w": normal(filters, channels, taps, taps), "b": normal(filters)}
+    return model_of(f"float[{shape}] x", "y", f"c = Conv<{window}>(x, w, b) {rest}", **weights)
+
+
+@pytest.mark.parametrize("tile", [2, 4])
+@pytest.mark.parametrize("window", ["pads=[1,1,1,1]", "pads=[0,2,3,0]", 'auto_pad="VALID"'])
+def test_winograd_at_any_size(monkeypatch, tile, window):
+    monkeypatch.setattr(windows, "choose_tile", lambda *_: tile)
+    sizes = [(1, 8, 8), (2, 13, 6), (1, 3, 3)]
+    check(convolution("n,21,h,w", 19, window), *(dict(zip("nhw", case)) for case in sizes))
+
+
+@pytest.mark.parametrize(
+    "rest", ["y = Identity(c)", "s = Add(c, x) y = Gelu(s)", "r = Relu(c) y = Conv<pads=[1,1,1,1]>(r, w)"]
+)
+def test_winograd_with_what_follows(cpu, rest):
+    model = convolution("1,64,28,28", 64, rest=rest)
+    assert "@transform" in emitted(model, "krnl")
+    check(model, cpu=cpu)
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        convolution("1,8,56,56"),
+        convolution("1,64,56,56", window="strides=[2,2]"),
+        convolution("1,64,56,56", window="dilations=[2,2]"),
+        convolution("1,64,56,56", taps=5),
+        convolution("1,512,2,2", 512),
+    ],
+)
+def test_winograd_is_not_chosen(model):
+    assert "@transform" not in emitted(model, "krnl")
+
+
+def kernels_of(model, feeds, **options):
+    return [kernel.name for kernel in loopweave.profile(model, feeds, seconds=0, cache=False, **options)]
+
+
+ATTENTION = """kt = Transpose<perm=[0,1,3,2]>(k)  s = MatMul(q, kt)  d = Div(s, scale)  m = Add(d, mask)  p = Softmax(m)
+    bad = IsNaN(p)  g = Where(bad, zero, p)  o = MatMul(g, v)  y = Transpose<perm=[0,2,1,3]>(o)"""
+
+
+def attention(batch, heads, rows, keys, outputs="y", mask=None):
+    inputs = f"float[{batch},{heads},{rows},8] q, float[{batch},{heads},{keys},8] k, float[{batch},{heads},{keys},8] v"
+    weights = {"scale": np.float32(3), "zero": np.float32(0)} | ({} if mask is None else {"mask": mask})
+    return model_of(inputs + f", float[{batch},1,1,{keys}] mask" * (mask is None), outputs, ATTENTION, **weights)
+
+
+def test_attention_of_any_size(cpu):
+    sizes = [(1, 1, 1), (2, 5, 9), (1, 131, 40), (3, 300, 17), (0, 4, 4), (1, 0, 4)]
+    check(attention("b", 3, "r", "t"), *(dict(zip("brt", case)) for case in sizes), cpu=cpu)
+
+
+@pytest.mark.parametrize(
+    "shape", [(1, 12, 16, 16), (1, 1, 197, 197), (2, 2, 401, 300), (1, 4, 1, 50), (1, 64, 7, 7)], ids=str
+)
+def test_attention_is_one_kernel(shape):
+    model = attention(*shape, mask=normal(*shape[2:]))
+    check(model)
+    assert emitted(model, "krnl").partition("@main_graph")[2].count("memref.alloc") == 3
+
+
+def test_scores_that_are_an_output_are_not_chained():
+    model = attention(1, 12, 16, 16, "y s")
+    check(model)
+    assert "affine.for" not in emitted(model, "krnl").partition("@main_graph")[2]
+
+
+@pytest.mark.parametrize("height", [40, 41])
+def test_a_depthwise_convolution_joins_its_product_when_large(monkeypatch, height):
+    body = "d = Conv<group=64, pads=[1,1,1,1]>(x, w) r = Relu(d) y = Conv(r, mix)"
+    model = model_of(f"float[1,64,{height},40] x", "y", body, w=normal(64, 1, 3, 3), mix=normal(24, 64, 1, 1))
+    feeds = [normal(1, 64, height, 40)]
+    assert not any("+" in name for name in kernels_of(model, feeds))
+    small_cache = replace(target.host(), l3_share_bytes=1 << 16)
+    monkeypatch.setattr(options, "find_target", lambda _: small_cache)
+    assert any("+" in name for name in kernels_of(model, feeds))
+    check(model)
+
+
+def test_profile_counts_each_kernels_work(cli, tmp_path):
+    model = model_of("float[n,256] x", "y", "[up] p = MatMul(x, w)  [norm] y = Softmax(p)", w=normal(256, 128))
+    product, softmax = loopweave.profile(model, [normal(100, 256)], seconds=0)
+    assert (product.nodes, softmax.nodes) == (("node 'up' (MatMul)",), ("node 'norm' (Softmax)",))
+    nanoseconds = product.milliseconds * 1e6
+    assert product.gflops * nanoseconds == pytest.approx(2 * 100 * 256 * 128) and product.roofline > 0
+    assert product.gigabytes * nanoseconds == pytest.approx(4 * (100 * 256 + 256 * 128 + 100 * 128))
+    assert "lw_clock()" not in emitted(model, "llvm").replace("define i64 @lw_clock()", "")
+
+    onnx.save(model, tmp_path / "m.onnx")
+    assert "node 'up' (MatMul)" in cli("bench", tmp_path / "m.onnx", "--profile")[1]
+    assert len(json.loads(cli("bench", tmp_path / "m.onnx", "--profile", "--json")[1])) == 2
+
+
+def test_profile_shows_a_chain_as_one():
+    assert sum(name.count("+") == 2 for name in kernels_of(small_transformer(), sentences(2, 20))) == 1
