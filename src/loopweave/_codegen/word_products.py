@@ -18,7 +18,7 @@ def emit_word_product(text: FunctionText, op: Any, values: Sequence[str]) -> str
     kind, lanes, total = op.get("kind").data, types.lanes_of(op.results[0].type), type_name(op.results[0].type)
     words, dtypes = type_name(op.operands[0].type), [np.dtype(dtype) for dtype in WORD_PRODUCTS[kind].dtypes]
     count = 4 // dtypes[0].itemsize
-    if op.get("intrinsic") is None or lanes != op.get("lanes").value.data:
+    if lanes is None or op.get("intrinsic") is None or lanes != op.get("lanes").value.data:
         return _spelled_out(text, kind == "bf16", dtypes, words, total, values)
     name, parts = op.get("intrinsic").data, f"<{lanes * count} x {'bfloat' if kind == 'bf16' else f'i{32 // count}'}>"
     factors = [(parts, text.compute(f"bitcast {words} {word} to {parts}")) for word in values[:2]]

@@ -74,7 +74,7 @@ def profile(
     plan, _ = compiled._prepare(feeds)
     signature = plan.executable.signature
     sizes = dict(zip(signature.symbols, plan.sizes))
-    most_operations, most_bytes = machine_limits(cpu, count)
+    most_operations, most_bytes = machine_limits(cpu, count, cache)
     found = []
     for work, times in zip(signature.kernels, np.transpose(samples)):
         nanoseconds = max(float(statistics.median(times)), 1)
@@ -85,13 +85,13 @@ def profile(
 
 
 @functools.cache
-def machine_limits(cpu: str, threads: int) -> tuple[float, float]:
+def machine_limits(cpu: str, threads: int, cache: bool = True) -> tuple[float, float]:
     """GFLOP/s of independent multiply-adds, and GB/s of reading memory. Each is the best of several attempts."""
     target = find_target(cpu)
     lanes = target.lanes(4) * target.vector_registers // 2
     text = Template(resources.files("loopweave._driver").joinpath("probe.mlir").read_text()).substitute(lanes=lanes)
     probe = load_model(
-        Source("probe.mlir", memoryview(text.encode())), make_options("cpu", cpu, None, "fp32"), threads, True
+        Source("probe.mlir", memoryview(text.encode())), make_options("cpu", cpu, None, "fp32"), threads, cache
     )
 
     def nanoseconds(data: Any, turns: int) -> int:

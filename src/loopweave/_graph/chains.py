@@ -130,8 +130,8 @@ def _best_chain(launches: Sequence[Launch], links: Sequence[Node], target: Targe
             and isinstance(last, int)
             and (is_finest or (unit <= room and others * last >= wanted))
         ):
-            fewest = min(last, max(ceil_div(last * unit, room), ceil_div(wanted, others)))
-            blocks: Dim = next((n for n in range(estimate(fewest), 2 * estimate(fewest)) if last % n == 0), fewest)
+            fewest = min(last, max(-(-last * unit // room), -(-wanted // others)))
+            blocks: Dim = next((n for n in range(fewest, 2 * fewest) if last % n == 0), fewest)
         elif is_finest and not weights:
             blocks = maximum(ceil_div(last, _DYNAMIC_ROWS), minimum(ceil_div(wanted, others), ceil_div(last, 16)))
         else:

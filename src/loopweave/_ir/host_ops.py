@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from xdsl.dialects.builtin import StringAttr, f32, i32, i64
+from xdsl.dialects.builtin import IntegerAttr, StringAttr, f32, i32, i64
 from xdsl.ir import Dialect
 from xdsl.utils.exceptions import VerifyException
 
@@ -33,6 +33,10 @@ class DotOp(Op):
         kind = self.get("kind")
         if not isinstance(kind, StringAttr) or kind.data not in WORD_PRODUCTS or len(self.results) != 1:
             raise VerifyException(f"it has one result, and a kind of {', '.join(WORD_PRODUCTS)}")
+        if self.get("intrinsic") is not None:
+            known = [(StringAttr(name), IntegerAttr(n, i64)) for _, n, name in WORD_PRODUCTS[kind.data].instructions]
+            if (self.get("intrinsic"), self.get("lanes")) not in known:
+                raise VerifyException("there is no such intrinsic for this kind and these lanes")
         lanes = types.lanes_of(self.results[0].type)
         word, total = types.vector(i32, lanes), types.vector(f32 if kind.data == "bf16" else i32, lanes)
         if (self.operand_types, self.result_types) != ((word, word, total), (total,)):

@@ -91,6 +91,9 @@ class _Host:
         """Returns the kernel's name."""
         (launch, lowered), operands = self._lower(launch), []
         for number, (buffer, view) in enumerate(zip(launch.kernel.buffers, launch.buffers)):
+            memory: SSAValue
+            start: Dim
+            size: Dim
             if buffer.rearranged:
                 panels = lowered.panels.get(number)
                 memory, start, size = self._blob, self.weights.place(view, panels), Weights.bytes_of(view, panels)

@@ -72,7 +72,7 @@ class Scheduler:
         steps = (
             replace(step, complaint="an index is out of range") if step in unchecked else step for step in kernel.steps
         )
-        function = self._function(replace(kernel, steps=tuple(steps)), plan and "contract")
+        function = self._function(replace(kernel, steps=tuple(steps)), "contract" if plan else None)
         lower_loops(function) if plan is None else lower_gpu_contraction(function, plan, gpu)
         return Lowered(function.finish())
 

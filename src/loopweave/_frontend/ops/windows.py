@@ -150,7 +150,7 @@ def _convolve(
         if (
             known is not None
             and np.isfinite(known).all()
-            and (tile := choose_tile(places, *known.shape[1::-1], scope.target))
+            and (tile := choose_tile(places, known.shape[1], known.shape[0], scope.target))
         ):
             return _channels_second(convolve(x, weights, [slide.before for slide in slides], places[1:], tile), x.rank)
     # Patches that do not overlap are read once, so rearranging them first would gain nothing.
