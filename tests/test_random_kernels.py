@@ -6,7 +6,7 @@ import re
 
 import numpy as np
 import pytest
-from gpu_programs import compile_text
+from gpu_programs import compile_text, launch, program
 from mlir_oracle import execute, optimized
 from random_kernels import BINS, LOG_SIZE, OUTPUTS, TABLE_SIZE, RandomKernel, tangle
 
@@ -62,15 +62,26 @@ def test_a_false_claim_would_be_seen_on_cuda(tmp_path, cuda):
     assert {site for site, *_ in disagreements(kernel, claims, log)} == {1}
 
 
-def test_lifted_branches_compute_what_mlir_makes_of_the_original(mlir_opt):
-    def as_procedure(text):
-        """The oracle runs one function, on memrefs."""
-        body = re.sub(r"return (%\w+) : i32", r"scf.yield \1 : i32", text.partition("{")[2])
-        return f"""func.func @f(%m: memref<3xi32>) {{
-            %a = affine.load %m[0] : memref<3xi32>  %b = affine.load %m[1] : memref<3xi32>
-            %result = scf.execute_region -> i32 {{ {body}
-            affine.store %result, %m[2] : memref<3xi32>  return }}"""
+def as_procedure(text):
+    """The oracle runs one function, on memrefs."""
+    body = re.sub(r"return (%\w+) : i32", r"scf.yield \1 : i32", text.partition("{")[2])
+    return f"""func.func @f(%m: memref<3xi32>) {{
+        %a = affine.load %m[0] : memref<3xi32>  %b = affine.load %m[1] : memref<3xi32>
+        %result = scf.execute_region -> i32 {{ {body}
+        affine.store %result, %m[2] : memref<3xi32>  return }}"""
 
+
+def test_a_result_called_uniform_does_not_follow_the_varying_argument(mlir_opt):
+    caller = launch("%b = arith.index_cast %tx : index to i32  %v0 = func.call @g(%i1, %b) : (i32, i32) -> i32")
+    functions = [tangle(random.Random(seed), "@g", 1 + seed % 6) for seed in range(2 * COUNT)]
+    uniform = [text for text in functions if "%v0" in claims_about(program("%m: memref<1xi32>", caller, text))]
+    assert len(uniform) > COUNT // 10
+    calls = [[np.int32([a, b, 0])] for a in range(3) for b in range(6)]
+    for text, results in zip(uniform, execute(list(map(as_procedure, uniform)), calls)):
+        assert len({(a, result) for [[a, _, result]] in results}) == 3, text
+
+
+def test_lifted_branches_compute_what_mlir_makes_of_the_original(mlir_opt):
     originals = [as_procedure(tangle(random.Random(seed), "@f", 3 + seed % 7)) for seed in range(COUNT)]
     lifted = [optimized(text, "lift-cf-to-scf") for text in originals]
     calls = [[np.int32([a, b, 0])] for a in range(4) for b in (-5, 0, 1, 7)]

@@ -142,12 +142,12 @@ class Run:
             if block.parent is region and block.last_op is not None:
                 yield parting, block.last_op, self.choices[block.last_op]
 
-    def used(self, value: SSAValue, user: Operation) -> Fact:
-        """As `user` sees it, which may be after a loop that threads left at different times."""
+    def used(self, value: SSAValue, block: Block | None) -> Fact:
+        """As seen in `block`, which may be after a loop that threads left at different times."""
         if not self._partings:
             return self[value]
         home = value.owner if isinstance(value.owner, Block) else value.owner.parent
-        place = home.parent.find_ancestor_block_in_region(user.parent) if home and home.parent and user.parent else None
+        place = home.parent.find_ancestor_block_in_region(block) if home and home.parent and block else None
         if home is None or place is None or place is home:
             return self[value]
         exits = (
@@ -156,7 +156,7 @@ class Run:
         return worst([self[value], *exits])
 
     def operands(self, op: Operation) -> list[Fact]:
-        return [self.used(operand, op) for operand in op.operands]
+        return [self.used(operand, op.parent) for operand in op.operands]
 
     def _region(self, region: Region, control: Fact, is_unmasked: bool) -> list[Fact]:
         """Returns the facts of what it yields."""
@@ -191,7 +191,8 @@ class Run:
             if self.choices[op].level and block not in self._partings:
                 self._partings[block] = Parting(block)
         for target, values in edges:
-            self._assign(target.args, (self.used(value, op) for value in values))
+            # The edge itself may be the one that leaves a loop.
+            self._assign(target.args, (worst([self.used(value, block), self.used(value, target)]) for value in values))
             for parting, branch, fact in self._parted(block.parent):
                 if target in parting.joins:
                     self._assign(target.args, [because(fact, branch, _MERGED)] * len(values))
