@@ -32,7 +32,7 @@ def gigaflops(model, feeds):
     """Two for each multiply-add of the model's matrix products and convolutions."""
     graph = import_model(open_source(model), {})
     sizes = bind_sizes([feeds[port.name].shape for port in graph.signature.inputs], graph.signature.inputs)
-    products = (node.operands[0].size for node in graph.nodes if is_contraction(node))
+    products = (node.operands[0].size for node in graph.body.nodes if is_contraction(node))
     return 2 * sum(evaluate(count, sizes.__getitem__) for count in products) / 1e9
 
 

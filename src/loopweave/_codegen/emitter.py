@@ -64,6 +64,8 @@ class Emitter:
             pass  # Where one thread runs at a time, or all do, there is no mask to lift.
         elif name == "cf.assert":
             frame.fail_unless(frame.operand(op.arg), op.msg.data)
+        elif name == "host.count" and frame.program.hosted:
+            frame.bind(op.results[0], self.text.call("i64", "lw_count", [WORKER]))
         elif name == "func.call":
             self._call(op)
         elif name == "arith.select" and is_memref(op.result):

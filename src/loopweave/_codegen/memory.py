@@ -18,7 +18,7 @@ from loopweave._ir import types
 from loopweave._ir.accesses import Access
 from loopweave._ir.diagnostics import error_at
 from loopweave._ir.indexing import apply_map
-from loopweave._ir.memref_ops import ATOMIC_KINDS, SCOPED
+from loopweave._ir.memref_ops import ATOMIC_KINDS, KEPT, SCOPED
 from loopweave._support.symbolic import Dim, product
 
 _MAX_STACK_BYTES = 32 * 1024
@@ -165,7 +165,8 @@ def escapes(allocation: Operation) -> bool:
 def _allocate(frame: Frame, op: Operation, count: Dim) -> str:
     """Small buffers live on the stack, and others in a slot that the thread keeps from run to run."""
     text, kind, summary = frame.text, op.results[0].type, frame.summary
-    size, outlives = count * types.bytes_of(kind), escapes(op)
+    is_kept = KEPT in op.attributes
+    size, outlives = count * types.bytes_of(kind), is_kept or escapes(op)
     is_freed = not frame.program.hosted and any(
         use.operation.name in ("memref.dealloc", "func.call") for use in op.results[0].uses
     )
@@ -182,10 +183,11 @@ def _allocate(frame: Frame, op: Operation, count: Dim) -> str:
         return text.call("ptr", "malloc", [wanted])
     summary.may_fail = True
     with ExitStack() as stack:
-        if outlives and not (summary.runs_once and isinstance(op.parent_op(), func.FuncOp)):
+        if outlives and not is_kept and not (summary.runs_once and isinstance(op.parent_op(), func.FuncOp)):
             pointer = text.call("ptr", f"{frame.program.allocator}_borrow", [WORKER, wanted])
         else:
-            stack.enter_context(text.hoisted_to(frame.addressing.depth_of(size)))
+            if not is_kept:
+                stack.enter_context(text.hoisted_to(frame.addressing.depth_of(size)))
             pointer = text.call(
                 "ptr", f"{frame.program.allocator}_scratch", [WORKER, ("i64", str(summary.slots)), wanted]
             )

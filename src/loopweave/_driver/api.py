@@ -7,16 +7,19 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
+import numpy as np
+
 from loopweave._codegen import machine_code
 from loopweave._driver.cache import CacheSlot
 from loopweave._driver.options import Options, make_options, whole_number
 from loopweave._driver.progress import showing_progress
 from loopweave._runtime.artifact import Artifact
 from loopweave._runtime.executable import Executable
-from loopweave._runtime.model import Model
+from loopweave._runtime.model import Model, Unfinished, Variant
 from loopweave._runtime.native import require_cuda_driver
 from loopweave._support.cores import available_cores
 from loopweave._support.errors import BackendError, LoopweaveError
+from loopweave._support.signature import Facts, NeedsFacts
 from loopweave._support.source import Source, open_source
 from loopweave._support.target import DEFAULT_GPU, missing_on_host
 
@@ -68,16 +71,18 @@ def load_model(source: Source, options: Options, count: int, cache: bool) -> Mod
         raise LoopweaveError(f"this machine cannot run code for {options.cpu.cpu}: it lacks {', '.join(missing)}")
     if options.target == "cuda":
         require_cuda_driver()
-    executable = Executable(obtain(source, options, cache), count)
+
+    def load(artifact: Artifact) -> Variant:
+        return Unfinished(artifact.signature) if artifact.signature.needs else Executable(artifact, count)
+
+    first = load(obtain(source, options, cache))
     # Keeping a file mapped would count its pages as the model's memory, so it is opened anew when needed.
     reopen = source.reopener()
 
-    def specialise(sizes: Mapping[str, int], overridden: frozenset[str]) -> Executable:
-        variant = replace(options, dims=options.dims | dict(sizes), overridden=tuple(sorted(overridden)))
-        return Executable(obtain(reopen(), variant, cache), count)
+    def specialise(facts: Facts) -> Variant:
+        return load(obtain(reopen(), replace(options, facts=facts), cache))
 
-    needs_source = executable.signature.optional or any(guard.assumed for guard in executable.signature.guards)
-    return Model(executable, specialise if needs_source else None)
+    return Model(first, specialise if first.signature.has_variants else None)
 
 
 def obtain(source: Source, options: Options, cache: bool) -> Artifact:
@@ -92,6 +97,8 @@ def obtain(source: Source, options: Options, cache: bool) -> Artifact:
 
         try:
             artifact = pipeline.build(source, options, workers, progress)
+        except NeedsFacts as unfinished:
+            artifact = Artifact(unfinished.signature, (), np.empty(0, np.uint8))
         except MemoryError:
             raise BackendError(f"{source.name}: out of memory while compiling") from None
         if slot:

@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from loopweave._runtime.model import TensorInfo
+from loopweave._support.dtypes import number_kind
 from loopweave._support.errors import InputError
 from loopweave._support.files import write_atomically
 
@@ -46,7 +47,9 @@ def make_up_inputs(inputs: Sequence[TensorInfo], *, batched: bool) -> dict[str, 
     generator = np.random.default_rng(0)
     feeds = {}
     for info in inputs:
+        if info.shape is None:
+            raise InputError(f"input {info.name!r} has no declared shape, so it cannot be made up", hint="give --input")
         shape = [size if isinstance(size, int) else 1 if size in batches else _MADE_UP_SIZE for size in info.shape]
-        values = generator.standard_normal(shape) if info.dtype.kind == "f" else np.ones(shape)
+        values = generator.standard_normal(shape) if number_kind(info.dtype) == "f" else np.ones(shape)
         feeds[info.name] = np.asarray(values, info.dtype)
     return feeds

@@ -82,7 +82,7 @@ def compile_command(model: Path, emit: str | None, output: Path | None, cache: b
     compiled = api.compile(model, cache=cache, **options)
     for role, ports in (("input", compiled.inputs), ("output", compiled.outputs)):
         for port in ports:
-            click.echo(f"{role} {port.name!r}: {port.dtype}{format_shape(port.shape)}")
+            click.echo(f"{role} {port.name!r}: {port.dtype}{'' if port.shape is None else format_shape(port.shape)}")
 
 
 def _feeds(model: Path, compiled: Model, inputs: Path | None) -> dict[str, NDArray[Any]]:

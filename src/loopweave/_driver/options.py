@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from loopweave._support.errors import LoopweaveError
+from loopweave._support.signature import Facts
 from loopweave._support.symbolic import MAX_DIMENSION
 from loopweave._support.target import DEFAULT_GPU, Gpu, Target, find_gpu, find_target
 from loopweave._support.words import has_words
@@ -31,8 +32,7 @@ class Options:
     precision: str = "fp32"
     dims: dict[str, int] = field(default_factory=dict)
     fuse: bool = True
-    overridden: tuple[str, ...] = ()
-    """Inputs that are fed although they have default values."""
+    facts: Facts = field(default_factory=Facts)
     timed: bool = False
 
 

@@ -55,7 +55,7 @@ from loopweave._passes.unroll import check_unrolling
 from loopweave._passes.vectorize import vectorize
 from loopweave._runtime.artifact import Artifact
 from loopweave._support.errors import LoopweaveError
-from loopweave._support.signature import Signature
+from loopweave._support.signature import NeedsFacts, Signature
 from loopweave._support.source import Source, decode_text
 from loopweave._support.target import Target
 
@@ -115,7 +115,10 @@ class _Loops:
 
 def _graph_of(source: Source, options: Options) -> Graph:
     cpu = options.cpu if options.target == "cpu" else None
-    return import_model(source, options.dims, options.overridden, cpu, options.precision == "bf16")
+    graph = import_model(source, options.dims, options.facts, cpu, options.precision == "bf16")
+    if graph.signature.needs:
+        raise NeedsFacts(graph.signature)
+    return graph
 
 
 @contextmanager

@@ -72,8 +72,7 @@ def profile(
     while len(samples) < _MIN_RUNS or time.perf_counter() < deadline:
         samples.append(np.diff(compiled.run(feeds)[-1]))
     plan, _ = compiled._prepare(feeds)
-    signature = plan.executable.signature
-    sizes = dict(zip(signature.symbols, plan.sizes))
+    signature, sizes = plan.executable.signature, plan.sizes
     most_operations, most_bytes = machine_limits(cpu, count, cache)
     found = []
     for work, times in zip(signature.kernels, np.transpose(samples)):

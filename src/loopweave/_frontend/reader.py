@@ -12,28 +12,18 @@ from google.protobuf.message import DecodeError
 from numpy.typing import NDArray
 from onnx import numpy_helper
 
+from loopweave._graph.coded import bits_in
 from loopweave._graph.nodes import DType
 from loopweave._graph.scope import invalid
 from loopweave._support.errors import ModelError
 from loopweave._support.source import Source
 
-_SUPPORTED = (
-    "bool",
-    "int8",
-    "int16",
-    "int32",
-    "int64",
-    "uint8",
-    "uint16",
-    "uint32",
-    "uint64",
-    "float16",
-    "float32",
-    "float64",
-)
 _DTYPES: dict[int, DType] = {
-    onnx.helper.np_dtype_to_tensor_dtype(np.dtype(name)): np.dtype(name) for name in _SUPPORTED
+    code: dtype
+    for code in onnx.helper.get_all_tensor_dtypes()
+    if (dtype := onnx.helper.tensor_dtype_to_np_dtype(code)).kind not in "Oc"
 }
+_MAX_DENSIFIED_BYTES = 1 << 31
 
 
 def parse_model(source: Source) -> onnx.ModelProto:
@@ -66,16 +56,34 @@ def dtype_of(code: int) -> DType:
     return _DTYPES[code]
 
 
-def read_tensor(tensor: onnx.TensorProto, source: Source) -> NDArray[Any]:
+def read_tensor(tensor: onnx.TensorProto | onnx.SparseTensorProto, source: Source) -> NDArray[Any]:
+    if isinstance(tensor, onnx.SparseTensorProto):
+        return _read_sparse(tensor, source)
     dtype, shape = dtype_of(tensor.data_type), tuple(tensor.dims)
     if min(shape, default=0) < 0:
         raise invalid(f"tensor {tensor.name!r} has a negative size")
     if tensor.data_location == onnx.TensorProto.EXTERNAL:
-        return _read_external(tensor, math.prod(shape) * dtype.itemsize, source).view(dtype).reshape(shape)
+        bits = bits_in(dtype)
+        data = _read_external(tensor, -(-math.prod(shape) * bits // 8), source)
+        if bits >= 8:
+            return data.view(dtype).reshape(shape)
+        tensor = onnx.TensorProto(name=tensor.name, data_type=tensor.data_type, dims=shape, raw_data=data.tobytes())
     try:
         return numpy_helper.to_array(tensor)
-    except ValueError:
+    except (ValueError, TypeError):
         raise invalid(f"the data of tensor {tensor.name!r} does not fill its shape {list(shape)}") from None
+
+
+def _read_sparse(tensor: onnx.SparseTensorProto, source: Source) -> NDArray[Any]:
+    values, indices = read_tensor(tensor.values, source), read_tensor(tensor.indices, source)
+    if math.prod(tensor.dims) * values.itemsize > _MAX_DENSIFIED_BYTES:
+        raise invalid(f"the sparse tensor {tensor.values.name!r} would take more than {_MAX_DENSIFIED_BYTES >> 30} GiB")
+    try:
+        dense = np.zeros(tuple(tensor.dims), values.dtype)
+        dense[tuple(indices.T) if indices.ndim > 1 else np.unravel_index(indices, dense.shape)] = values
+    except (IndexError, TypeError, ValueError) as error:
+        raise invalid(f"the sparse tensor {tensor.values.name!r} is malformed: {error}") from None
+    return dense
 
 
 def _read_external(tensor: onnx.TensorProto, size: int, source: Source) -> NDArray[np.uint8]:

@@ -11,9 +11,9 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import TypeVar
 
-from loopweave._graph.tensor import Tensor
+from loopweave._frontend.values import Value
 
-OpFunction = Callable[..., Tensor | Sequence[Tensor]]
+OpFunction = Callable[..., Value | Sequence[Value]]
 _Function = TypeVar("_Function", bound=OpFunction)
 
 
@@ -22,15 +22,17 @@ class Lowering:
     since: int
     function: OpFunction
     signature: inspect.Signature
+    any_type: bool
+    """It copes with coded types itself. Other ops get them decoded, and have their results rounded back."""
 
 
 LOWERINGS: dict[str, list[Lowering]] = {}
 
 
-def lowers(*names: str, since: int = 1) -> Callable[[_Function], _Function]:
+def lowers(*names: str, since: int = 1, any_type: bool = False) -> Callable[[_Function], _Function]:
     def register(function: _Function) -> _Function:
         for name in names:
-            LOWERINGS.setdefault(name, []).append(Lowering(since, function, inspect.signature(function)))
+            LOWERINGS.setdefault(name, []).append(Lowering(since, function, inspect.signature(function), any_type))
         return function
 
     return register
@@ -39,3 +41,8 @@ def lowers(*names: str, since: int = 1) -> Callable[[_Function], _Function]:
 def find_lowering(name: str, opset: int) -> Lowering | None:
     versions = (lowering for lowering in LOWERINGS.get(name, ()) if lowering.since <= opset)
     return max(versions, key=lambda lowering: lowering.since, default=None)
+
+
+def moves(*names: str, since: int = 1) -> Callable[[_Function], _Function]:
+    """For an op that needs no arithmetic on its elements."""
+    return lowers(*names, since=since, any_type=True)

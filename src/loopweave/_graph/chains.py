@@ -10,8 +10,8 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from loopweave._graph.kernels import Launch, Load, Position
-from loopweave._graph.nodes import Assemble, Graph, Node, View
+from loopweave._graph.kernels import HostStep, Launch, Load, Position, SizeNames
+from loopweave._graph.nodes import Assemble, Body, Node, View
 from loopweave._support.symbolic import (
     Dim,
     ceil_div,
@@ -64,26 +64,31 @@ class _Axis:
         )
 
 
-def form_chains(graph: Graph, launches: Sequence[Launch], target: Target) -> list[Launch | Chain]:
+Item = Launch | Chain | HostStep
+_MAX_KERNELS = 8
+
+
+def form_chains(body: Body, items: Sequence[Launch | HostStep], target: Target) -> list[Item]:
     """A chain runs where its last kernel stood."""
     users: dict[Node, list[int]] = defaultdict(list)
-    for number, launch in enumerate(launches):
-        for view in launch.buffers:
+    for number, item in enumerate(items):
+        for view in item.buffers:
             users[view.node].append(number)
-    order: list[Launch | Chain | None] = list(launches)
-    for first, launch in enumerate(launches):
+    free = {n: item for n, item in enumerate(items) if isinstance(item, Launch) and not item.kernel.is_routine}
+    order: list[Item | None] = list(items)
+    for first in [number for number, launch in free.items() if _is_product(launch) and launch.kernel.outer]:
         members, links = [first], []
-        while order[members[-1]] is launches[members[-1]] and (link := _only_output(launches[members[-1]])) is not None:
-            if link in graph.outputs or isinstance(link, Assemble) or len(users[link]) != 2:
+        while len(members) <= _MAX_KERNELS and members[-1] in free and (link := _only_output(free[members[-1]])):
+            if link in body.outputs or isinstance(link, Assemble) or len(users[link]) != 2:
                 break
             members.append(users[link][1])
             links.append(link)
-        for count in range(len(members), 1, -1) if _is_product(launch) and launch.kernel.outer else ():
-            kernels = [launches[number] for number in members[:count]]
-            is_free = all(order[number] is launches[number] for number in members[:count])
-            if is_free and _is_product(kernels[-1]) and (chain := _best_chain(kernels, links[: count - 1], target)):
+        for count in range(len(members) - (members[-1] not in free), 1, -1):
+            kernels = [free[number] for number in members[:count]]
+            if _is_product(kernels[-1]) and (chain := _best_chain(kernels, links[: count - 1], target)):
                 for number in members[:count]:
                     order[number] = chain if number == members[count - 1] else None
+                    del free[number]
                 break
     return [item for item in order if item is not None]
 
@@ -230,11 +235,7 @@ def _slice(
 
 
 def _relaunched(launch: Launch, outer: Sequence[_Axis], inner: Sequence[_Axis], shifts: tuple[Dim, ...]) -> Launch:
-    names: dict[Dim, str] = {}
-
-    def abstract(size: Dim) -> Dim:
-        return size if isinstance(size, int) else symbol(names.setdefault(size, f"s{len(names)}"))
-
+    abstract = SizeNames()
     extents = [tuple(abstract(axis.extent) for axis in axes) for axes in (outer, inner)]
     buffers = tuple(
         replace(
@@ -242,5 +243,5 @@ def _relaunched(launch: Launch, outer: Sequence[_Axis], inner: Sequence[_Axis], 
         )
         for n, b in enumerate(launch.kernel.buffers)
     )
-    kernel = replace(launch.kernel, outer=extents[0], inner=extents[1], buffers=buffers, symbols=tuple(names.values()))
-    return replace(launch, kernel=kernel, sizes=tuple(names), shifts=shifts)
+    kernel = replace(launch.kernel, outer=extents[0], inner=extents[1], buffers=buffers, symbols=abstract.symbols)
+    return replace(launch, kernel=kernel, sizes=abstract.sizes, shifts=shifts)

@@ -9,7 +9,7 @@ from typing import Any, cast
 import numpy as np
 from numpy.typing import NDArray
 
-from loopweave._graph.nodes import Constant, Iota, Shape, Sizes, View
+from loopweave._graph.nodes import KNOWN, Constant, Iota, Shape, Sizes, View
 from loopweave._support.symbolic import dot
 
 # Folding may create a constant this large from smaller ones; beyond it, a kernel does the work.
@@ -46,7 +46,7 @@ def value_of(view: View) -> NDArray[Any] | None:
 def sizes_of(view: View) -> NDArray[Any] | None:
     """A small integer tensor's elements as numbers and symbolic expressions, if they are known."""
     shape, node = static(view.shape), view.node
-    if shape is None or math.prod(shape) > MAX_SYMBOLIC_ELEMENTS or view.dtype.kind == "f":
+    if shape is None or math.prod(shape) > MAX_SYMBOLIC_ELEMENTS or view.dtype.kind not in "biu":
         return None
     if not isinstance(node, Sizes | Iota):
         value = value_of(view)
@@ -66,7 +66,7 @@ def sizes_of(view: View) -> NDArray[Any] | None:
 def foldable(operands: Sequence[View], shape: Shape) -> list[NDArray[Any]] | None:
     """The operands' values, if all are known and a result of `shape` is worth storing."""
     sizes = static(shape)
-    if sizes is None or not all(isinstance(o.node, Constant | Sizes | Iota) or 0 in o.shape for o in operands):
+    if sizes is None or not all(isinstance(o.node, KNOWN) or 0 in o.shape for o in operands):
         return None
     stored = sum(operand.node.data.size for operand in operands if isinstance(operand.node, Constant))
     if math.prod(sizes) > max(stored, MAX_FOLDED_ELEMENTS):

@@ -12,11 +12,12 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
-from loopweave._graph.nodes import Assemble, Gather, Graph, Map, Node, Reduce, Shape, View
+from loopweave._graph.nodes import Assemble, Body, Control, Gather, Map, Node, Reduce, Routine, Shape, View
 from loopweave._support.symbolic import Dim, exact_quotient, product
 
 # Keeps the work of loop fusion, which compares nests pairwise, small.
 _MAX_MEMBERS = 48
+_FUSIBLE = Map | Reduce | Gather
 
 
 @dataclass(eq=False)
@@ -153,28 +154,28 @@ def is_contraction(node: Node | None) -> bool:
 
 def _reads_in_place(reader: Node, position: int) -> bool:
     """Whether this operand must be complete, in memory, before the reader starts."""
-    return isinstance(reader, Assemble) or is_contraction(reader) or (isinstance(reader, Gather) and position == 0)
+    return not isinstance(reader, _FUSIBLE) or is_contraction(reader) or (isinstance(reader, Gather) and position == 0)
 
 
-def _sources(graph: Graph) -> dict[Node, Node | None]:
+def _sources(body: Body) -> dict[Node, Node | None]:
     """For each node, the reduction or contraction that it merely finishes, elementwise."""
-    depths: dict[Node, int] = {}
+    depths: dict[Node, int] = defaultdict(int)
     sources: dict[Node, Node | None] = {}
-    for node in graph.nodes:
+    for node in body.nodes:
         depths[node] = max((depths[operand.node] + 1 for operand in node.operands), default=0)
         sources[node] = node if isinstance(node, Reduce) else None
         if isinstance(node, Map):
             latest = max((operand.node for operand in node.operands), key=depths.__getitem__)
             if product(latest.shape) == product(node.shape):
-                sources[node] = sources[latest]
+                sources[node] = sources.get(latest)
     return sources
 
 
-def form_groups(graph: Graph) -> list[Group]:
-    """The groups, in the order in which they run."""
-    sources = _sources(graph)
+def form_groups(body: Body) -> list[Group]:
+    """The groups, in the order in which they run. A routine or a step of the host's is a group with no members."""
+    sources = _sources(body)
     readers: dict[Node, list[tuple[Node, int]]] = defaultdict(list)
-    for node in graph.nodes:
+    for node in body.nodes:
         for position, operand in enumerate(node.operands):
             readers[operand.node].append((node, position))
 
@@ -197,9 +198,9 @@ def form_groups(graph: Graph) -> list[Group]:
         group_of[node] = group
         return True
 
-    for position, node in reversed(list(enumerate(graph.nodes))):
-        if isinstance(node, Map | Reduce | Gather) and not joins_a_reader(node):
-            group_of[node] = Group(node, position)
-            group_of[node].start()
-            groups.append(group_of[node])
+    for position, node in reversed(list(enumerate(body.nodes))):
+        if isinstance(node, Routine | Control) or (isinstance(node, _FUSIBLE) and not joins_a_reader(node)):
+            groups.append(group_of.setdefault(node, Group(node, position)))
+            if isinstance(node, _FUSIBLE):
+                groups[-1].start()
     return groups[::-1]

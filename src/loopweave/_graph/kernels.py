@@ -11,18 +11,21 @@ from loopweave._graph.folding import scalar_of, static, value_of
 from loopweave._graph.grouping import Axis, Group, form_groups
 from loopweave._graph.nodes import (
     Assemble,
+    Body,
     Constant,
+    Control,
     DType,
     Gather,
-    Graph,
     Iota,
     Map,
     Node,
     Reduce,
+    Routine,
     Shape,
     View,
     dense_strides,
 )
+from loopweave._support.dtypes import stored_as
 from loopweave._support.symbolic import Dim, estimate, product, substitute, symbol
 
 
@@ -93,6 +96,7 @@ class Kernel:
     buffers: tuple[Buffer, ...]
     steps: tuple[Step, ...]
     symbols: tuple[str, ...]
+    is_routine: bool = False
 
     @property
     def extents(self) -> Shape:
@@ -114,17 +118,69 @@ class Launch:
         return substitute(size, lambda name: self.sizes[self.kernel.symbols.index(name)])
 
 
-def plan_launches(graph: Graph) -> list[Launch]:
+@dataclass(frozen=True)
+class HostStep:
+    node: Control
+
+    @property
+    def buffers(self) -> tuple[View, ...]:
+        return self.node.operands
+
+
+class SizeNames:
+    """Names a kernel's dynamic sizes in order of first use, so that kernels which differ only in those are equal."""
+
+    def __init__(self) -> None:
+        self._names: dict[Dim, str] = {}
+
+    def __call__(self, size: Dim) -> Dim:
+        return size if isinstance(size, int) else symbol(self._names.setdefault(size, f"s{len(self._names)}"))
+
+    @property
+    def symbols(self) -> tuple[str, ...]:
+        return tuple(self._names.values())
+
+    @property
+    def sizes(self) -> Shape:
+        return tuple(self._names)
+
+
+def plan_launches(body: Body) -> list[Launch | HostStep]:
     homes: dict[Node, View] = {}
-    for node in graph.nodes:
+    for node in body.nodes:
         if isinstance(node, Assemble):
             for part, offset in zip(node.operands, node.offsets):
                 homes[part.node] = View.of(node).restride(part.shape, dense_strides(node.shape), offset)
-    groups = form_groups(graph)
-    stored = {*graph.outputs, *homes}
+    groups = form_groups(body)
+    stored = {*body.outputs, *homes}
     for group in groups:
-        stored.update(o.node for member in group.members for o in member.operands if o.node not in group.members)
-    return [_Describer(group, stored, homes).launch() for group in groups]
+        readers = group.members or [group.root]
+        stored.update(o.node for reader in readers for o in reader.operands if o.node not in group.members)
+
+    def describe(group: Group) -> Launch | HostStep:
+        if isinstance(group.root, Control):
+            return HostStep(group.root)
+        return _routine(group.root) if isinstance(group.root, Routine) else _Describer(group, stored, homes).launch()
+
+    return [*map(describe, groups)]
+
+
+def _routine(node: Routine) -> Launch:
+    """It has no axes of its own, and indexes all of its buffers'."""
+    views, named = [*node.operands, View.of(node).permute(node.axes)], SizeNames()
+    buffers = tuple(
+        Buffer(
+            stored_as(v.dtype),
+            (),
+            tuple(zip(map(named, v.shape), map(named, v.strides))),
+            named(v.offset - span.offset),
+        )
+        for v, span in zip(views, map(_span, views))
+    )
+    loads = tuple(map(Load, range(len(node.operands))))
+    step = Step(node.op, loads, stored_as(node.dtype), False, False, len(loads), node.complaint)
+    kernel = Kernel((), (), buffers, (step,), named.symbols, is_routine=True)
+    return Launch(kernel, tuple(map(_span, views)), named.sizes, (node.origin,))
 
 
 class _Describer:
@@ -135,7 +191,7 @@ class _Describer:
         self.axes: list[Axis] = group.outer + group.inner
         self.members = list(reversed(group.members))
         self.views: dict[View, int] = {}
-        self.symbols: dict[Dim, str] = {}
+        self._abstract = SizeNames()
 
     def launch(self) -> Launch:
         steps = [self._step(member) for member in self.members]
@@ -160,13 +216,13 @@ class _Describer:
             tail = zip(view.shape[len(self.axes) :], view.strides[len(self.axes) :])
             indexed = tuple((self._abstract(size), self._abstract(stride)) for size, stride in tail)
             offset = self._abstract(view.offset - memory.offset)
-            buffers.append(Buffer(view.dtype, merged(layout), indexed, offset, free))
+            buffers.append(Buffer(stored_as(view.dtype), merged(layout), indexed, offset, free))
             bound.append(memory)
         steps = [replace(step, arguments=tuple(map(finished, step.arguments))) for step in steps]
         split = sum(run[0] < len(self.group.outer) for run in runs)
-        kernel = Kernel(extents[:split], extents[split:], tuple(buffers), tuple(steps), tuple(self.symbols.values()))
+        kernel = Kernel(extents[:split], extents[split:], tuple(buffers), tuple(steps), self._abstract.symbols)
         origins = tuple(dict.fromkeys(member.origin for member in self.members))
-        return Launch(kernel, tuple(bound), tuple(self.symbols), origins)
+        return Launch(kernel, tuple(bound), self._abstract.sizes, origins)
 
     def _step(self, node: Node) -> Step:
         arguments = [self._argument(node, operand) for operand in node.operands]
@@ -182,7 +238,9 @@ class _Describer:
         if node in self.stored:
             output = self._buffer(self._over_axes(node, self.homes.get(node) or View.of(node)))
         spans_inner = self.group.spans_inner(node)
-        step = Step(op, tuple(arguments), node.dtype, isinstance(node, Reduce), spans_inner, output, complaint)
+        step = Step(
+            op, tuple(arguments), stored_as(node.dtype), isinstance(node, Reduce), spans_inner, output, complaint
+        )
         if isinstance(node, Reduce) and node.is_table:
             table = self._over_axes(node, node.operands[1])
             known = value_of(table.permute([axis for axis in range(table.rank) if table.strides[axis] != 0]))
@@ -197,7 +255,7 @@ class _Describer:
             if isinstance(view.node, Iota):
                 return Position(view.strides, view.offset)
             if isinstance(view.node, Constant) and isinstance(view.offset, int) and scalar_of(view) is not None:
-                return Literal(view.dtype, view.node.data[view.offset].tobytes())
+                return Literal(stored_as(view.dtype), view.node.data[view.offset :][:1].tobytes())
         return Load(self._buffer(view))
 
     def _buffer(self, view: View) -> int:
@@ -230,9 +288,6 @@ class _Describer:
             else:
                 runs.append([index])
         return runs
-
-    def _abstract(self, size: Dim) -> Dim:
-        return size if isinstance(size, int) else symbol(self.symbols.setdefault(size, f"s{len(self.symbols)}"))
 
 
 def _span(view: View) -> View:

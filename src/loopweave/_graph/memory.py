@@ -1,27 +1,31 @@
-"""The memory plan: gives every intermediate tensor a place in one arena, reused by liveness."""
+"""The memory plan: gives every intermediate tensor a place in an arena, reused by liveness.
+
+There is one arena for the sizes that are known at the start, and one more after each step that finds further sizes.
+"""
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from loopweave._graph.chains import Chain
-from loopweave._graph.kernels import Launch
-from loopweave._graph.nodes import Constant, Graph, Input, Node
-from loopweave._support.symbolic import Dim, estimate, maximum, product, round_up
+from loopweave._graph.chains import Item
+from loopweave._graph.nodes import COMPUTED, Body, Control, Loop, Node
+from loopweave._support.symbolic import Dim, estimate, leaves, maximum, product, round_up
 
 ALIGNMENT = 64
 
 
 @dataclass(frozen=True)
 class MemoryPlan:
-    offsets: dict[Node, Dim]
-    size: Dim
+    places: dict[Node, tuple[int, Dim]]
+    """An arena and an offset."""
+    sizes: dict[int, Dim]
 
 
 @dataclass(eq=False)
 class _Slot:
-    """A part of the arena that holds one tensor at a time. Symbolic sizes rule out finer packing."""
+    """A part of an arena that holds one tensor at a time. Symbolic sizes rule out finer packing."""
 
     size: Dim = 0
 
@@ -40,25 +44,29 @@ def _choose(free: list[_Slot], size: int) -> _Slot:
     return largest
 
 
-def plan_memory(graph: Graph, launches: Sequence[Launch | Chain]) -> MemoryPlan:
-    outputs = set(graph.outputs)
-    touched = [
-        [v.node for v in launch.buffers if not isinstance(v.node, Input | Constant) and v.node not in outputs]
-        for launch in launches
-    ]
-    last_use = {node: time for time, nodes in enumerate(touched) for node in nodes}
-    slot_of: dict[Node, _Slot] = {}
-    free: list[_Slot] = []
+def plan_memory(body: Body, items: Sequence[Item]) -> MemoryPlan:
+    own = {node for node in body.nodes if isinstance(node, COMPUTED)}.difference(body.outputs)
+    touched = [[view.node for view in item.buffers if view.node in own] for item in items]
+    last_use: dict[Node, int] = {node: time for time, nodes in enumerate(touched) for node in nodes}
+    controls = [node for node in body.nodes if isinstance(node, Control)]
+    for loop in (node for node in controls if isinstance(node, Loop)):
+        # After no turns, these are its results.
+        last_use.update((view.node, len(items)) for view in loop.operands[1 : 1 + len(loop.parameters)])
+    stages: dict[object, int] = {name: n for n, control in enumerate(controls, 1) for name in control.symbols}
+    slot_of: dict[Node, tuple[int, _Slot]] = {}
+    free: dict[int, list[_Slot]] = defaultdict(list)
     for time, nodes in enumerate(touched):
         for node in nodes:
             if node not in slot_of:
                 size = round_up(product(node.shape) * node.dtype.itemsize, ALIGNMENT)
-                slot_of[node] = slot = _choose(free, estimate(size))
+                arena = max((stages.get(leaf, 0) for leaf in leaves(size)), default=0)
+                slot_of[node] = arena, (slot := _choose(free[arena], estimate(size)))
                 slot.size = maximum(slot.size, size)
-        free += [slot_of[node] for node in dict.fromkeys(nodes) if last_use[node] == time]
+        for arena, slot in (slot_of[node] for node in dict.fromkeys(nodes) if last_use[node] == time):
+            free[arena].append(slot)
 
     starts: dict[_Slot, Dim] = {}
-    end: Dim = 0
-    for slot in dict.fromkeys(slot_of.values()):
-        starts[slot], end = end, end + slot.size
-    return MemoryPlan({node: starts[slot] for node, slot in slot_of.items()}, end)
+    ends: dict[int, Dim] = defaultdict(int)
+    for arena, slot in dict.fromkeys(slot_of.values()):
+        starts[slot], ends[arena] = ends[arena], ends[arena] + slot.size
+    return MemoryPlan({node: (arena, starts[slot]) for node, (arena, slot) in slot_of.items()}, ends)

@@ -13,8 +13,8 @@ from typing import Any, Self, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from loopweave._support.signature import Signature
-from loopweave._support.symbolic import Dim, estimate, exact_quotient, product
+from loopweave._support.signature import Guard, Signature
+from loopweave._support.symbolic import Dim, Measured, estimate, exact_quotient, product
 
 Shape: TypeAlias = tuple[Dim, ...]
 DType: TypeAlias = np.dtype[Any]
@@ -41,6 +41,8 @@ class Node:
     operands: tuple[View, ...] = ()
     origin: str = field(default="", kw_only=True)
     """The ONNX node that it came from, as error messages name it."""
+    level: int = field(default=0, kw_only=True)
+    """How many branches and loops enclose it."""
 
 
 @dataclass(eq=False, repr=False)
@@ -100,6 +102,75 @@ class Assemble(Node):
     """A buffer that its operands' nodes are written straight into: concatenation and padding."""
 
     offsets: tuple[Dim, ...] = field(kw_only=True)
+
+
+@dataclass(eq=False, repr=False)
+class Routine(Node):
+    """Serial work along trailing axes, such as a sort, which is written as plain loops."""
+
+    op: str = field(kw_only=True)
+    axes: tuple[int, ...] = field(kw_only=True)
+    """Its own, in the order in which the loops see them."""
+    complaint: str = field(default="", kw_only=True)
+
+
+@dataclass(eq=False, repr=False)
+class Control(Node):
+    """A step that the host takes between kernels. It has no elements, but gives sizes their values."""
+
+    symbols: tuple[Measured, ...] = field(kw_only=True)
+
+
+@dataclass(eq=False, repr=False)
+class Measure(Control):
+    """Takes its one operand, an int64, as a size."""
+
+    complaint: str = field(kw_only=True)
+
+
+@dataclass(eq=False, repr=False)
+class Draw(Control):
+    """A number that is new each time. If it is repeatable, each load of the model sees the same series."""
+
+    is_repeatable: bool = field(kw_only=True)
+
+
+@dataclass(eq=False, repr=False)
+class Branch(Control):
+    """Runs the first body if its first operand is true, else the second. Its other operands are what they read."""
+
+    bodies: tuple[Body, ...] = field(kw_only=True)
+
+
+@dataclass(eq=False, repr=False)
+class Loop(Control):
+    """Its operands are whether to start, the first value of each parameter, and then what the body reads.
+
+    The body's outputs are the next parameters, then the slices of each stacked result, and last, if the loop can end
+    early, whether to go on. The first symbol counts the turns. The others are carried, from `initial_sizes`.
+    """
+
+    bodies: tuple[Body] = field(kw_only=True)
+    parameters: tuple[Node, ...] = field(kw_only=True)
+    limit: Dim = field(kw_only=True)
+    initial_sizes: tuple[Dim, ...] = field(kw_only=True)
+    ends_early: bool = field(kw_only=True)
+
+
+class Parameter(Node):
+    """A tensor that a loop carries, as its body sees it."""
+
+
+@dataclass(eq=False, repr=False)
+class Outcome(Node):
+    """A result of the branch or the loop that is its operand."""
+
+    position: int = field(kw_only=True)
+
+
+COMPUTED = Map | Reduce | Gather | Assemble | Routine
+"""The nodes that kernels write."""
+KNOWN = Constant | Sizes | Iota
 
 
 @dataclass(frozen=True)
@@ -197,22 +268,31 @@ class View:
 
 
 @dataclass(frozen=True)
-class Graph:
-    signature: Signature
+class Body:
     nodes: tuple[Node, ...]
-    """Every node that an output needs, operands first."""
+    """Operands first, without those of enclosing bodies. Each `Control` comes as early as it can."""
     outputs: tuple[Node, ...]
     """Distinct computed nodes, each laid out as its output."""
+    checks: tuple[Guard, ...]
+    """Each is made during the run, as soon as its sizes are known."""
+    sizes: tuple[Dim, ...] = ()
+    """What it gives to the symbols of its branch, or to the carried ones of its loop."""
 
 
-def topological_order(roots: Iterable[Node]) -> tuple[Node, ...]:
+@dataclass(frozen=True)
+class Graph:
+    signature: Signature
+    body: Body
+
+
+def topological_order(roots: Iterable[Node], level: int = 0) -> tuple[Node, ...]:
     order: dict[Node, None] = {}
     stack = [(root, False) for root in reversed(list(roots))]
     while stack:
         node, ready = stack.pop()
         if ready:
             order[node] = None
-        elif node not in order:
+        elif node not in order and node.level >= level:
             stack.append((node, True))
             stack.extend((operand.node, False) for operand in reversed(node.operands))
     return tuple(order)

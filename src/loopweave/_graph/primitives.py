@@ -19,7 +19,7 @@ from loopweave._support.signature import format_shape
 from loopweave._support.symbolic import Dim, dot, provably_le
 
 _MAX_REPEATED_WEIGHTS = 1 << 27
-_REDUCERS: dict[str, np.ufunc] = {"add": np.add, "mul": np.multiply, "max": np.maximum, "min": np.minimum}
+REDUCERS: dict[str, np.ufunc] = {"add": np.add, "mul": np.multiply, "max": np.maximum, "min": np.minimum}
 
 
 def reshape(x: Tensor, shape: Sequence[Dim]) -> Tensor:
@@ -58,7 +58,7 @@ def reduce(op: str, x: Tensor, axes: Iterable[int]) -> Tensor:
 def _reduce_trailing(op: str, x: Tensor, rank: int) -> Tensor:
     if (values := foldable([x], x.shape)) is not None:
         with np.errstate(all="ignore"):
-            return constant(_REDUCERS[op].reduce(values[0], tuple(range(rank, x.rank))), x.dtype)
+            return constant(REDUCERS[op].reduce(values[0], tuple(range(rank, x.rank))), x.dtype)
     on_sizes = SCALAR_OPS[op].on_sizes
     if rank == 0 and on_sizes and (symbolic := sizes_of(x)) is not None:
         return sizes([functools.reduce(on_sizes, symbolic.flat)], x.dtype).permute([])

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from loopweave._graph.nodes import DType
 from loopweave._support.symbolic import Dim, maximum, minimum, provably_different, provably_le
 
-_FLOATS, _INTEGERS, _NUMBERS, _BITS, _ANY = "f", "iu", "fiu", "biu", "bfiu"
+_FLOATS, _INTEGERS, _NUMBERS, _BITS, _ANY = "f", "iu", "fiu", "biu", "bfiuV"
 BF16_NAN = 0x7FC0
 
 
@@ -85,6 +85,7 @@ _FLOAT_FUNCTIONS: dict[str, Callable[..., Any]] = {
 SCALAR_OPS: dict[str, ScalarOp] = {
     # Converts to the node's type; between equal types it copies.
     "cast": ScalarOp(_ANY, lambda value: value, lambda value: value),
+    "bitcast": ScalarOp(_ANY, lambda value: value),
     # The bits of the nearest bfloat16.
     "to_bf16": ScalarOp(_FLOATS, _to_bf16, gives=np.dtype(np.uint16)),
     "select": ScalarOp(_ANY, np.where, lambda test, yes, no: yes if test else no),

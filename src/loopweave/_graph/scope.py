@@ -2,22 +2,39 @@
 
 from __future__ import annotations
 
+import itertools
+import math
+from collections import ChainMap
 from collections.abc import Hashable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
-from loopweave._graph.nodes import Node, Shape
+from loopweave._graph.nodes import Control, Node, Shape
 from loopweave._support.errors import ModelError
 from loopweave._support.signature import Guard, format_shape
-from loopweave._support.symbolic import Call, Dim, as_atom, provably_different, provably_le
+from loopweave._support.symbolic import (
+    Call,
+    Dim,
+    Measured,
+    as_atom,
+    bounds,
+    is_measured,
+    maximum,
+    minimum,
+    product,
+    provably_different,
+    provably_le,
+    terms,
+)
 from loopweave._support.target import Target
 
 if TYPE_CHECKING:
     from loopweave._graph.tensor import Tensor
 
 MAX_RANK = 32
+MAX_ELEMENTS = 2**48
 
 
 @dataclass(frozen=True)
@@ -31,14 +48,21 @@ class Quantized:
 
 @dataclass
 class Scope:
+    """Of the whole graph, or of one body of a branch or a loop."""
+
     source: str
     target: Target | None = None
     """The CPU that the graph is for, if it is for one."""
     bf16: bool = False
     origin: str = ""
+    level: int = 0
     guards: dict[tuple[Dim, bool], Guard] = field(default_factory=dict)
+    controls: list[Control] = field(default_factory=list)
     dequantized: dict[Tensor, Quantized] = field(default_factory=dict)
-    _known: dict[object, Node] = field(default_factory=dict)
+    inputs: dict[Node, str] = field(default_factory=dict)
+    symbols: dict[str, Node | None] = field(default_factory=dict)
+    """Each size's name, with the tensor that it is measured from, if there is one."""
+    _known: ChainMap[object, Node] = field(default_factory=ChainMap)
     _depths: dict[Node, int] = field(default_factory=dict)
 
     @property
@@ -51,12 +75,22 @@ class Scope:
             twin = self._known.setdefault((type(node), identity, node.dtype, node.shape, node.operands), node)
             if twin is not node:
                 return twin
-        node.origin = self.origin
+        node.origin, node.level = self.origin, self.level
         self._depths[node] = max((self.depth(operand.node) + 1 for operand in node.operands), default=0)
+        if isinstance(node, Control):
+            self.controls.append(node)
         return node
 
     def depth(self, node: Node) -> int:
         return self._depths.get(node, 0)
+
+    def new_symbol(self, source: Node | None = None) -> Measured:
+        names = (f"size#{number}" for number in itertools.count(len(self.symbols)))
+        self.symbols[name := Measured(next(name for name in names if name not in self.symbols))] = source
+        return name
+
+    def inner(self) -> Scope:
+        return replace(self, level=self.level + 1, guards={}, controls=[], _known=self._known.new_child())
 
 
 _current: ContextVar[Scope] = ContextVar("scope")
@@ -67,10 +101,10 @@ def current_scope() -> Scope:
 
 
 @contextmanager
-def building(source: str, target: Target | None = None, bf16: bool = False) -> Iterator[Scope]:
-    token = _current.set(Scope(source, target, bf16))
+def building(scope: Scope) -> Iterator[Scope]:
+    token = _current.set(scope)
     try:
-        yield _current.get()
+        yield scope
     finally:
         _current.reset(token)
 
@@ -82,7 +116,8 @@ def invalid(problem: str, *, hint: str | None = None) -> ModelError:
 
 def _guard(slack: Dim, exact: bool, problem: str, assumed: bool) -> None:
     scope = current_scope()
-    scope.guards.setdefault((slack, exact), Guard(slack, exact, f"{scope.place}: {problem}", assumed))
+    guard = Guard(slack, exact, f"{scope.place}: {problem}", assumed and not is_measured(slack))
+    scope.guards.setdefault((slack, exact), guard)
 
 
 def require_equal(lhs: Dim, rhs: Dim, problem: str, *, assumed: bool = False) -> None:
@@ -107,19 +142,55 @@ def _is_clamp_of(size: Dim, other: Dim) -> bool:
     return provably_le(2, atom.rhs if atom.lhs == other else atom.lhs)
 
 
+def may_stretch(size: Dim, other: Dim) -> bool:
+    """Whether the code must be ready for `size` being 1 where `other` is not.
+
+    Sizes that follow from the inputs' shapes are taken to be equal instead, since they can be compiled for anew.
+    """
+    if isinstance(size, int) or size == other or not (is_measured(size) or is_measured(other)):
+        return False
+    guards, factor = current_scope().guards, math.gcd(*(c for monomial, c in terms(size).items() if monomial))
+    is_required = (size - other, True) in guards or (other - size, True) in guards
+    return not (is_required or provably_different(size, 1) or (terms(size).get((), 0) - 1) % factor)
+
+
+def _common_size(size: Dim, other: Dim, problem: str) -> Dim:
+    stretching = [a for a, b in ((size, other), (other, size)) if may_stretch(a, b)]
+    if not stretching:
+        # min(n, 512) is 1 only when n is, so neither can be stretched to the other.
+        clamped = _is_clamp_of(size, other) or _is_clamp_of(other, size)
+        require_equal(size, other, problem, assumed=not clamped)
+        return min(other, size, key=lambda dim: (not isinstance(dim, int), is_measured(dim), len(str(dim))))
+    if len(stretching) == 1:
+        result = size + other - stretching[0]
+    else:
+        result = maximum(size, other) * minimum(minimum(size, other), 1)
+    for side in stretching:
+        require_equal((side - result) * (side - 1), 0, problem)
+    return result
+
+
 def common_shape(shapes: Sequence[Shape]) -> Shape:
-    """NumPy's broadcasting rule. Sizes that are not known to be 1 are taken to be equal."""
+    """NumPy's broadcasting rule."""
     rank = max(map(len, shapes))
     result: list[Dim] = [1] * rank
     for shape in shapes:
         for axis, size in enumerate(shape, rank - len(shape)):
-            other = result[axis]
-            if other == 1:
+            if (other := result[axis]) == 1:
                 result[axis] = size
             elif size not in (1, other):
-                problem = f"cannot broadcast {' with '.join(map(format_shape, shapes))}"
-                # min(n, 512) is 1 only when n is, so neither can be stretched to the other.
-                clamped = _is_clamp_of(size, other) or _is_clamp_of(other, size)
-                require_equal(size, other, problem, assumed=not clamped)
-                result[axis] = min(other, size, key=lambda dim: (not isinstance(dim, int), len(str(dim))))
+                result[axis] = _common_size(size, other, f"cannot broadcast {' with '.join(map(format_shape, shapes))}")
     return tuple(result)
+
+
+def require_storable(shape: Shape, what: str) -> None:
+    """The checks go factor by factor, so that they cannot overflow themselves."""
+    if bounds(product(shape))[1] <= MAX_ELEMENTS:
+        return
+    problem = f"{what} is too large for any memory: {format_shape(shape)}"
+    count = product(size for size in shape if isinstance(size, int))
+    require_le(count, MAX_ELEMENTS, problem)
+    for size in sorted((size for size in shape if not isinstance(size, int)), key=str):
+        if bounds(count * size)[1] > MAX_ELEMENTS:
+            require_le(size, MAX_ELEMENTS // maximum(count, 1), problem)
+        count = count * size

@@ -12,8 +12,9 @@ from numpy.typing import ArrayLike, NDArray
 from loopweave._graph.folding import foldable, scalar_of, sizes_of, value_of
 from loopweave._graph.nodes import BOOL, INT64, Assemble, Constant, DType, Iota, Map, Sizes, View
 from loopweave._graph.scalar_ops import SCALAR_OPS, Undecided
-from loopweave._graph.scope import common_shape, current_scope, invalid
-from loopweave._support.symbolic import Dim, Expr
+from loopweave._graph.scope import common_shape, current_scope, invalid, may_stretch
+from loopweave._support.dtypes import is_coded
+from loopweave._support.symbolic import Dim, Expr, maximum, minimum
 
 Operand: TypeAlias = "Tensor | Expr | float"
 _SHARED_CONSTANT_BYTES = 4096
@@ -55,8 +56,41 @@ class Tensor(View):
     def __ge__(self, other: Operand) -> Tensor:
         return apply("le", other, self)
 
+    def __and__(self, other: Operand) -> Tensor:
+        return apply("and", self, other)
+
+    def __or__(self, other: Operand) -> Tensor:
+        return apply("or", self, other)
+
+    def __xor__(self, other: Operand) -> Tensor:
+        return apply("xor", self, other)
+
+    def __lshift__(self, other: Operand) -> Tensor:
+        return apply("shl", self, other)
+
+    def __rshift__(self, other: Operand) -> Tensor:
+        return apply("shr", self, other)
+
+    def equals(self, other: Operand) -> Tensor:
+        return apply("eq", self, other)
+
+    def clamp(self, low: Operand, high: Operand) -> Tensor:
+        return apply("min", apply("max", self, low), high)
+
     def cast(self, dtype: DType) -> Tensor:
-        return self if dtype == self.dtype else _map("cast", [self], dtype)
+        if dtype != self.dtype and (is_coded(dtype) or is_coded(self.dtype)):
+            raise invalid(f"it does not support {dtype if is_coded(dtype) else self.dtype}")
+        return self if dtype == self.dtype else map_elements("cast", [self], dtype)
+
+    def bitcast(self, dtype: DType) -> Tensor:
+        return self if dtype == self.dtype else map_elements("bitcast", [self], dtype)
+
+    def broadcast(self, shape: Sequence[Dim]) -> Tensor:
+        strides = (
+            stride * minimum(maximum(size - 1, 0), 1) if may_stretch(size, wanted) else stride
+            for size, stride, wanted in zip(self.shape, self.strides, shape[len(shape) - self.rank :], strict=True)
+        )
+        return View.broadcast(self.restride(self.shape, strides), shape)
 
 
 def constant(value: ArrayLike, dtype: DType | None = None) -> Tensor:
@@ -95,19 +129,25 @@ def where(condition: Tensor, yes: Operand, no: Operand) -> Tensor:
     if condition.dtype != BOOL:
         raise invalid(f"the condition is {condition.dtype}, not bool")
     choices = _promote("select", (yes, no))
-    return _map("select", [condition, *choices], choices[0].dtype)
+    return map_elements("select", [condition, *choices], choices[0].dtype)
 
 
 def apply(op: str, *operands: Operand) -> Tensor:
     """A scalar op on every element, with broadcasting."""
     tensors = _promote(op, operands)
-    return _map(op, tensors, BOOL if SCALAR_OPS[op].compares else SCALAR_OPS[op].gives or tensors[0].dtype)
+    return map_elements(op, tensors, BOOL if SCALAR_OPS[op].compares else SCALAR_OPS[op].gives or tensors[0].dtype)
 
 
 def copy(source: View) -> Tensor:
     """A new row-major buffer that nothing else shares."""
     node = Map(source.dtype, source.shape, (readable(source),), op="cast")
     return Tensor.of(current_scope().add(node, None))
+
+
+def in_memory(view: View) -> View:
+    """`view`, in a form that has an address."""
+    view = readable(view)
+    return copy(view) if isinstance(view.node, Iota) else view
 
 
 def readable(view: View) -> View:
@@ -139,7 +179,7 @@ def _promote(op: str, operands: Sequence[Operand]) -> list[Tensor]:
     return [operand if isinstance(operand, Tensor) else scalar(operand, dtypes[0]) for operand in operands]
 
 
-def _map(op: str, operands: Sequence[Tensor], dtype: DType) -> Tensor:
+def map_elements(op: str, operands: Sequence[Tensor], dtype: DType) -> Tensor:
     shape = common_shape([operand.shape for operand in operands])
     operands = [operand.broadcast(shape) for operand in operands]
     if 0 in shape:
@@ -166,7 +206,7 @@ def _simplify(op: str, operands: Sequence[Tensor]) -> Tensor | None:
     if op == "select" and known[0] is not None:
         return operands[1] if known[0] else operands[2]
     if op in ("add", "mul", "and", "or", "max", "min") and known[0] is not None and known[1] is None:
-        return _map(op, operands[::-1], operands[0].dtype)
+        return map_elements(op, operands[::-1], operands[0].dtype)
     if len(operands) != 2 or known[1] is None:
         return None
     value, amount = operands[0], known[1]
@@ -184,7 +224,8 @@ def _fold(op: str, operands: Sequence[Tensor], dtype: DType) -> Tensor | None:
     try:
         if (values := foldable(operands, operands[0].shape)) is not None:
             with np.errstate(all="ignore"):
-                return constant(np.asarray(definition.on_arrays(*values)).astype(dtype, copy=False))
+                folded = np.asarray(definition.on_arrays(*values))
+                return constant(folded.view(dtype) if op == "bitcast" else folded.astype(dtype, copy=False))
         # A narrower type could wrap a size around.
         holds_sizes = definition.compares or (dtype.kind == "i" and dtype.itemsize >= 4)
         if definition.on_sizes and holds_sizes:

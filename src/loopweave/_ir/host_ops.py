@@ -21,6 +21,12 @@ class ClockOp(Op):
             raise VerifyException("it gives an i64")
 
 
+class CountOp(ClockOp):
+    """How often it has run since the model was loaded."""
+
+    name = "host.count"
+
+
 class DotOp(Op):
     """Takes two words and a sum, and adds to that the products of the narrow numbers in the words.
 
@@ -43,4 +49,4 @@ class DotOp(Op):
             raise VerifyException("it takes two i32 and a sum")
 
 
-HOST = Dialect("host", [ClockOp, DotOp], [])
+HOST = Dialect("host", [ClockOp, CountOp, DotOp], [])

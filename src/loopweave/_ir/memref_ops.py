@@ -39,6 +39,8 @@ from loopweave._ir.syntax import define, numbered
 
 SCOPED = "scoped"
 """Marks an allocation that is not used once the block that holds it has ended."""
+KEPT = "kept"
+"""Marks an allocation that is not used once the same op has run again."""
 
 
 def _require_alike(first: Attribute, second: Attribute) -> None:

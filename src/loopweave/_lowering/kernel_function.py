@@ -80,7 +80,7 @@ class KernelFunction:
             return self.b.constant(number, types.from_dtype(argument.dtype))
         if isinstance(argument, Position):
             strides = [self.size(stride) for stride in argument.strides[: len(point)]]
-            return self._as_int64(self.size(argument.offset) + dot(point, strides)).value
+            return self.as_int64(self.size(argument.offset) + dot(point, strides)).value
         return result(argument.step)
 
     def compute(self, step: Step, point: Point, result: ResultReader) -> SSAValue:
@@ -98,7 +98,7 @@ class KernelFunction:
             if step.output is not None:
                 self.write(results[number], step.output, point)
 
-    def _as_int64(self, index: Dim) -> Number:
+    def as_int64(self, index: Dim) -> Number:
         if isinstance(index, int):
             return Number(self.b, self.b.constant(index, types.integer(64)))
         return Number(self.b, self.b.index(index)).convert("arith.index_cast", types.integer(64))
@@ -109,12 +109,16 @@ class KernelFunction:
         subscripts = [*point, *[0] * (len(self.extents) - len(point))]
         for argument, (size, _) in zip(arguments, self.kernel.buffers[data.buffer].indexed):
             index = Number(self.b, self.argument(argument, point, result))
-            if step.complaint:
-                limit = self._as_int64(self.size(size))
-                index = index.unless(index < 0, index + limit)
-                self.b.require(index.compare("", "ult", limit).value, step.complaint)
-            subscripts.append(symbol(index.convert("arith.index_cast", types.INDEX).value))
+            subscripts.append(self.position(index, self.size(size), step.complaint))
         return self.read(data.buffer, subscripts)
+
+    def position(self, index: Number, size: Dim, complaint: str) -> Dim:
+        """An int64 as a subscript. With a `complaint` it may count from the end, and is checked."""
+        if complaint:
+            limit = self.as_int64(size)
+            index = index.unless(index < 0, index + limit)
+            self.b.require(index.compare("", "ult", limit).value, complaint)
+        return symbol(index.convert("arith.index_cast", types.INDEX).value)
 
     def finish(self) -> func.FuncOp:
         self.b.create("func.return")

@@ -41,7 +41,7 @@ _PREDICATES = {
 }
 _FLAGS = {"addf": "contract", "subf": "contract", "mulf": "contract", "maximumf": "nsz", "minimumf": "nsz"}
 _MATH_NAMES = {"pow": "powf", "round": "roundeven", "abs": "absf"}
-_CHEAP = {*_BINARY, *_PREDICATES, "cast", "select", "neg", "abs", "sqrt", "floor", "ceil", "round"}
+_CHEAP = {*_BINARY, *_PREDICATES, "cast", "bitcast", "select", "neg", "abs", "sqrt", "floor", "ceil", "round"}
 
 
 def instructions_of(op: str) -> int:
@@ -60,6 +60,11 @@ def lower_scalar(
     x = Number(b, values[0])
     if op == "cast":
         return _cast(x, source, result).value
+    if op == "bitcast":
+        if "b" in (source.kind, result.kind):
+            return _cast(x, source, result).value
+        kind = types.from_dtype(result)
+        return x.value if kind == x.value.type else x.convert("arith.bitcast", kind).value
     if op == "to_bf16":
         bits = x.as_integer()
         rounded = ((bits + 0x7FFF + ((bits >> 16) & 1)) >> 16).unless(x.differs(x), BF16_NAN)

@@ -13,6 +13,7 @@ from loopweave._lowering.gpu_contraction import lower_gpu_contraction
 from loopweave._lowering.gpu_tiling import Plan, plan_contraction
 from loopweave._lowering.kernel_function import KernelFunction
 from loopweave._lowering.loops import lower_loops
+from loopweave._lowering.routines import lower_routine
 from loopweave._lowering.tables import lower_table
 from loopweave._lowering.tiling import Tiling, choose_tiling
 from loopweave._lowering.weights import Panels
@@ -47,10 +48,14 @@ class Scheduler:
         target, launch = self._target, in_words(launch)
         # On a GPU the schedule also depends on the alignment of a launch's buffers.
         plan = None if isinstance(target, Target) else plan_contraction(launch, target.gpu, target.tensor_cores)
-        if (key := (launch.kernel, plan)) not in self._lowered:
-            self._lowered[key] = (
-                self._for_cpu(key[0], target) if isinstance(target, Target) else self._for_gpu(*key, target.gpu)
-            )
+        if (key := (kernel := launch.kernel, plan)) not in self._lowered:
+            if kernel.is_routine:
+                lower_routine(function := self._function(kernel, kernel.steps[0].op.partition(".")[0]))
+                self._lowered[key] = Lowered(function.finish())
+            elif isinstance(target, Target):
+                self._lowered[key] = self._for_cpu(kernel, target)
+            else:
+                self._lowered[key] = self._for_gpu(kernel, plan, target.gpu)
         return launch, self._lowered[key]
 
     def _function(self, kernel: Kernel, kind: str | None) -> KernelFunction:

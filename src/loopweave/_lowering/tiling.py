@@ -158,7 +158,8 @@ class _CostModel:
         block_lines = _even_share(lines, block // estimate(rows))
 
         last = kernel.inner[-1]
-        most = _MAX_LANEWISE_UNROLL if roles.lanewise else _MAX_UNROLL
+        # Where a product and its sum are separate instructions, LLVM reorders unrolled sums until they spill.
+        most = 1 if self.spare else _MAX_LANEWISE_UNROLL if roles.lanewise else _MAX_UNROLL
         divisors = [n for n in range(1, most + 1) if isinstance(last, int) and last % n == 0]
         return Tiling(
             roles, vectors * self.lanes, height, edge_height, edge_rows, block_rows, block_lines,

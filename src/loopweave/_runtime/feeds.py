@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from loopweave._support.dtypes import number_kind
 from loopweave._support.errors import InputError
 from loopweave._support.signature import Port, format_shape
 from loopweave._support.symbolic import MAX_DIMENSION
@@ -34,24 +35,29 @@ def in_order(feeds: object, ports: Sequence[Port]) -> list[NDArray[Any]]:
     return [_convert(value, port) for value, port in zip(feeds, ports)]
 
 
+def _as_array(value: Any) -> NDArray[Any]:
+    return (
+        np.from_dlpack(value) if hasattr(value, "__dlpack__") and not hasattr(value, "__array__") else np.asarray(value)
+    )
+
+
 def _convert(value: Any, port: Port) -> NDArray[Any]:
     try:
-        array = np.asarray(value)
-    except (TypeError, ValueError, RuntimeError) as error:
+        array = value if type(value) is np.ndarray else _as_array(value)
+    except (TypeError, ValueError, RuntimeError, BufferError) as error:
         raise InputError(f"input {port.name!r} is not an array: {error}") from None
     if array.dtype is not port.dtype and array.dtype != port.dtype:
-        have, want = array.dtype.kind, port.dtype.kind
+        have, want = number_kind(array.dtype), number_kind(port.dtype)
         # Python's numbers and lists state no type, so whole numbers may stand for floats there.
-        untyped = not hasattr(value, "dtype") and (array.size == 0 or (have in "iu" and want == "f"))
+        untyped = isinstance(value, list | tuple | int) and (array.size == 0 or (have in "iu" and want == "f"))
         if not (untyped or have == want or (have in "iu" and want in "iu")):
             raise InputError(f"input {port.name!r} must be {port.dtype}, not {array.dtype}")
-        if want in "iu" and array.size:
-            limits = np.iinfo(port.dtype)
-            if int(array.min()) < limits.min or int(array.max()) > limits.max:
-                raise InputError(
-                    f"input {port.name!r} must be {port.dtype}, which cannot hold its {array.dtype} values"
-                )
-        array = array.astype(port.dtype)
+        with np.errstate(all="ignore"):
+            original, array = array, array.astype(port.dtype)
+        if want in "iu" and not (
+            np.array_equal(array.astype(original.dtype), original) and np.array_equal(array < 0, original < 0)
+        ):
+            raise InputError(f"input {port.name!r} must be {port.dtype}, which cannot hold its {original.dtype} values")
     flags = array.flags
     return array if flags.c_contiguous and flags.aligned else array.copy()
 
@@ -60,7 +66,7 @@ def bind_sizes(shapes: Sequence[tuple[int, ...]], ports: Sequence[Port]) -> dict
     """The value of each symbolic dimension."""
     sizes: dict[str, int] = {}
     setters: dict[str, str] = {}
-    for shape, port in zip(shapes, ports):
+    for shape, port in (pair for pair in zip(shapes, ports) if pair[1].is_ranked):
         problem = f"input {port.name!r} must have the shape {format_shape(port.shape)}, not {format_shape(shape)}"
         if len(shape) != len(port.shape) or any(isinstance(w, int) and w != s for s, w in zip(shape, port.shape)):
             raise InputError(problem)

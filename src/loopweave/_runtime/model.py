@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -13,34 +13,46 @@ from numpy.typing import ArrayLike, NDArray
 from loopweave._runtime.executable import Executable, Words
 from loopweave._runtime.feeds import bind_sizes, in_order
 from loopweave._support.errors import BackendError, InputError, ModelError
-from loopweave._support.signature import Port
-from loopweave._support.symbolic import evaluate
+from loopweave._support.signature import BROKEN_ASSUMPTION, MAX_STRUCTURAL_ELEMENTS, Facts, Port, Signature
+from loopweave._support.symbolic import evaluate, leaves
 
-Specialise = Callable[[Mapping[str, int], frozenset[str]], Executable]
-"""Compiles the model anew, with some dimensions fixed and some default values overridden."""
+Feeds: TypeAlias = Mapping[str, ArrayLike] | Sequence[ArrayLike]
 _MAX_PLANS = 1024
-_NONE: frozenset[str] = frozenset()
+_MAX_VARIANTS = 64
+_NO_FACTS = Facts()
 
 
 @dataclass(frozen=True)
 class TensorInfo:
-    """An input or an output. A dynamic size is a name, or an expression over the inputs' names."""
+    """An input or an output. A dynamic size is a name, or an expression over names. An unknown rank is None."""
 
     name: str
     dtype: np.dtype[Any]
-    shape: tuple[int | str, ...]
+    shape: tuple[int | str, ...] | None
 
 
-def _describe(ports: Sequence[Port]) -> list[TensorInfo]:
-    return [TensorInfo(p.name, p.dtype, tuple(s if isinstance(s, int) else str(s) for s in p.shape)) for p in ports]
+def _describe(port: Port) -> TensorInfo:
+    shape = tuple(size if isinstance(size, int) else str(size) for size in port.shape)
+    return TensorInfo(port.name, port.dtype, shape if port.is_ranked else None)
+
+
+@dataclass(frozen=True)
+class Unfinished:
+    """A model that has no code yet, since its signature needs facts about the feeds."""
+
+    signature: Signature
+
+
+Variant: TypeAlias = Executable | Unfinished
 
 
 @dataclass(frozen=True)
 class _Plan:
     """What follows from the shapes of one set of feeds."""
 
+    facts: Facts
     executable: Executable
-    sizes: list[int]
+    sizes: dict[str, int]
     words: Words
     outputs: list[tuple[tuple[int, ...], np.dtype[Any]]]
 
@@ -48,63 +60,109 @@ class _Plan:
 class Model:
     """A compiled model, made by `loopweave.compile`. It may be called from several threads."""
 
-    def __init__(self, executable: Executable, specialise: Specialise | None) -> None:
-        self._signature = executable.signature
-        self._specialise = specialise
-        self._variants: dict[frozenset[str], Executable] = {frozenset(): executable}
+    def __init__(self, first: Variant, specialise: Callable[[Facts], Variant] | None) -> None:
+        self._first, self._signature, self._specialise = first, first.signature, specialise
+        self._optional = frozenset(first.signature.optional if specialise else ())
+        self._variants: dict[Facts, Variant] = {}
         self._plans: dict[object, _Plan] = {}
 
     @property
     def inputs(self) -> list[TensorInfo]:
-        return _describe(self._signature.inputs)
+        return [*map(_describe, self._signature.inputs)]
 
     @property
     def outputs(self) -> list[TensorInfo]:
-        return _describe(self._signature.outputs)
+        return [*map(_describe, self._signature.outputs)]
 
-    def run(self, feeds: Mapping[str, ArrayLike] | Sequence[ArrayLike]) -> list[NDArray[Any]]:
+    def run(self, feeds: Feeds) -> list[NDArray[Any]]:
         """Run once, on a dict by name or a list in the order of `inputs`. The caller owns the results."""
         plan, arrays = self._prepare(feeds)
-        try:
-            outputs = [np.empty(shape, dtype) for shape, dtype in plan.outputs]
-        except (MemoryError, ValueError) as error:
-            raise BackendError(f"out of memory for the outputs: {error}") from None
-        return plan.executable.call(plan.words, arrays, outputs)
+        while True:
+            try:
+                outputs = [np.empty(shape, dtype) for shape, dtype in plan.outputs]
+            except (MemoryError, ValueError) as error:
+                raise BackendError(f"out of memory for the outputs: {error}") from None
+            try:
+                return plan.executable.call(plan.words, arrays, outputs)
+            except InputError as error:
+                if not (plan.sizes and self._specialise and str(error).startswith(BROKEN_ASSUMPTION)):
+                    raise
+            fixed = self._plan(_with_sizes(plan.facts, plan.sizes), arrays)
+            self._plans = {key: fixed if old is plan else old for key, old in list(self._plans.items())}
+            plan = fixed
 
-    def _prepare(self, feeds: Mapping[str, ArrayLike] | Sequence[ArrayLike]) -> tuple[_Plan, list[NDArray[Any]]]:
-        overridden = _NONE
-        if self._signature.optional and self._specialise and isinstance(feeds, Mapping):
-            overridden = frozenset(self._signature.optional).intersection(feeds)
-            if overridden not in self._variants:
-                self._variants[overridden] = self._specialise({}, overridden)
-        arrays = in_order(feeds, self._variants[overridden].signature.inputs)
-        shapes = tuple([array.shape for array in arrays])
-        return self._plans.get((overridden, shapes)) or self._plan(overridden, shapes), arrays
+    def _prepare(self, feeds: Feeds) -> tuple[_Plan, list[NDArray[Any]]]:
+        facts, variant = _NO_FACTS, self._first
+        if self._optional and isinstance(feeds, Mapping) and not self._optional.isdisjoint(feeds):
+            variant = self._variant(facts := Facts(tuple(sorted(self._optional.intersection(feeds)))))
+        arrays = in_order(feeds, variant.signature.inputs)
+        key = (facts, *[array.shape for array in arrays])
+        if (plan := self._plans.get(key)) is None:
+            plan = self._plan(facts, arrays)
+            if len(self._plans) >= _MAX_PLANS:
+                self._plans.clear()
+            if not plan.facts.values:
+                self._plans[key] = plan
+        return plan, arrays
 
-    def _plan(self, overridden: frozenset[str], shapes: tuple[tuple[int, ...], ...]) -> _Plan:
-        executable = self._variants[overridden]
-        sizes = bind_sizes(shapes, executable.signature.inputs)
-        given = ", ".join(f"{name} = {size}" for name, size in sizes.items())
-        for guard in executable.signature.guards:
-            slack = evaluate(guard.slack, sizes.__getitem__)
-            if slack < 0 or (guard.exact and slack):
-                if not guard.assumed or self._specialise is None:
-                    raise InputError(f"{guard.message}, with {given}")
-                try:
-                    executable = self._specialise(sizes, overridden)
-                except ModelError as error:
-                    raise InputError(f"with {given}: {error}") from None
+    def _variant(self, facts: Facts) -> Variant:
+        if facts == _NO_FACTS:
+            return self._first
+        if (variant := self._variants.get(facts)) is None:
+            assert self._specialise is not None
+            try:
+                variant = self._specialise(facts)
+            except ModelError as error:
+                raise InputError(f"with {_format(dict(facts.sizes)) or 'these feeds'}: {error}") from None
+            if len(self._variants) >= _MAX_VARIANTS:
+                self._variants, self._plans = {}, {}
+            self._variants[facts] = variant
+        return variant
+
+    def _plan(self, facts: Facts, arrays: Sequence[NDArray[Any]]) -> _Plan:
+        """Learns facts from the feeds until there is code that suits them."""
+        while True:
+            signature = (variant := self._variant(facts)).signature
+            sizes = bind_sizes([array.shape for array in arrays], signature.inputs)
+            if isinstance(variant, Unfinished):
+                facts = _with_needs(facts, signature, arrays, sizes)
+                continue
+            slacks = ((guard, evaluate(guard.slack, sizes.__getitem__)) for guard in signature.guards)
+            if (broken := next((g for g, slack in slacks if slack < 0 or (g.exact and slack)), None)) is None:
                 break
-        signature = executable.signature
+            if not broken.assumed or self._specialise is None:
+                raise InputError(f"{broken.message}, with {_format(dict(facts.sizes) | sizes)}")
+            # A size of 0 or 1 is nearly always the cause, and the others can then stay dynamic.
+            involved = {str(name): sizes[str(name)] for name in leaves(broken.slack)}
+            facts = _with_sizes(facts, {name: size for name, size in involved.items() if size <= 1} or involved)
         handed = () if signature.returns_outputs else signature.outputs
         outputs = [(tuple(evaluate(s, sizes.__getitem__) for s in p.shape), p.dtype) for p in handed]
-        if len(self._plans) >= _MAX_PLANS:
-            self._plans.clear()
-        values = [sizes[name] for name in signature.symbols]
-        arrays = [*zip(shapes, (port.dtype for port in signature.inputs)), *outputs]
-        words = executable.words_for([math.prod(shape) * dtype.itemsize for shape, dtype in arrays], values)
-        plan = self._plans[overridden, shapes] = _Plan(executable, values, words, outputs)
-        return plan
+        counts = [array.nbytes for array in arrays] + [math.prod(shape) * dtype.itemsize for shape, dtype in outputs]
+        return _Plan(facts, variant, sizes, variant.words_for(counts, [sizes[n] for n in signature.symbols]), outputs)
 
     def __repr__(self) -> str:
         return f"<loopweave.Model {[port.name for port in self.inputs]} -> {[port.name for port in self.outputs]}>"
+
+
+def _format(sizes: Mapping[str, int]) -> str:
+    return ", ".join(f"{name} = {size}" for name, size in sizes.items())
+
+
+def _with_sizes(facts: Facts, sizes: Mapping[str, int]) -> Facts:
+    return facts._replace(sizes=(*facts.sizes, *sizes.items()))
+
+
+def _with_needs(facts: Facts, signature: Signature, arrays: Sequence[NDArray[Any]], sizes: Mapping[str, int]) -> Facts:
+    fed = {port.name: array for port, array in zip(signature.inputs, arrays)}
+    for kind, name, reason in signature.needs:
+        if kind == "size":
+            facts = _with_sizes(facts, {name: sizes[name]})
+        elif kind == "rank":
+            facts = facts._replace(ranks=(*facts.ranks, (name, fed[name].ndim)))
+        elif fed[name].size > MAX_STRUCTURAL_ELEMENTS:
+            raise InputError(
+                f"{reason}, but depends on input {name!r}, which has over {MAX_STRUCTURAL_ELEMENTS} elements"
+            )
+        else:
+            facts = facts._replace(values=(*facts.values, (name, fed[name].shape, fed[name].tobytes())))
+    return facts

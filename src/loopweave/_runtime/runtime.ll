@@ -12,7 +12,7 @@
   i64,          ; 1 threads wanted
   i64,          ; 2 threads running, the caller included; 0 until the first parallel loop
   ptr,          ; 3 the run's first error message, or null
-  [12 x ptr],   ; 4 the list of memory borrowed during this run, then the state of a device, then padding
+  [12 x ptr],   ; 4 the list of memory borrowed during this run, the state of a device, a count, and padding
   i64,          ; 5 epoch: counts jobs; -1 tells the workers to stop
   ptr,          ; 6 the job's task
   ptr,          ; 7 its closure
@@ -196,6 +196,13 @@ define i64 @lw_clock() #0 {
   %whole = mul i64 %seconds, 1000000000
   %nanoseconds = add i64 %whole, %rest
   ret i64 %nanoseconds
+}
+
+define i64 @lw_count(ptr %worker) #0 {
+  %pool = call ptr @lw_pool_of(ptr %worker)
+  %field = getelementptr %Pool, ptr %pool, i32 0, i32 4, i32 2
+  %count = atomicrmw add ptr %field, i64 1 monotonic
+  ret i64 %count
 }
 
 define ptr @lw_device_field(ptr %worker) #0 {

@@ -4,11 +4,18 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar, Literal, NamedTuple
 
 import numpy as np
 
+from loopweave._support.dtypes import dtype_named
+from loopweave._support.errors import ModelError
 from loopweave._support.symbolic import Dim, from_json, to_json
+
+MAX_STRUCTURAL_ELEMENTS = 256
+"""In an input whose value decides the structure of the code."""
+BROKEN_ASSUMPTION = "these sizes need a compile of their own: "
+"""Starts the message of a guard that is checked during a run and is `assumed`."""
 
 
 def format_shape(shape: Iterable[object]) -> str:
@@ -22,6 +29,25 @@ class Port:
     name: str
     dtype: np.dtype[Any]
     shape: tuple[Dim, ...]
+    is_ranked: bool = True
+
+
+class Facts(NamedTuple):
+    """What a compile is told about the feeds, beyond what the model declares."""
+
+    overridden: tuple[str, ...] = ()
+    """Inputs that are fed although they have default values."""
+    ranks: tuple[tuple[str, int], ...] = ()
+    sizes: tuple[tuple[str, int], ...] = ()
+    values: tuple[tuple[str, tuple[int, ...], bytes], ...] = ()
+
+
+class Need(NamedTuple):
+    """A fact without which a model cannot be compiled."""
+
+    kind: Literal["rank", "size", "value"]
+    name: str
+    reason: str
 
 
 @dataclass(frozen=True)
@@ -53,32 +79,63 @@ class Signature:
     optional: tuple[str, ...] = ()
     """Inputs that have default values, which were compiled in."""
     returns_outputs: bool = False
-    """The code finds the outputs' dynamic sizes and their memory itself, where a model is handed both."""
+    """The code finds the outputs' dynamic sizes and their memory itself, where otherwise it is handed both."""
     kernels: tuple[KernelWork, ...] = ()
     """In code that is timed. Its last output is then the clock before each, and after the last."""
+    needs: tuple[Need, ...] = ()
+    """If there are any there is no code yet, and the outputs are only as the model declares them."""
+    assumes_in_bodies: bool = False
+    """A branch or a loop has a guard that is `assumed`."""
+
+    @property
+    def has_variants(self) -> bool:
+        """Whether some feeds need a compile of their own."""
+        return bool(self.optional or self.needs or self.assumes_in_bodies or any(g.assumed for g in self.guards))
 
     def to_json(self) -> Any:
         def ports(group: tuple[Port, ...]) -> Any:
-            return [[port.name, port.dtype.name, [to_json(size) for size in port.shape]] for port in group]
+            return [[p.name, p.dtype.name, [to_json(size) for size in p.shape], p.is_ranked] for p in group]
 
-        guards = [[to_json(guard.slack), guard.exact, guard.message, guard.assumed] for guard in self.guards]
-        kernels = [[work.name, work.nodes, to_json(work.operations), to_json(work.traffic)] for work in self.kernels]
-        return [
-            ports(self.inputs),
-            ports(self.outputs),
-            self.symbols,
-            guards,
-            self.optional,
-            self.returns_outputs,
-            kernels,
-        ]
+        return {
+            "inputs": ports(self.inputs),
+            "outputs": ports(self.outputs),
+            "symbols": self.symbols,
+            "guards": [[to_json(guard.slack), guard.exact, guard.message, guard.assumed] for guard in self.guards],
+            "optional": self.optional,
+            "returns_outputs": self.returns_outputs,
+            "kernels": [[k.name, k.nodes, to_json(k.operations), to_json(k.traffic)] for k in self.kernels],
+            "needs": self.needs,
+            "assumes_in_bodies": self.assumes_in_bodies,
+        }
 
     @staticmethod
     def from_json(data: Any) -> Signature:
         def ports(group: Any) -> tuple[Port, ...]:
-            return tuple(Port(name, np.dtype(kind), tuple(map(from_json, shape))) for name, kind, shape in group)
+            return tuple(Port(n, dtype_named(t), tuple(map(from_json, s)), ranked) for n, t, s, ranked in group)
 
-        inputs, outputs, symbols, guards, optional, returns_outputs, kernels = data
-        checks = tuple(Guard(from_json(slack), *rest) for slack, *rest in guards)
-        work = tuple(KernelWork(name, tuple(nodes), *map(from_json, counts)) for name, nodes, *counts in kernels)
-        return Signature(ports(inputs), ports(outputs), tuple(symbols), checks, tuple(optional), returns_outputs, work)
+        return Signature(
+            ports(data["inputs"]),
+            ports(data["outputs"]),
+            tuple(data["symbols"]),
+            tuple(Guard(from_json(slack), *rest) for slack, *rest in data["guards"]),
+            tuple(data["optional"]),
+            data["returns_outputs"],
+            tuple(KernelWork(name, tuple(nodes), *map(from_json, counts)) for name, nodes, *counts in data["kernels"]),
+            tuple(Need(*need) for need in data["needs"]),
+            data["assumes_in_bodies"],
+        )
+
+
+class NeedsFacts(ModelError):
+    """The model can be compiled only for given feeds."""
+
+    _HINTS: ClassVar = {
+        "rank": "declare the shape of input {!r}",
+        "size": "fix the dimension {!r}",
+        "value": "make input {!r} an initializer",
+    }
+
+    def __init__(self, signature: Signature) -> None:
+        hints = (self._HINTS[need.kind].format(need.name) for need in signature.needs)
+        super().__init__(signature.needs[0].reason, hint=", and ".join(hints))
+        self.signature = signature

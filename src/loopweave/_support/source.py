@@ -47,6 +47,13 @@ class Source:
     def external(self, location: str) -> memoryview:
         assert self.folder is not None
         if location not in self.externals:
+            # In Hugging Face's cache a model and its data are both links, into one other folder.
+            homes = (
+                Path(os.path.realpath(self.folder)),
+                Path(os.path.realpath(self.folder / Path(self.name).name)).parent,
+            )
+            if not any(Path(os.path.realpath(self.folder / location)).is_relative_to(home) for home in homes):
+                raise OSError(errno.EACCES, "a link leads out of the model's folder")
             self.versions[self.folder / location] = _version_of(self.folder / location)
             self.externals[location] = map_file(self.folder / location)
         return self.externals[location]

@@ -38,6 +38,10 @@ class Call:
         return f"{self.kind}({self.lhs}, {self.rhs})"
 
 
+class Measured(str):
+    """The name of a size that is found during a run, where others follow from the shapes of the inputs."""
+
+
 class Expr:
     """A polynomial that is not constant. Build one with `symbol` and the arithmetic operators."""
 
@@ -158,6 +162,10 @@ def leaves(value: Dim) -> Iterator[Hashable]:
                 yield from leaves(atom.rhs)
             else:
                 yield atom
+
+
+def is_measured(value: Dim) -> bool:
+    return any(isinstance(leaf, Measured) for leaf in leaves(value))
 
 
 def linear_coefficient(value: Dim, leaf: Hashable) -> int | None:

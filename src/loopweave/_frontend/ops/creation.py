@@ -2,22 +2,26 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Sequence
 
-from loopweave._frontend.operands import known_numbers, known_sizes, normal_axis
-from loopweave._frontend.registry import lowers
-from loopweave._graph.nodes import FLOAT32, INT64
+from loopweave._frontend.operands import as_int64, integers, known_sizes, normal_axis, only
+from loopweave._frontend.reader import dtype_of
+from loopweave._frontend.registry import lowers, moves
+from loopweave._graph.coded import convert
+from loopweave._graph.folding import scalar_of
+from loopweave._graph.nodes import FLOAT32, FLOAT64, INT64
 from loopweave._graph.primitives import widened
-from loopweave._graph.scope import invalid, require_le
+from loopweave._graph.scope import invalid, require_equal
+from loopweave._graph.sizing import measure
 from loopweave._graph.tensor import Tensor, apply, constant, iota, sizes, where
-from loopweave._support.symbolic import ceil_div, maximum
+from loopweave._support.symbolic import MAX_DIMENSION, ceil_div, maximum
 
 
 @lowers("Constant")
 def literal(
     *,
     value: Tensor | None = None,
+    sparse_value: Tensor | None = None,
     value_float: float | None = None,
     value_floats: Sequence[float] | None = None,
     value_int: int | None = None,
@@ -26,42 +30,49 @@ def literal(
     for number, dtype in ((value_float, FLOAT32), (value_floats, FLOAT32), (value_int, INT64), (value_ints, INT64)):
         if number is not None:
             return constant(number, dtype)
-    if value is None:
+    if (tensor := value or sparse_value) is None:
         raise invalid("it has no value")
-    return value
+    return tensor
 
 
 @lowers("ConstantOfShape")
 def constant_of_shape(shape: Tensor, *, value: Tensor | None = None) -> Tensor:
     extents = known_sizes(shape, "shape")
-    for extent in extents:
-        require_le(0, extent, f"the size {extent} is negative")
-    return (constant(0, FLOAT32) if value is None else value.permute([])).broadcast(extents)
+    return (constant(0, FLOAT32) if value is None else only(value, "value")).broadcast(extents)
 
 
-@lowers("Shape")
+@moves("Shape")
 def shape_of(x: Tensor, *, start: int = 0, end: int | None = None) -> Tensor:
     return sizes(x.shape[start:end])
 
 
-@lowers("Size")
+@moves("Size")
 def size_of(x: Tensor) -> Tensor:
     return sizes([x.size]).permute([])
 
 
 @lowers("Range")
 def arange(start: Tensor, limit: Tensor, delta: Tensor, *, stash_type: int = 1) -> Tensor:
-    (step,) = known_numbers(delta, "delta")
-    if step == 0:
+    first, last, step = (widened(only(*pair)) for pair in ((start, "start"), (limit, "limit"), (delta, "delta")))
+    if (stride := scalar_of(step)) == 0:
         raise invalid("delta is 0")
     if start.dtype.kind == "f":
-        (first,), (last,) = known_numbers(start, "start"), known_numbers(limit, "limit")
-        start, delta = widened(start.permute([])), widened(delta.permute([]))
-        positions = iota(max(math.ceil((last - first) / step), 0)).cast(start.dtype)
-        return (positions * delta + start).cast(limit.dtype)
-    (first,), (last,) = known_sizes(start, "start"), known_sizes(limit, "limit")
-    count = maximum(ceil_div(last - first if step > 0 else first - last, abs(step)), 0)
-    return iota(count, first, step).cast(start.dtype)
+        turns = apply("ceil", (last - first).cast(FLOAT64) / step.cast(FLOAT64))
+        count = where(turns <= MAX_DIMENSION, apply("max", turns, 0), -1).cast(INT64)
+    else:
+        (begin,), (end,) = integers(first, "start"), integers(last, "limit")
+        if stride is not None and not isinstance(begin, Tensor) and not isinstance(end, Tensor):
+            length = maximum(ceil_div(end - begin if stride > 0 else begin - end, abs(stride)), 0)
+            return iota(length, begin, stride).cast(start.dtype)
+        span, wide = as_int64(end) - as_int64(begin), step.cast(INT64)
+        count = apply("max", (where(wide < 0, -span, span) + apply("abs", wide) - 1) / apply("abs", wide), 0)
+    return (iota(measure(count, "the length of the range")).cast(step.dtype) * step + first).cast(start.dtype)
+
+
+@lowers("EyeLike", any_type=True)
+def eye_like(x: Tensor, *, dtype: int | None = None, k: int = 0) -> Tensor:
+    rows, columns = x.shape
+    return convert(iota(1).restride([rows, columns], [-1, 1]).equals(k), x.dtype if dtype is None else dtype_of(dtype))
 
 
 @lowers("Trilu")
@@ -72,11 +83,12 @@ def triangle(x: Tensor, k: Tensor | None = None, *, upper: int = 1) -> Tensor:
     return where(diagonals >= offset if upper else diagonals <= offset, x, 0)
 
 
-@lowers("OneHot", since=11)
-def one_hot(indices: Tensor, depth: Tensor, values: Tensor, *, axis: int = -1) -> Tensor:
+@lowers("OneHot")
+def one_hot(indices: Tensor, depth: Tensor, values: Tensor, *, axis: int = -1, opset: int) -> Tensor:
     axis = normal_axis(axis, indices.rank + 1)
     (count,) = known_sizes(depth.cast(INT64), "depth")
-    require_le(0, count, f"the depth {count} is negative")
     hot = indices.cast(INT64).unsqueeze(axis)
     positions = iota(count).scatter_axes([0], [count, *[1] * (hot.rank - axis - 1)])
-    return where(apply("eq", where(hot < 0, hot + count, hot), positions), values.select(0, 1), values.select(0, 0))
+    require_equal(values.size, 2, "it needs two values")
+    hot = where(hot < 0, hot + count, hot) if opset >= 11 else hot
+    return where(hot.equals(positions), values.select(0, 1), values.select(0, 0))

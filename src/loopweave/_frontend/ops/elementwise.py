@@ -8,17 +8,19 @@ import operator
 
 import numpy as np
 
-from loopweave._frontend.operands import known_numbers, one_of
+from loopweave._frontend.operands import one_of
 from loopweave._frontend.reader import dtype_of
-from loopweave._frontend.registry import lowers
+from loopweave._frontend.registry import lowers, moves
+from loopweave._frontend.values import Value
+from loopweave._graph.coded import bits_in, convert
 from loopweave._graph.folding import scalar_of
-from loopweave._graph.nodes import FLOAT64
+from loopweave._graph.nodes import FLOAT64, DType
 from loopweave._graph.scope import common_shape, invalid
 from loopweave._graph.tensor import Tensor, apply, constant, full, where
 
 _UNARY = (
     *("Abs", "Neg", "Sqrt", "Floor", "Ceil", "Round", "Exp", "Log", "Erf", "Sin", "Cos", "Tan"),
-    *("Asin", "Acos", "Atan", "Sinh", "Cosh", "Tanh", "Asinh", "Acosh", "Atanh"),
+    *("Asin", "Acos", "Atan", "Sinh", "Cosh", "Tanh", "Asinh", "Acosh", "Atanh", "Expm1", "Log1p"),
 )
 _BINARY = {
     "Add": "add", "Sub": "sub", "Mul": "mul", "Div": "div", "Equal": "eq", "Less": "lt", "LessOrEqual": "le",
@@ -144,30 +146,34 @@ def is_inf(x: Tensor, *, detect_negative: int = 1, detect_positive: int = 1) -> 
     return _variadic("or", *(apply("eq", x, end) for end in ends or [math.nan]))
 
 
-@lowers("Where")
+@moves("Where")
 def select(condition: Tensor, yes: Tensor, no: Tensor) -> Tensor:
     return where(condition, yes, no)
 
 
-@lowers("Cast")
-def cast(x: Tensor, *, to: int, saturate: int = 1, round_mode: str = "up") -> Tensor:
-    return x.cast(dtype_of(to))
+@lowers("Cast", any_type=True)
+def cast(x: Tensor, *, to: int, saturate: int = 1, round_mode: str = "up", opset: int) -> Tensor:
+    return _cast(x, dtype_of(to), saturate, opset)
 
 
-@lowers("CastLike")
-def cast_like(x: Tensor, like: Tensor, *, saturate: int = 1, round_mode: str = "up") -> Tensor:
-    return x.cast(like.dtype)
+@lowers("CastLike", any_type=True)
+def cast_like(x: Tensor, like: Tensor, *, saturate: int = 1, round_mode: str = "up", opset: int) -> Tensor:
+    return _cast(x, like.dtype, saturate, opset)
 
 
-@lowers("Identity")
-def identity(x: Tensor) -> Tensor:
+def _cast(x: Tensor, dtype: DType, saturate: int, opset: int) -> Tensor:
+    if opset < 24 and dtype.name.endswith("fnuz") and x.dtype.kind == "f":
+        x = where(is_inf(x), math.nan, x)
+    return convert(x, dtype, bool(saturate))
+
+
+@moves("BitCast")
+def bit_cast(x: Tensor, *, to: int) -> Tensor:
+    if bits_in(dtype := dtype_of(to)) != bits_in(x.dtype):
+        raise invalid(f"{x.dtype} and {dtype} differ in width")
+    return x.bitcast(dtype)
+
+
+@moves("Identity")
+def identity(x: Value) -> Value:
     return x
-
-
-@lowers("Dropout")
-def dropout(
-    x: Tensor, ratio: Tensor | float | None = None, training_mode: Tensor | None = None, *, seed: int = 0, opset: int
-) -> tuple[Tensor, Tensor]:
-    if training_mode is not None and any(known_numbers(training_mode, "training_mode")):
-        raise invalid("training mode is not supported")
-    return x, full(x.shape, 1, np.dtype(bool) if opset >= 10 else x.dtype)

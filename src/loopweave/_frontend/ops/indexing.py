@@ -2,21 +2,24 @@
 
 from __future__ import annotations
 
-from loopweave._frontend.operands import Integers, known_sizes, normal_axes, normal_axis, one_of
-from loopweave._frontend.registry import lowers
+from loopweave._frontend.operands import Integers, along, integers, normal_axes, normal_axis, one_of, positions_along
+from loopweave._frontend.registry import moves
+from loopweave._graph.coded import convert
 from loopweave._graph.primitives import gather, pad, take
+from loopweave._graph.routines import along_last
 from loopweave._graph.scope import invalid, require_equal, require_le
-from loopweave._graph.tensor import Tensor, apply, constant, iota
+from loopweave._graph.sizing import measure
+from loopweave._graph.tensor import Tensor, apply, constant, iota, where
 from loopweave._support.signature import format_shape
 from loopweave._support.symbolic import Dim, maximum
 
 
-@lowers("Gather")
+@moves("Gather")
 def gather_slices(data: Tensor, indices: Tensor, *, axis: int = 0) -> Tensor:
     return take(data, normal_axis(axis, data.rank), indices)
 
 
-@lowers("GatherElements")
+@moves("GatherElements")
 def gather_elements(data: Tensor, indices: Tensor, *, axis: int = 0) -> Tensor:
     axis = normal_axis(axis, data.rank)
     problem = f"indices of shape {format_shape(indices.shape)} do not fit data of shape {format_shape(data.shape)}"
@@ -28,7 +31,7 @@ def gather_elements(data: Tensor, indices: Tensor, *, axis: int = 0) -> Tensor:
     return gather(data.permute([*others, axis]).unsqueeze(axis), [indices])
 
 
-@lowers("GatherND")
+@moves("GatherND")
 def gather_nd(data: Tensor, indices: Tensor, *, batch_dims: int = 0) -> Tensor:
     depth = indices.shape[-1]
     if not isinstance(depth, int) or not 1 <= depth <= data.rank - batch_dims or not 0 <= batch_dims < indices.rank:
@@ -43,7 +46,14 @@ def gather_nd(data: Tensor, indices: Tensor, *, batch_dims: int = 0) -> Tensor:
     return gather(data, coordinates)
 
 
-@lowers("Pad")
+@moves("ReverseSequence")
+def reverse_sequence(x: Tensor, lengths: Tensor, *, batch_axis: int = 1, time_axis: int = 0) -> Tensor:
+    batch, time = normal_axes([batch_axis, time_axis], x.rank)
+    steps, ends = positions_along(time, x.shape[time], x.rank), along(lengths, batch, x.rank)
+    return gather(along_last(x, time).unsqueeze(time), [where(steps < ends, ends - 1 - steps, steps)])
+
+
+@moves("Pad")
 def pad_axes(
     x: Tensor,
     pads: Integers,
@@ -53,23 +63,29 @@ def pad_axes(
     mode: str = "constant",
 ) -> Tensor:
     chosen = normal_axes(range(x.rank) if axes is None else axes, x.rank)
-    amounts = known_sizes(pads, "pads")
+    amounts = integers(pads, "pads")
     require_equal(len(amounts), 2 * len(chosen), f"there are {len(amounts)} pads for {len(chosen)} axes")
     widths: list[tuple[Dim, Dim]] = [(0, 0)] * x.rank
     cuts = list(widths)
     for axis, before, after in zip(chosen, amounts, amounts[len(chosen) :]):
-        widths[axis] = (maximum(before, 0), maximum(after, 0))
-        cuts[axis] = (maximum(-before, 0), maximum(-after, 0))
+        widths[axis], cuts[axis] = (
+            (_above_zero(before), _above_zero(after)),
+            (_above_zero(-before), _above_zero(-after)),
+        )
     if one_of(mode, "mode", "constant", "reflect", "edge", "wrap") == "constant":
         fill = value.permute([]) if isinstance(value, Tensor) else constant(value or 0)
-        return _crop(pad(x, widths, fill.cast(x.dtype)), cuts)
+        return _crop(pad(x, widths, convert(fill, x.dtype)), cuts)
     x = _crop(x, cuts)
     for axis, (before, after) in enumerate(widths):
         if (before, after) != (0, 0):
             length = x.shape[axis]
             require_le(1, length, f"axis {axis} is empty, so there is nothing to pad it with")
-            x = take(x, axis, _fold_inside(iota(before + length + after, -before), length, mode), trusted=True)
+            x = take(x, axis, fold_inside(iota(before + length + after, -before), length, mode), trusted=True)
     return x
+
+
+def _above_zero(amount: Tensor | Dim) -> Dim:
+    return measure(apply("max", amount, 0), "a pad") if isinstance(amount, Tensor) else maximum(amount, 0)
 
 
 def _crop(x: Tensor, cuts: list[tuple[Dim, Dim]]) -> Tensor:
@@ -79,9 +95,10 @@ def _crop(x: Tensor, cuts: list[tuple[Dim, Dim]]) -> Tensor:
     return x
 
 
-def _fold_inside(positions: Tensor, length: Dim, mode: str) -> Tensor:
+def fold_inside(positions: Tensor, length: Dim, mode: str) -> Tensor:
+    """The mode `symmetric` is as `reflect`, but repeats the edge."""
     if mode == "edge":
-        return apply("min", apply("max", positions, 0), length - 1)
-    period = length if mode == "wrap" else maximum(2 * length - 2, 1)
+        return positions.clamp(0, length - 1)
+    period = {"wrap": length, "symmetric": 2 * length}.get(mode, maximum(2 * length - 2, 1))
     phase = apply("rem", apply("rem", positions, period) + period, period)
-    return phase if mode == "wrap" else apply("min", phase, -phase + period)
+    return phase if mode == "wrap" else apply("min", phase, -phase + (period - (mode == "symmetric")))

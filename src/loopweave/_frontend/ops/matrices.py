@@ -2,16 +2,20 @@
 
 from __future__ import annotations
 
+from loopweave._frontend.ops.reductions import position_of
 from loopweave._frontend.registry import lowers
+from loopweave._graph.control import Turn, loop
 from loopweave._graph.narrow import INT32, integer_factors, quantized_pair
 from loopweave._graph.nodes import FLOAT64
-from loopweave._graph.primitives import contract, reduce
+from loopweave._graph.primitives import contract, gather, reduce, widened
+from loopweave._graph.routines import along_last
 from loopweave._graph.scope import invalid, require_equal
-from loopweave._graph.tensor import Tensor
+from loopweave._graph.tensor import Tensor, apply, full, iota, where
 from loopweave._support.signature import format_shape
+from loopweave._support.symbolic import Dim
 
 
-def _transposed(x: Tensor) -> Tensor:
+def transposed(x: Tensor) -> Tensor:
     return x if x.rank < 2 else x.permute([*range(x.rank - 2), x.rank - 1, x.rank - 2])
 
 
@@ -22,7 +26,7 @@ def matmul(lhs: Tensor, rhs: Tensor) -> Tensor:
 
 def _multiply(a: Tensor, b: Tensor, flips_a: bool, flips_b: bool) -> Tensor:
     def oriented(x: Tensor, flips: bool) -> Tensor:
-        return _transposed(x) if flips else x
+        return transposed(x) if flips else x
 
     if b.rank == 2 and not flips_a and (pair := quantized_pair(a, b, 1 - flips_b, a.shape[-1] if a.rank else 1)):
         x, weights = pair
@@ -49,7 +53,7 @@ def _product(lhs: Tensor, rhs: Tensor, words: str = "") -> Tensor:
     columns, rows = lhs.shape[-1], rhs.shape[max(rhs.rank - 2, 0)]
     require_equal(columns, rows, f"{problem}: {columns} columns against {rows} rows")
     if rhs.rank > 1:
-        rhs = _transposed(rhs)
+        rhs = transposed(rhs)
         if lhs.rank > 1:
             rhs = rhs.unsqueeze(rhs.rank - 2)
         lhs = lhs.unsqueeze(lhs.rank - 1)
@@ -75,3 +79,22 @@ def gemm(
 
 def _scaled(x: Tensor, factor: float) -> Tensor:
     return x * factor if x.dtype.kind == "f" or factor == int(factor) else (x.cast(FLOAT64) * factor).cast(x.dtype)
+
+
+@lowers("Det")
+def determinant(x: Tensor) -> Tensor:
+    """By elimination, with the largest pivot of each column."""
+    *batch, size, columns = x.shape
+    require_equal(size, columns, f"{format_shape(x.shape)} is not square")
+    down, across, rows = x.rank - 2, x.rank - 1, iota(size).unsqueeze(1)
+
+    def eliminate(step: Dim, carried: list[Tensor]) -> Turn:
+        matrix, result = carried
+        chosen = position_of("max", where(rows < step, -1, apply("abs", matrix.slice(across, step, 1))), axis=down)
+        top = gather(along_last(matrix, down).unsqueeze(down), [chosen], trusted=True)
+        pivot, rest = top.slice(across, step, 1), where(rows.equals(chosen), matrix.slice(down, step, 1), matrix)
+        rest = rest - rest.slice(across, step, 1) / where(pivot.equals(0), 1, pivot) * top
+        return Turn([rest, result * where(chosen.equals(step), pivot, -pivot)])
+
+    wide = widened(x)
+    return loop(size, [wide, full([*batch, 1, 1], 1, wide.dtype)], eliminate)[1].permute(range(down)).cast(x.dtype)

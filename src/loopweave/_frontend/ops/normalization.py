@@ -4,13 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from loopweave._frontend.operands import along, normal_axes, normal_axis
-from loopweave._frontend.ops.reductions import average, total
+from loopweave._frontend.operands import along, normal_axes, normal_axis, positions_along
+from loopweave._frontend.ops.reductions import average, position_of, total
 from loopweave._frontend.reader import dtype_of
 from loopweave._frontend.registry import lowers
+from loopweave._graph.coded import convert
 from loopweave._graph.primitives import pad, reduce, reshape, widened
 from loopweave._graph.scope import invalid, require_equal
 from loopweave._graph.tensor import Tensor, apply, constant, where
+from loopweave._support.symbolic import product
 
 
 def _softmax_axes(x: Tensor, axis: int | None, opset: int) -> Sequence[int]:
@@ -38,6 +40,14 @@ def log_softmax(x: Tensor, *, axis: int | None = None, opset: int) -> Tensor:
     return (shifted - apply("log1p", others + ties)).cast(x.dtype)
 
 
+@lowers("Hardmax")
+def hardmax(x: Tensor, *, axis: int | None = None, opset: int) -> Tensor:
+    axes = _softmax_axes(x, axis, opset)
+    rows = reshape(x, [*x.shape[: axes[0]], product(x.shape[a] for a in axes), *x.shape[axes[-1] + 1 :]])
+    positions = positions_along(axes[0], rows.shape[axes[0]], rows.rank)
+    return reshape(positions.equals(position_of("max", rows, axis=axes[0])).cast(x.dtype), x.shape)
+
+
 def _standardize(x: Tensor, axes: Sequence[int], epsilon: float) -> tuple[Tensor, Tensor, Tensor]:
     """The standardised values, the mean, and the reciprocal of the standard deviation."""
     wide = widened(x)
@@ -57,16 +67,21 @@ def layer_normalization(
 ) -> tuple[Tensor, Tensor, Tensor]:
     standard, mean, factor = _standardize(x, range(normal_axis(axis, x.rank), x.rank), epsilon)
     scaled, stash = standard * scale, dtype_of(stash_type)
-    return scaled if bias is None else scaled + bias, mean.cast(stash), factor.cast(stash)
+    return scaled if bias is None else scaled + bias, convert(mean, stash), convert(factor, stash)
 
 
 @lowers("RMSNormalization")
 def rms_normalization(
     x: Tensor, scale: Tensor, *, axis: int = -1, epsilon: float = 1e-5, stash_type: int = 1
 ) -> Tensor:
+    return root_mean_square(x, scale, axis, epsilon)[0]
+
+
+def root_mean_square(x: Tensor, scale: Tensor, axis: int, epsilon: float) -> tuple[Tensor, Tensor]:
+    """The normalised values, and the factor that did it."""
     wide = widened(x)
-    square = average(wide * wide, range(normal_axis(axis, x.rank), x.rank))
-    return (wide * (1 / apply("sqrt", square + epsilon))).cast(scale.dtype) * scale
+    factor = 1 / apply("sqrt", average(wide * wide, range(normal_axis(axis, x.rank), x.rank)) + epsilon)
+    return (wide * factor).cast(scale.dtype) * scale, factor
 
 
 @lowers("InstanceNormalization")
@@ -99,15 +114,20 @@ def batch_normalization(
     momentum: float = 0.9,
     spatial: int = 1,
     training_mode: int = 0,
-) -> Tensor:
-    if training_mode:
-        raise invalid("training mode is not supported")
-    wide = widened(x)
-    scale, bias, mean, variance = (
-        along(vector.cast(wide.dtype), min(1, x.rank - 1), x.rank) if spatial else vector.cast(wide.dtype)
+) -> list[Tensor]:
+    wide, channels = widened(x), min(1, x.rank - 1)
+    factor, shift, centre, spread = (
+        along(vector.cast(wide.dtype), channels, x.rank) if spatial else vector.cast(wide.dtype)
         for vector in (scale, bias, mean, variance)
     )
-    return ((wide - mean) * (scale / apply("sqrt", variance + epsilon)) + bias).cast(x.dtype)
+    running = []
+    if training_mode:
+        others = [axis for axis in range(x.rank) if axis != channels]
+        centre = average(wide, others)
+        spread = average((wide - centre) * (wide - centre), others)
+        for old, new in ((mean, centre), (variance, spread)):
+            running.append(old * momentum + new.permute([channels]).cast(old.dtype) * (1 - momentum))
+    return [((wide - centre) * (factor / apply("sqrt", spread + epsilon)) + shift).cast(x.dtype), *running]
 
 
 @lowers("MeanVarianceNormalization")

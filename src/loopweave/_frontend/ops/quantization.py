@@ -5,18 +5,21 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
+import ml_dtypes
 import numpy as np
 
 from loopweave._frontend.operands import along, normal_axis
+from loopweave._frontend.ops.convolution import integer_convolution
 from loopweave._frontend.ops.matrices import integer_matmul
-from loopweave._frontend.ops.windows import integer_convolution
 from loopweave._frontend.reader import dtype_of
 from loopweave._frontend.registry import lowers
+from loopweave._graph.coded import convert, decoded
 from loopweave._graph.narrow import INT32
 from loopweave._graph.nodes import FLOAT32, INT64, DType
 from loopweave._graph.primitives import reduce, reshape, take
 from loopweave._graph.scope import Quantized, current_scope, invalid
 from loopweave._graph.tensor import Tensor, apply, constant, iota, where
+from loopweave._support.dtypes import is_coded, number_kind
 
 _UINT8 = np.dtype(np.uint8)
 
@@ -33,13 +36,13 @@ def _spread(parameter: Tensor, x: Tensor, axis: int, block_size: int) -> Tensor:
 
 def _saturated(x: Tensor, zero: Tensor, dtype: DType) -> Tensor:
     """`x` is rounded to even first. A NaN becomes the least value."""
-    if dtype.kind not in "iu" or dtype.itemsize > 2:
+    if number_kind(dtype) not in "iu" or dtype.itemsize > 2:
         raise invalid(f"cannot quantise to {dtype}")
-    limits, shifted = np.iinfo(dtype), apply("round", x) + zero.cast(x.dtype)
-    return apply("min", where(shifted > limits.min, shifted, limits.min), limits.max).cast(dtype)
+    limits, shifted = ml_dtypes.iinfo(dtype), apply("round", x) + convert(zero, x.dtype)
+    return convert(apply("min", where(shifted > limits.min, shifted, limits.min), limits.max), dtype)
 
 
-@lowers("QuantizeLinear")
+@lowers("QuantizeLinear", any_type=True)
 def quantize(
     x: Tensor,
     scale: Tensor,
@@ -52,21 +55,32 @@ def quantize(
     saturate: int = 1,
 ) -> Tensor:
     zero = constant(0, dtype_of(output_dtype) if output_dtype else _UINT8) if zero is None else zero
-    dtype = dtype_of(precision) if precision else scale.dtype if scale.dtype.kind == "f" else FLOAT32
-    quotient = x.cast(dtype) / _spread(scale, x, axis, block_size).cast(dtype)
-    return _saturated(quotient.cast(FLOAT32), _spread(zero, x, axis, block_size), zero.dtype)
+    dtype = (
+        dtype_of(precision)
+        if precision
+        else scale.dtype
+        if scale.dtype.kind == "f" or scale.dtype.itemsize == 2
+        else FLOAT32
+    )
+    dividend, divisor = (decoded(convert(t, dtype)) for t in (x, _spread(scale, x, axis, block_size)))
+    quotient, shift = convert(convert(dividend / divisor, dtype), FLOAT32), _spread(zero, x, axis, block_size)
+    if is_coded(zero.dtype) and number_kind(zero.dtype) == "f":
+        return convert(quotient + decoded(shift), zero.dtype, bool(saturate))
+    return _saturated(quotient, shift, zero.dtype)
 
 
-@lowers("DequantizeLinear")
+@lowers("DequantizeLinear", any_type=True)
 def dequantize(
     x: Tensor, scale: Tensor, zero: Tensor | None = None, *, axis: int = 1, block_size: int = 0, output_dtype: int = 0
 ) -> Tensor:
-    if x.dtype.kind not in "iu":
+    if x.dtype.kind not in "iu" and not is_coded(x.dtype):
         raise invalid(f"cannot dequantise {x.dtype}")
-    zero, scale = (_spread(p, x, axis, block_size) for p in (constant(0, x.dtype) if zero is None else zero, scale))
-    result = ((x.cast(INT32) - zero.cast(INT32)).cast(FLOAT32) * scale.cast(FLOAT32)).cast(
-        dtype_of(output_dtype) if output_dtype else scale.dtype
+    dtype, x = dtype_of(output_dtype) if output_dtype else scale.dtype, decoded(x)
+    zero, scale = (
+        _spread(decoded(p), x, axis, block_size) for p in (constant(0, x.dtype) if zero is None else zero, scale)
     )
+    centred = x - zero if x.dtype == FLOAT32 else x.cast(INT32) - zero.cast(INT32)
+    result = convert(centred.cast(FLOAT32) * scale.cast(FLOAT32), dtype)
     if x.dtype.itemsize == 1 and result.dtype == FLOAT32:
         # A product that reads this can read the integers instead.
         current_scope().dequantized[result] = Quantized(x, scale.broadcast(x.shape), zero.broadcast(x.shape))

@@ -7,11 +7,14 @@ import math
 from collections.abc import Callable, Sequence
 
 from loopweave._frontend.operands import Integers, normal_axes, normal_axis
+from loopweave._frontend.ops.elementwise import power
 from loopweave._frontend.registry import lowers
 from loopweave._graph.nodes import FLOAT64
-from loopweave._graph.primitives import reduce, widened
+from loopweave._graph.primitives import pad, reduce, widened
+from loopweave._graph.routines import prefix
+from loopweave._graph.scalar_ops import identity_of
 from loopweave._graph.scope import require_le
-from loopweave._graph.tensor import Tensor, apply, iota, where
+from loopweave._graph.tensor import Tensor, apply, constant, iota, where
 from loopweave._support.symbolic import product
 
 Axes = Sequence[int]
@@ -62,7 +65,7 @@ def _reduce(
     return _drop((_EXACT | _REAL)[kind](operand, chosen).cast(x.dtype), chosen, keepdims)
 
 
-def _position_of(op: str, x: Tensor, /, *, axis: int = 0, keepdims: int = 1, select_last_index: int = 0) -> Tensor:
+def position_of(op: str, x: Tensor, /, *, axis: int = 0, keepdims: int = 1, select_last_index: int = 0) -> Tensor:
     axis = normal_axis(axis, x.rank)
     length = x.shape[axis]
     require_le(1, length, f"axis {axis} is empty")
@@ -77,8 +80,8 @@ def _position_of(op: str, x: Tensor, /, *, axis: int = 0, keepdims: int = 1, sel
 
 for _kind in (*_EXACT, *_REAL):
     lowers(f"Reduce{_kind}")(functools.partial(_reduce, _kind))
-lowers("ArgMax")(functools.partial(_position_of, "max"))
-lowers("ArgMin")(functools.partial(_position_of, "min"))
+lowers("ArgMax")(functools.partial(position_of, "max"))
+lowers("ArgMin")(functools.partial(position_of, "min"))
 
 
 @lowers("GlobalAveragePool")
@@ -89,3 +92,29 @@ def global_average_pool(x: Tensor) -> Tensor:
 @lowers("GlobalMaxPool")
 def global_max_pool(x: Tensor) -> Tensor:
     return reduce("max", x, range(2, x.rank))
+
+
+@lowers("GlobalLpPool")
+def global_lp_pool(x: Tensor, *, p: int = 2) -> Tensor:
+    return lp_norm(x, p, lambda powers: total(powers, range(2, x.rank)))
+
+
+def lp_norm(x: Tensor, p: int, add_up: Callable[[Tensor], Tensor]) -> Tensor:
+    wide = widened(x)
+    sums = add_up(power(apply("abs", wide), constant(p, wide.dtype)))
+    return power(sums, constant(1 / p, wide.dtype)).cast(x.dtype)
+
+
+def _cumulative(op: str, x: Tensor, axis: Tensor, /, *, exclusive: int = 0, reverse: int = 0) -> Tensor:
+    (chosen,) = normal_axes(axis, x.rank)
+    length, step = x.shape[chosen], -1 if reverse else 1
+    start = length - 1 if reverse else 0
+    x = x.slice(chosen, start, length, step)
+    if exclusive:
+        widths = [(int(other == chosen), 0) for other in range(x.rank)]
+        x = pad(x, widths, constant(identity_of(op, x.dtype), x.dtype)).slice(chosen, 0, length)
+    return prefix(op, x, chosen).slice(chosen, start, length, step)
+
+
+lowers("CumSum")(functools.partial(_cumulative, "add"))
+lowers("CumProd")(functools.partial(_cumulative, "mul"))

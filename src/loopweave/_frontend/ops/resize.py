@@ -16,8 +16,9 @@ from loopweave._frontend.registry import lowers
 from loopweave._graph.nodes import FLOAT32, INT64
 from loopweave._graph.primitives import take, widened
 from loopweave._graph.scope import invalid, require_equal, require_le
+from loopweave._graph.sizing import measure, unresolved
 from loopweave._graph.tensor import Tensor, apply, iota, scalar, where
-from loopweave._support.symbolic import Dim, estimate
+from loopweave._support.symbolic import MAX_DIMENSION, Dim, estimate, is_measured
 
 _TRANSFORMS = (
     *("half_pixel", "half_pixel_symmetric", "pytorch_half_pixel"),
@@ -25,6 +26,7 @@ _TRANSFORMS = (
 )
 # Below this, a size times a scale with a short fraction is exact in float32.
 _EXACT_PRODUCT = 2**24
+_SHORT_FRACTION = 256
 
 
 @dataclass(frozen=True)
@@ -79,7 +81,6 @@ def resize(
         axis = _Axis(number, length, count, scale, (corners[n], corners[len(chosen) + n]))
         if count == length and scale in (1, None) and axis.window == (0, 1):
             continue
-        require_le(0, count, f"the size {count} is negative")
         if count != 0:
             require_le(1, length, f"axis {number} is empty", assumed=True)
         places = _source_places(axis, transform)
@@ -103,8 +104,11 @@ def _scaled(length: Dim, scale: float) -> Dim:
     if isinstance(length, int):
         return int(np.float32(length) * np.float32(scale))
     ratio = Fraction(scale)
+    if ratio.denominator > _SHORT_FRACTION:
+        return measure((scalar(length, FLOAT32) * scale).clamp(0, 2 * MAX_DIMENSION).cast(INT64), "a scaled size")
     problem = f"{length} times {scale} rounds in a way that depends on the size"
-    require_le(length * ratio.numerator, _EXACT_PRODUCT, problem, assumed=True)
+    if not is_measured(length):
+        require_le(length * ratio.numerator, _EXACT_PRODUCT, problem, assumed=True)
     return length * ratio.numerator // ratio.denominator
 
 
@@ -114,7 +118,7 @@ def _from_sizes(lengths: Sequence[Dim], counts: Sequence[Dim], policy: str) -> l
     if one_of(policy, "keep_aspect_ratio_policy", "stretch", "not_larger", "not_smaller") == "stretch":
         return list(zip(counts, scales))
     if None in scales:
-        raise invalid(f"the policy {policy} needs fixed sizes", hint="fix them with dims=")
+        raise unresolved(f"with the policy {policy}, each size", [], [*lengths, *counts])
     scale = (min if policy == "not_larger" else max)(scale or 0.0 for scale in scales)
     return [(math.floor(scale * estimate(length) + 0.5), scale) for length in lengths]
 
@@ -158,12 +162,12 @@ def _interpolate(
     x: Tensor, axis: _Axis, places: Tensor, mode: str, a: float, exclude_outside: bool, antialias: bool
 ) -> Tensor:
     if antialias and axis.scale is None:
-        raise invalid("antialiasing needs fixed sizes or scales", hint="fix the sizes with dims=")
+        raise unresolved("with antialiasing, each size", [], [axis.length, axis.count])
     # Antialiasing stretches the filter over all the elements that one output stands for.
     squeeze = min(axis.scale or 1.0, 1.0) if antialias else 1.0
     reach = math.ceil((1 if mode == "linear" else 2) / squeeze)
     taps = [apply("floor", places) + offset for offset in range(1 - reach, reach + 1)]
-    weights = [_filter(apply("abs", tap - places) * squeeze, mode, a) for tap in taps]
+    weights = [filter_weight(apply("abs", tap - places) * squeeze, mode, a) for tap in taps]
     if exclude_outside:
         weights = [where(apply("or", t < 0, t >= axis.length), 0, w) for t, w in zip(taps, weights)]
     if exclude_outside or antialias:
@@ -173,7 +177,7 @@ def _interpolate(
     return functools.reduce(operator.add, terms)
 
 
-def _filter(distance: Tensor, mode: str, a: float) -> Tensor:
+def filter_weight(distance: Tensor, mode: str, a: float) -> Tensor:
     if mode == "linear":
         return apply("max", 1 - distance, 0)
     near = (distance * (a + 2) - (a + 3)) * distance * distance + 1

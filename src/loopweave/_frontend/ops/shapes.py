@@ -2,23 +2,44 @@
 
 from __future__ import annotations
 
+import functools
+import operator
 from collections.abc import Sequence
 
-from loopweave._frontend.operands import Integers, known_numbers, known_sizes, normal_axes, normal_axis, one_of
-from loopweave._frontend.registry import lowers
+from loopweave._frontend.operands import (
+    Integers,
+    as_int64,
+    integers,
+    known_numbers,
+    known_sizes,
+    normal_axes,
+    normal_axis,
+    one_of,
+)
+from loopweave._frontend.registry import moves
 from loopweave._graph.primitives import concatenate, reshape
 from loopweave._graph.scope import common_shape, invalid, require_equal, require_le
-from loopweave._graph.tensor import Tensor
+from loopweave._graph.sizing import measure
+from loopweave._graph.tensor import Tensor, apply, where
 from loopweave._support.signature import format_shape
-from loopweave._support.symbolic import Dim, ceil_div, maximum, minimum, product, provably_le
+from loopweave._support.symbolic import (
+    MAX_DIMENSION,
+    Dim,
+    ceil_div,
+    is_measured,
+    maximum,
+    minimum,
+    product,
+    provably_le,
+)
 
 # Exporters write "to the end" as the largest integer, or close to it.
 _ENDLESS = 2**62
 
 
-@lowers("Reshape")
+@moves("Reshape")
 def reshape_to(x: Tensor, shape: Tensor, *, allowzero: int = 0) -> Tensor:
-    asked = known_sizes(shape, "shape")
+    asked = _asked_shape(x, integers(shape, "shape"), bool(allowzero))
     problem = f"cannot reshape {format_shape(x.shape)} to {format_shape(asked)}"
     if asked.count(-1) > 1 or (not allowzero and 0 in asked[x.rank :]):
         raise invalid(problem)
@@ -34,13 +55,29 @@ def reshape_to(x: Tensor, shape: Tensor, *, allowzero: int = 0) -> Tensor:
     return reshape(x, result)
 
 
-@lowers("Flatten")
+def _asked_shape(x: Tensor, asked: Sequence[Tensor | Dim], allows_zero: bool) -> list[Dim]:
+    """A size that is found only during the run may turn out to be a 0 or a -1, so kernels work out what it means."""
+    sizes = list(asked)
+    for axis, (size, old) in enumerate(zip(asked, () if allows_zero else x.shape)):
+        if isinstance(size, Tensor):
+            sizes[axis] = where(size.equals(0), old, size)
+        elif not isinstance(size, int) and not provably_le(old, size):
+            require_le(minimum(old, 1), maximum(size, -size), f"the size {size} is 0, which means {old}", assumed=True)
+    if -1 not in sizes and any(isinstance(size, Tensor) for size in sizes):
+        meant = (x.shape[axis] if size == 0 and not allows_zero else size for axis, size in enumerate(sizes))
+        others = apply("abs", functools.reduce(operator.mul, map(as_int64, meant)))
+        rest = as_int64(x.size) / apply("max", others, 1)
+        sizes = [where(size.equals(-1), rest, size) if isinstance(size, Tensor) else size for size in sizes]
+    return [measure(size, "a size in 'shape'") if isinstance(size, Tensor) else size for size in sizes]
+
+
+@moves("Flatten")
 def flatten(x: Tensor, *, axis: int = 1) -> Tensor:
     axis = axis if axis == x.rank else normal_axis(axis, x.rank)
     return reshape(x, [product(x.shape[:axis]), product(x.shape[axis:])])
 
 
-@lowers("Squeeze")
+@moves("Squeeze")
 def squeeze(x: Tensor, axes: Integers | None = None) -> Tensor:
     dropped = [] if axes is None else normal_axes(axes, x.rank)
     for axis in dropped:
@@ -53,7 +90,7 @@ def squeeze(x: Tensor, axes: Integers | None = None) -> Tensor:
     return x.permute([axis for axis in range(x.rank) if axis not in dropped])
 
 
-@lowers("Unsqueeze")
+@moves("Unsqueeze")
 def unsqueeze(x: Tensor, axes: Integers) -> Tensor:
     listed = known_numbers(axes, "axes")
     for axis in sorted(normal_axes(listed, x.rank + len(listed))):
@@ -61,7 +98,7 @@ def unsqueeze(x: Tensor, axes: Integers) -> Tensor:
     return x
 
 
-@lowers("Transpose")
+@moves("Transpose")
 def transpose(x: Tensor, *, perm: Sequence[int] | None = None) -> Tensor:
     order = range(x.rank)[::-1] if perm is None else normal_axes(perm, x.rank)
     if len(order) != x.rank:
@@ -69,30 +106,26 @@ def transpose(x: Tensor, *, perm: Sequence[int] | None = None) -> Tensor:
     return x.permute(order)
 
 
-@lowers("Expand")
+@moves("Expand")
 def expand(x: Tensor, shape: Tensor) -> Tensor:
     asked = tuple(known_sizes(shape, "shape"))
-    for size in asked:
-        require_le(0, size, f"cannot expand {format_shape(x.shape)} to {format_shape(asked)}")
     return x.broadcast(common_shape([x.shape, asked]))
 
 
-@lowers("Tile")
+@moves("Tile")
 def tile(x: Tensor, repeats: Tensor) -> Tensor:
     counts = known_sizes(repeats, "repeats")
     pairs = list(zip(counts, x.shape, strict=True))
-    for count in counts:
-        require_le(0, count, f"cannot repeat {count} times")
     repeated = x.scatter_axes(range(1, 2 * x.rank, 2), [size for pair in pairs for size in pair])
     return reshape(repeated, [count * size for count, size in pairs])
 
 
-@lowers("Concat")
+@moves("Concat")
 def concat(*parts: Tensor, axis: int) -> Tensor:
     return concatenate(parts, normal_axis(axis, parts[0].rank))
 
 
-@lowers("Split")
+@moves("Split")
 def split_parts(
     x: Tensor, split: Integers | None = None, *, axis: int = 0, num_outputs: int | None = None, outputs: int
 ) -> list[Tensor]:
@@ -115,34 +148,37 @@ def split_parts(
     return parts
 
 
-@lowers("Slice")
+@moves("Slice")
 def slice_axes(
     x: Tensor, starts: Integers, ends: Integers, axes: Integers | None = None, steps: Integers | None = None
 ) -> Tensor:
-    firsts, lasts = known_sizes(starts, "starts"), known_sizes(ends, "ends")
+    firsts, lasts = integers(starts, "starts"), integers(ends, "ends")
     chosen = normal_axes(range(len(firsts)) if axes is None else axes, x.rank)
     strides = [1] * len(firsts) if steps is None else known_numbers(steps, "steps")
     for axis, first, last, step in zip(chosen, firsts, lasts, strides, strict=True):
         length = x.shape[axis]
         if step == 0:
             raise invalid("a step is 0")
-        if step > 0:
-            first, last = _clamp(first, length, 0, length), _clamp(last, length, 0, length)
-        else:
-            first, last = _clamp(first, length, 0, length - 1), _clamp(last, length, -1, length - 1)
-        count = maximum(ceil_div(last - first if step > 0 else first - last, abs(step)), 0)
-        x = x.slice(axis, first, count, step)
+        high = length if step > 0 else length - 1
+        start, end = _clamp(first, length, 0, high), _clamp(last, length, -(step < 0), high)
+        count = maximum(ceil_div(end - start if step > 0 else start - end, min(abs(step), MAX_DIMENSION)), 0)
+        x = x.slice(axis, start, count, max(min(step, MAX_DIMENSION), -MAX_DIMENSION))
     return x
 
 
-def _clamp(position: Dim, length: Dim, low: Dim, high: Dim) -> Dim:
-    if provably_le(position, -1):
-        return minimum(low if provably_le(position, -_ENDLESS) else maximum(position + length, low), high)
-    require_le(0, position, f"the bound {position} may count from either end", assumed=True)
-    return high if provably_le(_ENDLESS, position) else minimum(position, high)
+def _clamp(position: Tensor | Dim, length: Dim, low: int, high: Dim) -> Dim:
+    if not isinstance(position, Tensor):
+        if provably_le(position, -1):
+            return minimum(low if provably_le(position, -_ENDLESS) else maximum(position + length, low), high)
+        if provably_le(0, position) or not is_measured(position):
+            require_le(0, position, f"the bound {position} may count from either end", assumed=True)
+            return high if provably_le(_ENDLESS, position) else minimum(position, high)
+    bound = as_int64(position)
+    # A measured size is never negative, but a bound may be -1.
+    return measure(where(bound < 0, bound + length, bound).clamp(low, high) + 1, "a bound") - 1
 
 
-@lowers("DepthToSpace")
+@moves("DepthToSpace")
 def depth_to_space(x: Tensor, *, blocksize: int, mode: str = "DCR") -> Tensor:
     batch, channels, height, width = x.shape
     depth = channels // blocksize**2
@@ -154,7 +190,7 @@ def depth_to_space(x: Tensor, *, blocksize: int, mode: str = "DCR") -> Tensor:
     return reshape(blocks, [batch, height * blocksize, width * blocksize, depth]).permute([0, 3, 1, 2])
 
 
-@lowers("SpaceToDepth")
+@moves("SpaceToDepth")
 def space_to_depth(x: Tensor, *, blocksize: int, mode: str = "DCR") -> Tensor:
     batch, channels, height, width = x.shape
     rows, columns = height // blocksize, width // blocksize

@@ -1,0 +1,107 @@
+"""The host's side of a kernel: where each tensor lies, and the call."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from contextlib import ExitStack
+from typing import Any
+
+from xdsl.dialects.builtin import SymbolRefAttr, UnitAttr
+from xdsl.ir import SSAValue
+
+from loopweave._graph.chains import Chain
+from loopweave._graph.kernels import Launch
+from loopweave._graph.nodes import Constant, Node, View
+from loopweave._ir import krnl, types
+from loopweave._ir.builder import Builder
+from loopweave._ir.memref_ops import KEPT
+from loopweave._lowering.schedules import Scheduler
+from loopweave._lowering.weights import Weights
+from loopweave._support.symbolic import Dim, product, substitute, symbol
+
+BYTE = types.integer(8)
+BYTES = types.flat(BYTE)
+Home = tuple[SSAValue, Dim]
+"""Memory, and an offset in bytes."""
+
+
+def bytes_in(node: Node) -> Dim:
+    return product(node.shape) * node.dtype.itemsize
+
+
+class Host:
+    def __init__(self, builder: Builder, blob: SSAValue, scheduler: Scheduler) -> None:
+        self.b, self.weights, self._blob, self._scheduler = builder, Weights(), blob, scheduler
+        self.sizes: dict[Any, Dim] = {}
+        """The value of each symbol that is known so far."""
+        self.homes: dict[Node, Home] = {}
+        self.makers: dict[Node, Callable[[], Home]] = {}
+        """Memory is found at a tensor's first use, when its size is sure to be known and checked."""
+
+    def lowered(self, size: Dim) -> Dim:
+        return substitute(size, self.sizes.__getitem__)
+
+    def index(self, size: Dim) -> SSAValue:
+        return self.b.index(self.lowered(size))
+
+    def named(self, size: Dim) -> Dim:
+        """As one value, unless it is a number."""
+        return size if isinstance(size, int) else symbol(self.index(size))
+
+    def keep(self, count: Dim) -> SSAValue:
+        """Bytes that last until the same place in the code is reached again."""
+        memory = self.b.alloc(BYTE, [symbol(self.index(count))])
+        memory.owner.attributes[KEPT] = UnitAttr()  # type: ignore[union-attr]
+        return memory
+
+    def keep_for(self, node: Node) -> Home:
+        return self.keep(bytes_in(node)), 0
+
+    def home(self, node: Node) -> Home:
+        if isinstance(node, Constant):
+            return self._blob, self.weights.place(View.of(node))
+        if node not in self.homes:
+            self.homes[node] = self.makers.pop(node)()
+        return self.homes[node]
+
+    def read(self, scalar: View) -> SSAValue:
+        memory, start = self.home(scalar.node)
+        shift = symbol(self.index(start + scalar.offset * scalar.dtype.itemsize))
+        return self.b.load(self.b.view(memory, shift, types.from_dtype(scalar.dtype), [1]), [0])
+
+    def run_chain(self, chain: Chain) -> list[str]:
+        """Each thread has its own slices of the tensors inside the chain."""
+        b = self.b
+        for view in chain.buffers:
+            if not isinstance(view.node, Constant):
+                self.home(view.node)
+        counts = [symbol(self.index(count)) for count in chain.loops.values()]
+        sizes = [symbol(self.index(count * node.dtype.itemsize)) for node, count in chain.private.items()]
+        with ExitStack() as loops:
+            for index, count in zip(chain.loops, counts):
+                body = loops.enter_context(b.loop([0], [count], attributes={krnl.PARALLEL: UnitAttr()}))
+                self.sizes[index] = body.indices[0]
+            self.homes |= {node: (b.alloc(BYTE, [size]), 0) for node, size in zip(chain.private, sizes)}
+            return [self.call(launch) for launch in chain.sliced]
+
+    def call(self, launch: Launch) -> str:
+        """Returns the kernel's name."""
+        (launch, lowered), operands = self._scheduler.lower(launch), []
+        for number, (buffer, view) in enumerate(zip(launch.kernel.buffers, launch.buffers)):
+            memory: SSAValue
+            start: Dim
+            size: Dim
+            if buffer.rearranged:
+                panels = lowered.panels.get(number)
+                memory, start, size = self._blob, self.weights.place(view, panels), Weights.bytes_of(view, panels)
+            else:
+                memory, start = self.home(view.node)
+                if buffer.indexed and isinstance(view.node, Constant) and isinstance(start, int):
+                    self.weights.tables[start] = start + view.node.data.nbytes
+                start, size = start + view.offset * view.dtype.itemsize, view.size * view.dtype.itemsize
+            start += launch.shifts[number] * view.dtype.itemsize if launch.shifts else 0
+            shift, length = symbol(self.index(start)), symbol(self.index(size // buffer.dtype.itemsize))
+            operands.append(self.b.view(memory, shift, types.from_dtype(buffer.dtype), [length]))
+        operands += map(self.index, launch.sizes)
+        self.b.create("func.call", operands, [], {"callee": SymbolRefAttr(lowered.op.sym_name)})
+        return lowered.op.sym_name.data

@@ -1,0 +1,26 @@
+"""The element types that NumPy lacks, such as bfloat16 and int4. Kernels only move them, as unsigned integers."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+
+def is_coded(dtype: np.dtype[Any]) -> bool:
+    return dtype.isbuiltin == 2
+
+
+def stored_as(dtype: np.dtype[Any]) -> np.dtype[Any]:
+    return np.dtype(f"u{dtype.itemsize}") if is_coded(dtype) else dtype
+
+
+def dtype_named(name: str) -> np.dtype[Any]:
+    if name not in np.sctypeDict:
+        import ml_dtypes  # noqa: F401  Teaches NumPy the name. Most models can do without the import.
+    return np.dtype(name)
+
+
+def number_kind(dtype: np.dtype[Any]) -> str:
+    """As `dtype.kind`, which says nothing of a coded type."""
+    return ("f" if "float" in dtype.name else dtype.name[0]) if is_coded(dtype) else dtype.kind
