@@ -19,7 +19,7 @@ lint: .venv/.has-test
 # The reference models take 3.2 GB, and exporting them needs PyTorch, which gets its own environment.
 bench: .venv/.has-bench .venv/export/.ready
 	.venv/export/bin/python benchmarks/make_models.py
-	.venv/export/bin/python benchmarks/make_models.py --batch 8
+	.venv/export/bin/python benchmarks/make_models.py --batch 8 minilm bert-base gpt2 vit-base resnet50 mobilenet-v2
 	$(BIN)/python benchmarks/run.py --plot docs/latency.svg
 	$(BIN)/python benchmarks/variations.py
 

@@ -9,7 +9,7 @@ from stand_in import StandIn, toolkit_file
 
 from loopweave._driver import options
 from loopweave._driver.cli import main
-from loopweave._support import target
+from loopweave._support.target import find_target, host, missing_on_host
 
 
 def pytest_addoption(parser):
@@ -28,13 +28,12 @@ def cpu(request, monkeypatch):
     """A value for `cpu=`. The last two run another processor's vector width and tiles on the host's instructions."""
     name = request.param
     if name.endswith("-tiles"):
-        other = target.find_target("x86-64-v4" if name == "avx512-tiles" else "aarch64")
-        host = target.host()
+        other = find_target("x86-64-v4" if name == "avx512-tiles" else "aarch64")
         borrowed = replace(
-            other, architecture=host.architecture, triple=host.triple, cpu=host.cpu, features=host.features
+            other, architecture=host().architecture, triple=host().triple, cpu=host().cpu, features=host().features
         )
         monkeypatch.setattr(options, "find_target", lambda _: borrowed)
-    elif missing := target.missing_on_host(target.find_target(name)):
+    elif missing := missing_on_host(find_target(name)):
         pytest.skip(f"this machine lacks {missing}")
     return name
 
@@ -77,6 +76,13 @@ def cuda(loaded_stand_in):
         loaded_stand_in.reset()
     yield loaded_stand_in
     assert loaded_stand_in is None or loaded_stand_in.settings.misuses == 0
+
+
+@pytest.fixture(params=["cpu", "cuda", "simt"])
+def target(request):
+    if request.param == "cuda":
+        request.getfixturevalue("cuda")
+    return request.param
 
 
 @pytest.fixture

@@ -15,17 +15,23 @@ def normal(*shape, seed=0, dtype=np.float32):
     return np.asarray(np.random.default_rng([seed, *shape]).standard_normal(shape), dtype)
 
 
-def model_of(inputs, outputs, body, opset=20, **weights):
+def model_of(inputs, outputs, body, opset=20, functions="", **weights):
     """`inputs` and `body` are in ONNX's text syntax; `outputs` lists names; `weights` are initializers."""
-    model = onnx.parser.parse_model(f'<ir_version: 10, opset_import: ["" : {opset}]> g ({inputs}) => () {{ {body} }}')
+    domains = [domain for domain in ("com.microsoft", "local") if f"{domain}." in body]
+    imports = ", ".join([f'"" : {opset}', *(f'"{domain}" : 1' for domain in domains)])
+    model = onnx.parser.parse_model(
+        f"<ir_version: 10, opset_import: [{imports}]> g ({inputs}) => () {{ {body} }} {functions}"
+    )
     model.graph.output.extend(helper.make_empty_tensor_value_info(name) for name in outputs.split())
     model.graph.initializer.extend(numpy_helper.from_array(np.asarray(value), name) for name, value in weights.items())
     return model
 
 
-def feeds_for(model, **sizes):
+def feeds_for(model, given=(), /, **sizes):
     feeds = {}
     for seed, value in enumerate(model.graph.input):
+        if value.name in given:
+            continue
         kind = value.type.tensor_type
         shape = [sizes[size.dim_param] if size.dim_param else size.dim_value for size in kind.shape.dim]
         dtype = helper.tensor_dtype_to_np_dtype(kind.elem_type)
@@ -34,6 +40,13 @@ def feeds_for(model, **sizes):
             values if dtype.kind == "f" else values > 0 if dtype.kind == "b" else values * 5
         ).astype(dtype)
     return feeds
+
+
+def feeds_of(model, case):
+    """A case has sizes, as ints, and feeds. The feeds that it leaves out are made up."""
+    sizes = {name: size for name, size in case.items() if isinstance(size, int)}
+    given = {name: np.asarray(feed) for name, feed in case.items() if name not in sizes}
+    return feeds_for(model, given, **sizes) | given
 
 
 def reference(model):
@@ -60,10 +73,10 @@ def compiled(model, **options):
 
 
 def check(model, *cases, tolerance=1e-5, **options):
-    """Compile once, and compare with ONNX Runtime on each case: a dict of sizes, or of feeds."""
+    """Compile once, and compare with ONNX Runtime on each case."""
     ours, theirs = compiled(model, **options), reference(model)
     for case in cases or [{}]:
-        feeds = feeds_for(model, **case) if all(isinstance(size, int) for size in case.values()) else case
+        feeds = feeds_of(model, case)
         assert_close(ours.run(feeds), theirs.run(None, feeds), tolerance)
     return ours
 
@@ -72,7 +85,7 @@ def check_on_gpu(cuda, model, *cases, tolerance=1e-5, **options):
     """As `check`, with threads in both orders. The second run at some sizes is the replay of a graph."""
     ours, theirs = compiled(model, target="cuda", **options), reference(model)
     for case in cases or [{}]:
-        feeds = feeds_for(model, **case) if all(isinstance(size, int) for size in case.values()) else case
+        feeds = feeds_of(model, case)
         for found in in_both_orders(cuda, ours, feeds):
             assert_close(found, theirs.run(None, feeds), tolerance)
     return ours

@@ -11,12 +11,16 @@ FIXED = [1, 2, 3, 4, 6, 8, 16, 20]
 
 
 class RandomGraph:
-    def __init__(self, seed):
-        self.random = random.Random(seed)
+    def __init__(self, seed, may_be_empty=False):
+        self.random, self.may_be_empty = random.Random(seed), may_be_empty
         self.lines, self.weights, self.inputs, self.shapes = [], {}, [], {}
-        self.input([self.random.choice([*FIXED, *TRACED.values()]) for _ in range(self.random.randint(1, 4))])
+        self.input(
+            [self.random.choice([*FIXED, *TRACED.values()]) for _ in range(self.random.randint(1, 4))]
+            + [11] * may_be_empty
+        )
         steps = [self.unary, self.binary, self.binary, self.transpose, self.reshape, self.reduce, self.softmax]
         steps += [self.slice, self.concat, self.pad, self.matmul, self.gather, self.convolve]
+        steps += [self.accumulate, self.rank, self.scatter, self.filter, self.branch, self.loop, self.einsum]
         for _ in range(self.random.randint(3, 14)):
             name = self.random.choice(list(self.shapes)[-3:])
             self.random.choice(steps)(name, list(self.shapes[name]))
@@ -131,3 +135,54 @@ class RandomGraph:
             filters, taps = self.random.choice(FIXED) if group == 1 else group, self.random.choice([1, 3])
             weights = self.constant(normal(filters, shape[1] // group, *[taps] * (len(shape) - 2)) / shape[1])
             self.add(f'Conv<group={group}, auto_pad="SAME_UPPER">', [shape[0], filters, *shape[2:]], name, weights)
+
+    def accumulate(self, name, shape):
+        flags = f"exclusive={self.random.randrange(2)}, reverse={self.random.randrange(2)}"
+        self.add(f"CumSum<{flags}>", shape, name, self.constant(self.random.randrange(len(shape))))
+
+    def rank(self, name, shape):
+        if (axis := self.fixed_axis(shape)) is not None:
+            shape[axis] = self.random.choice([size for size in FIXED if size <= shape[axis]])
+            self.add(
+                f"TopK<axis={axis}, largest={self.random.randrange(2)}>", shape, name, self.constant([shape[axis]])
+            )
+            self.lines[-1] = self.lines[-1].replace(" = TopK", f", unused{len(self.lines)} = TopK")
+
+    def scatter(self, name, shape):
+        if self.is_fixed(shape[0]):
+            rows = [[self.random.randrange(-shape[0], shape[0])] for _ in range(shape[0])]
+            self.add('ScatterND<reduction="add">', shape, name, self.constant(rows), name)
+
+    def filter(self, name, shape):
+        """The mask is an input, so that rounding cannot decide a size. The size is unlike any other."""
+        if (axis := self.fixed_axis(shape)) is not None:
+            self.inputs.append(f"bool[{shape[axis]}] {(mask := f'x{len(self.inputs)}')}")
+            shape[axis] = 23 + 2 * len(self.lines)
+            self.add(f"Compress<axis={axis}>", shape, name, mask)
+
+    def inner(self, name, shape):
+        """A few nodes that keep the shape, and their result. They may read anything from before."""
+        outer, self.shapes, start = self.shapes, dict(self.shapes), len(self.lines)
+        for _ in range(self.random.randint(1, 3)):
+            self.random.choice([self.unary, self.binary, self.softmax, self.accumulate])(name, list(shape))
+            name = list(self.shapes)[-1] if len(self.lines) > start else name
+        body, self.lines[start:], self.shapes = " ".join(self.lines[start:]), [""] * (len(self.lines) - start), outer
+        self.lines.append("")
+        return f"{body} r{len(self.lines)} = Identity({name})", f"r{len(self.lines)}"
+
+    def branch(self, name, shape):
+        if np.prod(shape) <= 100_000:
+            self.inputs.append(f"bool {(test := f'x{len(self.inputs)}')}")
+            arms = [f"g () => ({result}) {{ {body} }}" for body, result in (self.inner(name, shape) for _ in range(2))]
+            self.add(f"If<then_branch={arms[0]}, else_branch={arms[1]}>", shape, test)
+
+    def loop(self, name, shape):
+        if np.prod(shape) <= 100_000:
+            n, turns = len(self.lines), self.constant(self.random.randrange(4))
+            body, result = self.inner(f"v{n}", shape)
+            graph = f"g (int64 i{n}, bool c{n}, v{n}) => (d{n}, {result}) {{ d{n} = Identity(c{n}) {body} }}"
+            self.add(f"Loop<body={graph}>", shape, turns, self.constant(True), name)
+
+    def einsum(self, name, shape):
+        if len(shape) > 1 and self.is_fixed(shape[-2]):
+            self.add('Einsum<equation="...ij,...kj->...ik">', [*shape[:-1], shape[-2]], name, name)

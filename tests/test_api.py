@@ -48,6 +48,17 @@ def test_every_form_of_model(lookup, tmp_path):
         assert_close(loopweave.compile(form).run(good_feeds()), expected())
 
 
+class OnlyDLPack:
+    def __init__(self, array):
+        self.__dlpack__, self.__dlpack_device__ = array.__dlpack__, array.__dlpack_device__
+
+
+def test_scalars_are_feeds_too():
+    model = compiled(model_of("float x, int64 k", "y", "f = Cast<to=1>(k) y = Add(x, f)"))
+    for feeds in ([1.5, 2], [np.float64(1.5), np.int32(2)], [np.array(1.5), np.uint8(2)]):
+        assert model.run(feeds)[0].tolist() == 3.5
+
+
 def test_every_form_of_feed(lookup):
     model = compiled(lookup)
     ids, shift = good_feeds().values()
@@ -57,6 +68,7 @@ def test_every_form_of_feed(lookup):
         (ids.tolist(), shift.astype(int).tolist()),
         [strided, shift.astype(">f8")],
         [np.asfortranarray(ids), shift],
+        [OnlyDLPack(ids), OnlyDLPack(shift)],
     ):
         assert_close(model.run(feeds), expected())
     assert_close(model.run(good_feeds(0, 5)), expected(0, 5))
@@ -108,7 +120,9 @@ def test_running_out_of_memory_is_an_error():
         c = Concat<axis=0>(cube, cube) y = ReduceMax(c)"""
     model = compiled(model_of("float[n,1] x", "y", body, axes=[2]))
     with pytest.raises(LoopweaveError, match="out of memory"):
-        model.run([np.zeros((200_000, 1), np.float32)])
+        model.run([np.zeros((50_000, 1), np.float32)])
+    with pytest.raises(LoopweaveError, match="too large for any memory"):
+        model.run([np.zeros((3_000_000, 1), np.float32)])
     assert model.run([[[1.0], [2.0]]])[0].item() == 8
 
 
@@ -169,7 +183,8 @@ def test_bad_external_data(tmp_path, location, message):
         ("y = Add(x)", "malformed"),
         ("y = Relu<colour=1>(x)", "colour"),
         ("y = Softmax<axis=2>(x)", "axis 2 is out of range"),
-        ("y = Reshape(x, i)", "'shape' must be known when compiling"),
+        ("y = Reshape(x, w)", "'shape' is float32, not integers"),
+        ("y = Neg(x) y = Abs(x)", "'y' is made by both"),
         ("y = Add(x, i)", "different types"),
         ("y = Gather(x, k)", "out of range"),
         ("y = Cast<to=8>(x)", "string is not supported"),

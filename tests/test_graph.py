@@ -17,7 +17,8 @@ def graph_of(*arguments, **weights):
 
 def kernels(*arguments, **weights):
     return [
-        " ".join(step.op for step in launch.kernel.steps) for launch in plan_launches(graph_of(*arguments, **weights))
+        " ".join(step.op for step in launch.kernel.steps)
+        for launch in plan_launches(graph_of(*arguments, **weights).body)
     ]
 
 
@@ -66,9 +67,9 @@ def test_layers_share_kernels_and_memory():
     body = " ".join(f"p{n} = MatMul(t{n}, w{n}) t{n + 1} = Relu(p{n})" for n in range(6))
     weights = {f"w{n}": normal(16, 16 if n < 5 else 32, seed=n) for n in range(6)}
     graph = graph_of("float[n,16] t0", "t6", body, **weights)
-    launches = plan_launches(graph)
+    launches = plan_launches(graph.body)
     assert (len(launches), len({launch.kernel for launch in launches})) == (6, 2)
-    assert plan_memory(graph, launches).size == 2 * 64 * symbol("n")
+    assert plan_memory(graph.body, launches).sizes == {0: 2 * 64 * symbol("n")}
 
 
 @pytest.mark.parametrize(

@@ -1,85 +1,141 @@
-"""ONNX's own cases for every op that loopweave has. Integer inputs that decide structure become constants."""
+"""ONNX's own cases, through `loopweave.backend`: a sample that has every op, or with LOOPWEAVE_ALL_CASES all."""
 
 import os
+import re
 import warnings
+from pathlib import Path
 
 import numpy as np
 import onnx
 import pytest
-from models import compiled
+from models import assert_close, normal, reference
 from onnx import numpy_helper
 from onnx.backend.test.loader import load_model_tests
 
-import loopweave._frontend.ops  # noqa: F401
-from loopweave._frontend.registry import LOWERINGS
+import loopweave
 
-DATA_INPUTS = {"Resize": 1, "Upsample": 1, "Range": 0, "OneHot": 1, "Dropout": 1, "Pad": 1, "ConstantOfShape": 0}
-DATA_INPUTS |= dict.fromkeys(["Reshape", "Squeeze", "Unsqueeze", "Expand", "Tile", "Split", "Slice"], 1)
-DATA_INPUTS |= {name: 1 for name in LOWERINGS if name.startswith("Reduce")}
-NOT_SUPPORTED = ("training", "with_argmax")
-# It counts cells beyond the padding in the divisor, which ONNX Runtime and the other ceil-mode cases do not.
-DISPUTED = "test_averagepool_3d_dilations_large_count_include_pad_is_1_ceil_mode_is_True"
+with warnings.catch_warnings():
+    warnings.simplefilter("ignore")
+    CASES = load_model_tests(kind="node")
+RANDOM = re.compile(r"test_bernoulli|test_training_dropout(_default)?(_mask)?$")
+REFUSALS = "only tensors are supported|string is not supported|ops are not supported|cannot round to float8_e8m0"
+# ONNX Runtime misses these too.
+DISPUTED = {
+    "test_averagepool_3d_dilations_large_count_include_pad_is_1_ceil_mode_is_True": "it counts cells past the pads",
+    "test_dft_inverse": "it expects rounding noise of 2e-7 where the result is 0",
+    "test_dft_inverse_opset19": "it expects rounding noise of 2e-7 where the result is 0",
+}
+UNSUPPORTED_OPS = {
+    "ai.onnx.ml": "*",
+    "ai.onnx.preview.training": "*",
+    "": "DequantizePacked ImageDecoder RegexFullMatch StringConcat StringNormalizer StringSplit TfIdfVectorizer",
+}
 
 
-def is_plain(value):
-    kind = value.type.tensor_type.elem_type
-    return 1 <= kind <= onnx.TensorProto.UINT64 and kind != onnx.TensorProto.STRING
+def nodes_in(graph):
+    for node in graph.node:
+        yield node
+        for attribute in node.attribute:
+            yield from nodes_in(attribute.g)
 
 
-def cases():
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")
-        found = load_model_tests(kind="node")
-    for case in found:
-        graph = case.model.graph
-        if (
-            len(graph.node) == 1
-            and graph.node[0].op_type in LOWERINGS
-            and all(map(is_plain, [*graph.input, *graph.output]))
-            and not any(word in case.name for word in (*NOT_SUPPORTED, DISPUTED))
-        ):
-            yield pytest.param(case, id=case.name)
+def ops_of(case):
+    return {(node.domain, node.op_type) for node in nodes_in(case.model.graph)}
+
+
+def must_be_refused(case):
+    graph = case.model.graph
+    kinds = {value.type.tensor_type.elem_type for value in (*graph.input, *graph.output)}
+    return (
+        not kinds.isdisjoint({onnx.TensorProto.UNDEFINED, onnx.TensorProto.STRING})
+        or any({op, "*"} & {*UNSUPPORTED_OPS.get(domain, "").split()} for domain, op in ops_of(case))
+        or any(value.type.tensor_type.elem_type == onnx.TensorProto.FLOAT8E8M0 for value in graph.output)
+    )
+
+
+def sample(count):
+    """That many cases of each op, spread over its cases, and the smallest case of each op that has none of its own."""
+    if os.environ.get("LOOPWEAVE_ALL_CASES"):
+        return CASES
+    by_op = {}
+    for case in sorted(CASES, key=lambda case: (must_be_refused(case), len(case.model.graph.node))):
+        for op in ops_of(case):
+            if op not in by_op or (len(case.model.graph.node) == 1 and not must_be_refused(case)):
+                by_op.setdefault(op, []).append(case)
+    return list({case.name: case for own in by_op.values() for case in own[:: -(-len(own) // count)]}.values())
 
 
 def as_array(value):
     return numpy_helper.to_array(value) if isinstance(value, onnx.TensorProto) else np.asarray(value)
 
 
-CASES = list(cases())
+def run_case(case, target):
+    if must_be_refused(case):
+        with pytest.raises(loopweave.LoopweaveError, match=REFUSALS):
+            loopweave.backend.prepare(case.model, cache=False, target=target)
+        return
+    if case.name in DISPUTED:
+        pytest.skip(DISPUTED[case.name])
+    prepared = loopweave.backend.prepare(case.model, cache=False, target=target, threads=2)
+    for inputs, outputs in case.data_sets:
+        for found, expected in zip(prepared.run([*map(as_array, inputs)]), map(as_array, outputs), strict=True):
+            assert (found.dtype, found.shape) == (expected.dtype, expected.shape)
+            if RANDOM.match(case.name):
+                continue
+            if expected.dtype.kind in "biu":
+                np.testing.assert_array_equal(found, expected)
+            else:
+                # As ONNX's own runner has it.
+                rtol = max(case.rtol, 2**-6) if expected.dtype.name == "bfloat16" else case.rtol
+                np.testing.assert_allclose(found.astype(float), expected.astype(float), rtol=rtol, atol=case.atol)
 
 
-def sample():
-    """The first and the last case of each op, or with LOOPWEAVE_ALL_CASES all of them."""
-    by_op = {}
-    for case in CASES:
-        by_op.setdefault(case.values[0].model.graph.node[0].op_type, []).append(case)
-    ends = {case.id: case for own in by_op.values() for case in (own[0], own[-1])}
-    return CASES if os.environ.get("LOOPWEAVE_ALL_CASES") else list(ends.values())
-
-
-@pytest.mark.parametrize("case", CASES)
+@pytest.mark.parametrize("case", sample(6), ids=lambda case: case.name)
 def test_case(case):
     run_case(case, "cpu")
 
 
-@pytest.mark.parametrize("case", sample())
+@pytest.mark.parametrize("case", sample(1), ids=lambda case: case.name)
 def test_case_on_cuda(cuda, case):
     run_case(case, "cuda")
 
 
-@pytest.mark.parametrize("case", sample())
+@pytest.mark.parametrize("case", sample(1), ids=lambda case: case.name)
 def test_case_on_simt(case):
     run_case(case, "simt")
 
 
-def run_case(case, target):
-    model = onnx.ModelProto()
-    model.CopyFrom(case.model)
-    inputs, outputs = ([as_array(value) for value in group] for group in case.data_sets[0])
-    fed = DATA_INPUTS.get(model.graph.node[0].op_type, len(inputs))
-    for value, array in zip(model.graph.input[fed:], inputs[fed:]):
-        model.graph.initializer.append(numpy_helper.from_array(array, value.name))
-    del model.graph.input[fed:]
-    for found, expected in zip(compiled(model, target=target).run(inputs[:fed]), outputs, strict=True):
-        assert (found.dtype, found.shape) == (expected.dtype, expected.shape)
-        np.testing.assert_allclose(found, expected, rtol=case.rtol, atol=case.atol)
+def test_the_sample_has_every_op():
+    assert {op for case in sample(1) for _, op in ops_of(case)} >= {op for case in CASES for _, op in ops_of(case)}
+    assert sum(not must_be_refused(case) for case in CASES) > 2000
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "bvlc_alexnet",
+        "densenet121",
+        "inception_v1",
+        "inception_v2",
+        "resnet50",
+        "shufflenet",
+        "squeezenet",
+        "vgg19",
+        "zfnet512",
+    ],
+)
+def test_light_model(name):
+    """They are of IR version 3, which lists weights as inputs."""
+    path = str(Path(onnx.__file__).parent / f"backend/test/data/light/light_{name}.onnx")
+    model = loopweave.compile(path, cache=False)
+    feeds = {port.name: normal(*port.shape) for port in model.inputs}
+    assert_close(model.run(feeds), reference(path).run(None, feeds), 1e-3)
+
+
+def test_the_backend_runs_a_node_and_names_its_results():
+    node = onnx.helper.make_node("TopK", ["x", "k"], ["values", "places"])
+    found = loopweave.backend.run_node(node, [np.float32([3, 9, 4]), np.int64([2])])
+    assert (found["values"].tolist(), found[1].tolist()) == ([9, 4], [1, 2])
+    assert loopweave.backend.supports_device("CPU") and not loopweave.backend.supports_device("TPU")
+    with pytest.raises(loopweave.LoopweaveError, match="'TPU' is not supported"):
+        loopweave.backend.run_node(node, [np.float32([3]), np.int64([1])], "TPU")

@@ -11,7 +11,7 @@ from networks import sentences, small_transformer
 
 import loopweave
 from loopweave._driver import options
-from loopweave._frontend.ops import windows
+from loopweave._frontend.ops import convolution as lowering
 from loopweave._support import target
 
 
@@ -24,7 +24,7 @@ def convolution(shape, filters=40, window="pads=[1,1,1,1]", rest="y = Relu(c)", 
 @pytest.mark.parametrize("tile", [2, 4])
 @pytest.mark.parametrize("window", ["pads=[1,1,1,1]", "pads=[0,2,3,0]", 'auto_pad="VALID"'])
 def test_winograd_at_any_size(monkeypatch, tile, window):
-    monkeypatch.setattr(windows, "choose_tile", lambda *_: tile)
+    monkeypatch.setattr(lowering, "choose_tile", lambda *_: tile)
     sizes = [(1, 8, 8), (2, 13, 6), (1, 3, 3)]
     check(convolution("n,21,h,w", 19, window), *(dict(zip("nhw", case)) for case in sizes))
 

@@ -1,7 +1,11 @@
 """Fits the polynomials behind the generated maths functions, and prints their module.
 
 python tools/fit_polynomials.py > src/loopweave/_passes/math_tables.py
+
+With the argument `gelu` it prints the one that the op Gelu holds instead.
 """
+
+import sys
 
 import mpmath as mp
 
@@ -59,6 +63,21 @@ def fit_rational(function, limit, above, below, points=300, rounds=60):
     return top, bottom
 
 
+def fit_normal_tail(terms=10, limit=6, points=300, rounds=40):
+    """erfc(x / sqrt(2)) to the power -1/8. It is exact at 0, and errors count less where erfc is small."""
+    xs = [limit * (n + 0.5) / points for n in range(points)]
+    samples = [(mp.mpf(x), (2 * mp.ncdf(-x)) ** -0.125, mp.ncdf(-x) ** 0.55) for x in xs]
+    weights = [mp.mpf(1)] * points
+    for _ in range(rounds):
+        scales = [mp.sqrt(w) * care / y for w, (_, y, care) in zip(weights, samples)]
+        matrix = mp.matrix([[s * x ** (k + 1) for k in range(terms)] for s, (x, _, _) in zip(scales, samples)])
+        values = mp.matrix([s * (y - 1) for s, (_, y, _) in zip(scales, samples)])
+        solution = [1, *mp.lu_solve(matrix.T * matrix, matrix.T * values)][::-1]
+        errors = [abs(mp.polyval(solution, x) / y - 1) * care for x, y, care in samples]
+        weights = [w * error / max(errors) + TINY for w, error in zip(weights, errors)]
+    return solution
+
+
 def numbers(coefficients, indent):
     text = [repr(float(c)) for c in coefficients]
     lines = [", ".join(text[n : n + 4]) + "," for n in range(0, len(text), 4)]
@@ -89,4 +108,4 @@ def main():
 
 
 if __name__ == "__main__":
-    main()
+    print(numbers(fit_normal_tail(), "")) if sys.argv[1:] == ["gelu"] else main()

@@ -45,7 +45,12 @@ def convert(x: Tensor, dtype: DType, saturate: bool = True) -> Tensor:
     if x.dtype == dtype or not is_coded(dtype):
         return x if x.dtype == dtype else decoded(x).cast(dtype)
     if number_kind(dtype) != "f":
-        codes = decoded(x).cast(INT32) & (1 << bits_in(dtype)) - 1
+        limits, plain = ml_dtypes.iinfo(dtype), decoded(x)
+        # ONNX leaves a float that is out of range undefined. ml_dtypes makes it 0.
+        plain = (
+            where((plain > limits.min - 1) & (plain < limits.max + 1), plain, 0) if plain.dtype.kind == "f" else plain
+        )
+        codes = plain.cast(INT32) & (1 << limits.bits) - 1
     elif dtype.itemsize == 2:
         codes = apply("to_bf16", decoded(x).cast(FLOAT32))
     else:

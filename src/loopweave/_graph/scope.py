@@ -5,7 +5,7 @@ from __future__ import annotations
 import itertools
 import math
 from collections import ChainMap
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
@@ -59,6 +59,8 @@ class Scope:
     guards: dict[tuple[Dim, bool], Guard] = field(default_factory=dict)
     controls: list[Control] = field(default_factory=list)
     dequantized: dict[Tensor, Quantized] = field(default_factory=dict)
+    sums: dict[Tensor, tuple[Tensor, Callable[[Tensor], Tensor]]] = field(default_factory=dict)
+    """For a sum of exponentials, its terms and the way in which they were added up."""
     inputs: dict[Node, str] = field(default_factory=dict)
     symbols: dict[str, Node | None] = field(default_factory=dict)
     """Each size's name, with the tensor that it is measured from, if there is one."""

@@ -181,9 +181,7 @@ class Builder:
                 return self._apply(call(atom.kind, self.named(atom.lhs), atom.rhs))
             if atom.kind == "mod":
                 return self.index(atom.lhs - symbol(self.index(atom.lhs // atom.rhs)) * atom.rhs)
-            # A size that is divided by zero belongs to an empty tensor, and must not trap.
-            rhs = maximum(atom.rhs, 1) if atom.kind == "floordiv" and not isinstance(atom.rhs, int) else atom.rhs
-            return self.value(_INDEX_OPS[atom.kind], self.index(atom.lhs), self.index(rhs))
+            return self.value(_INDEX_OPS[atom.kind], self.index(atom.lhs), self.index(atom.rhs))
         *others, (monomial, coefficient) = terms(index).items()
         if others:
             parts = from_terms(dict(others)), from_terms({monomial: coefficient})

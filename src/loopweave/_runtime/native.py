@@ -10,6 +10,7 @@ CUDA_LIBRARY = "libcuda.so.1"
 CUDA_PREFIX = "CUDA: "
 """Starts each message that is about the GPU or its driver."""
 NO_DRIVER = f"{CUDA_PREFIX}no NVIDIA driver was found ({CUDA_LIBRARY} cannot be loaded)"
+_FILES = ("runtime.ll", "halves.ll")
 _PAUSES = {
     "x86_64": ("llvm.x86.sse2.pause()", "llvm.x86.sse2.pause()"),
     "aarch64": ("llvm.aarch64.isb(i32)", "llvm.aarch64.isb(i32 15)"),
@@ -18,7 +19,7 @@ _PAUSES = {
 
 def runtime_source(architecture: str) -> str:
     declared, called = _PAUSES[architecture]
-    template = Template(resources.files("loopweave._runtime").joinpath("runtime.ll").read_text())
+    template = Template("\n".join(resources.files("loopweave._runtime").joinpath(name).read_text() for name in _FILES))
     return template.substitute(declare_pause=f"declare void @{declared}", pause=f"call void @{called}")
 
 

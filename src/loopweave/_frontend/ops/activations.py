@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 
 from loopweave._frontend.operands import one_of
@@ -9,6 +10,14 @@ from loopweave._frontend.registry import lowers
 from loopweave._graph.nodes import FLOAT64
 from loopweave._graph.primitives import widened
 from loopweave._graph.tensor import Tensor, apply, where
+
+# erfc(x / sqrt(2)) to the power -1/8, highest power first. Made by tools/fit_polynomials.py.
+_NORMAL_TAIL = (
+    9.47812787166936e-08, -1.259783143749469e-06, 9.294278284520693e-06, -3.077976295841569e-05,
+    0.00010351707312613985, 0.00014427968859999498, 0.0009126514169073404, 0.00864749431109829,
+    0.044768275943813475, 0.09973514918099344, 1.0,
+)  # fmt: skip
+_NORMAL_REACH = 14
 
 
 @lowers("Relu")
@@ -91,12 +100,20 @@ def mish(x: Tensor) -> Tensor:
 
 @lowers("Gelu")
 def gelu(x: Tensor, *, approximate: str = "none") -> Tensor:
+    """In float32 neither form subtracts from 1, which would lose the small results of negative inputs."""
     wide = widened(x)
-    if one_of(approximate, "approximate", "none", "tanh") == "none":
-        curve = apply("erf", wide * math.sqrt(0.5))
-    else:
-        curve = apply("tanh", wide * (wide * wide * 0.044715 + 1) * math.sqrt(2 / math.pi))
-    return (wide * (curve * 0.5 + 0.5)).cast(x.dtype)
+    if one_of(approximate, "approximate", "none", "tanh") == "tanh":
+        slope = -2 * math.sqrt(2 / math.pi)
+        return (wide / (apply("exp", wide * (wide * wide * (0.044715 * slope) + slope)) + 1)).cast(x.dtype)
+    if wide.dtype == FLOAT64:
+        return x * (apply("erf", x * math.sqrt(0.5)) * 0.5 + 0.5)
+    size = apply("abs", wide)
+    power = functools.reduce(
+        lambda total, c: total * size + c, _NORMAL_TAIL[2:], size * _NORMAL_TAIL[0] + _NORMAL_TAIL[1]
+    )
+    for _ in range(3):
+        power = power * power
+    return (relu(wide) - where(size < _NORMAL_REACH, size * 0.5 / power, 0)).cast(x.dtype)
 
 
 @lowers("Shrink")

@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import math
 import operator
+from collections.abc import Callable
 
 import numpy as np
 
@@ -15,11 +16,12 @@ from loopweave._frontend.values import Value
 from loopweave._graph.coded import bits_in, convert
 from loopweave._graph.folding import scalar_of
 from loopweave._graph.nodes import FLOAT64, DType
-from loopweave._graph.scope import common_shape, invalid
+from loopweave._graph.primitives import widened
+from loopweave._graph.scope import common_shape, current_scope, invalid
 from loopweave._graph.tensor import Tensor, apply, constant, full, where
 
 _UNARY = (
-    *("Abs", "Neg", "Sqrt", "Floor", "Ceil", "Round", "Exp", "Log", "Erf", "Sin", "Cos", "Tan"),
+    *("Abs", "Neg", "Sqrt", "Floor", "Ceil", "Round", "Exp", "Erf", "Sin", "Cos", "Tan"),
     *("Asin", "Acos", "Atan", "Sinh", "Cosh", "Tanh", "Asinh", "Acosh", "Atanh", "Expm1", "Log1p"),
 )
 _BINARY = {
@@ -49,6 +51,18 @@ for _names, _function in (
 ):
     for _name, _op in _names.items():
         lowers(_name)(functools.partial(_function, _op))
+
+
+@lowers("Log")
+def log(x: Tensor) -> Tensor:
+    return apply("log", x) if (found := current_scope().sums.get(x)) is None else log_of_sum(*found).cast(x.dtype)
+
+
+def log_of_sum(terms: Tensor, add_up: Callable[[Tensor], Tensor]) -> Tensor:
+    """Exponentials that are shifted by their maximum have a 1 among them, which would round small ones away."""
+    is_one = (wide := widened(terms)).equals(1)
+    others, ones = add_up(where(is_one, 0, wide)), add_up(is_one.cast(wide.dtype))
+    return where(ones > 0, apply("log1p", others + (ones - 1)), apply("log", others))
 
 
 @lowers("Greater")

@@ -2,7 +2,17 @@
 
 from __future__ import annotations
 
-from loopweave._frontend.operands import Integers, along, integers, normal_axes, normal_axis, one_of, positions_along
+from loopweave._frontend.operands import (
+    Integers,
+    along,
+    as_int64,
+    integers,
+    normal_axes,
+    normal_axis,
+    one_of,
+    only,
+    positions_along,
+)
 from loopweave._frontend.registry import moves
 from loopweave._graph.coded import convert
 from loopweave._graph.primitives import gather, pad, take
@@ -65,27 +75,41 @@ def pad_axes(
     chosen = normal_axes(range(x.rank) if axes is None else axes, x.rank)
     amounts = integers(pads, "pads")
     require_equal(len(amounts), 2 * len(chosen), f"there are {len(amounts)} pads for {len(chosen)} axes")
+    one_of(mode, "mode", "constant", "reflect", "edge", "wrap")
+    fill = convert(only(value, "the value") if isinstance(value, Tensor) else constant(value or 0), x.dtype)
     widths: list[tuple[Dim, Dim]] = [(0, 0)] * x.rank
     cuts = list(widths)
     for axis, before, after in zip(chosen, amounts, amounts[len(chosen) :]):
-        widths[axis], cuts[axis] = (
-            (_above_zero(before), _above_zero(after)),
-            (_above_zero(-before), _above_zero(-after)),
-        )
-    if one_of(mode, "mode", "constant", "reflect", "edge", "wrap") == "constant":
-        fill = value.permute([]) if isinstance(value, Tensor) else constant(value or 0)
-        return _crop(pad(x, widths, convert(fill, x.dtype)), cuts)
+        if isinstance(before, Tensor) or isinstance(after, Tensor):
+            x = _pad_at_run_time(x, axis, as_int64(before), as_int64(after), fill, mode)
+        else:
+            widths[axis], cuts[axis] = (
+                (maximum(before, 0), maximum(after, 0)),
+                (maximum(-before, 0), maximum(-after, 0)),
+            )
+    if mode == "constant":
+        return _crop(pad(x, widths, fill), cuts)
     x = _crop(x, cuts)
     for axis, (before, after) in enumerate(widths):
         if (before, after) != (0, 0):
-            length = x.shape[axis]
-            require_le(1, length, f"axis {axis} is empty, so there is nothing to pad it with")
-            x = take(x, axis, fold_inside(iota(before + length + after, -before), length, mode), trusted=True)
+            x = _extend(x, axis, iota(before + x.shape[axis] + after, -before), mode)
     return x
 
 
-def _above_zero(amount: Tensor | Dim) -> Dim:
-    return measure(apply("max", amount, 0), "a pad") if isinstance(amount, Tensor) else maximum(amount, 0)
+def _pad_at_run_time(x: Tensor, axis: int, before: Tensor, after: Tensor, fill: Tensor, mode: str) -> Tensor:
+    length = x.shape[axis]
+    positions = iota(measure(before + after + length, "a padded size"))
+    if mode == "constant":
+        x, positions = pad(x, [(0, int(other == axis)) for other in range(x.rank)], fill), positions - before
+        return take(x, axis, where((positions >= 0) & (positions < length), positions, length), trusted=True)
+    start, end = (measure(apply("max", -amount, 0), "a cut") for amount in (before, after))
+    x = _crop(x, [(start, end) if other == axis else (0, 0) for other in range(x.rank)])
+    return _extend(x, axis, positions - apply("max", before, 0), mode)
+
+
+def _extend(x: Tensor, axis: int, positions: Tensor, mode: str) -> Tensor:
+    require_le(1, x.shape[axis], f"axis {axis} is empty, so there is nothing to pad it with")
+    return take(x, axis, fold_inside(positions, x.shape[axis], mode), trusted=True)
 
 
 def _crop(x: Tensor, cuts: list[tuple[Dim, Dim]]) -> Tensor:

@@ -4,7 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+import numpy as np
+
 from loopweave._frontend.operands import along, normal_axes, normal_axis, positions_along
+from loopweave._frontend.ops.elementwise import log_of_sum
 from loopweave._frontend.ops.reductions import average, position_of, total
 from loopweave._frontend.reader import dtype_of
 from loopweave._frontend.registry import lowers
@@ -26,18 +29,18 @@ def softmax(x: Tensor, *, axis: int | None = None, opset: int) -> Tensor:
     axes, wide = _softmax_axes(x, axis, opset), widened(x)
     # Shifting by the maximum leaves the result unchanged and keeps exp() finite.
     weights = apply("exp", wide - reduce("max", wide, axes))
-    return (weights * (1 / total(weights, axes))).cast(x.dtype)
+    if x.dtype == wide.dtype:
+        return weights * (1 / total(weights, axes))
+    # The standard's function rounds the weights and their sum to float16. A sum that would overflow stays wide.
+    whole = total(weights := widened(weights.cast(x.dtype)), axes)
+    return (weights / where(whole < float(np.finfo(x.dtype).max), widened(whole.cast(x.dtype)), whole)).cast(x.dtype)
 
 
 @lowers("LogSoftmax")
 def log_softmax(x: Tensor, *, axis: int | None = None, opset: int) -> Tensor:
     axes, wide = _softmax_axes(x, axis, opset), widened(x)
     shifted = wide - reduce("max", wide, axes)
-    # The maximum's own 1 is kept out of the sum, where it would round small terms away.
-    is_peak = apply("eq", shifted, 0)
-    others = total(where(is_peak, 0, apply("exp", shifted)), axes)
-    ties = total(is_peak.cast(wide.dtype), axes) - 1
-    return (shifted - apply("log1p", others + ties)).cast(x.dtype)
+    return (shifted - log_of_sum(apply("exp", shifted), lambda terms: total(terms, axes))).cast(x.dtype)
 
 
 @lowers("Hardmax")

@@ -9,11 +9,11 @@ from collections.abc import Callable, Sequence
 from loopweave._frontend.operands import Integers, normal_axes, normal_axis
 from loopweave._frontend.ops.elementwise import power
 from loopweave._frontend.registry import lowers
-from loopweave._graph.nodes import FLOAT64
+from loopweave._graph.nodes import FLOAT64, Map
 from loopweave._graph.primitives import pad, reduce, widened
 from loopweave._graph.routines import prefix
 from loopweave._graph.scalar_ops import identity_of
-from loopweave._graph.scope import require_le
+from loopweave._graph.scope import current_scope, require_le
 from loopweave._graph.tensor import Tensor, apply, constant, iota, where
 from loopweave._support.symbolic import product
 
@@ -62,7 +62,10 @@ def _reduce(
     if not chosen and not noop_with_empty_axes:
         chosen = list(range(x.rank))
     operand = x.cast(FLOAT64) if kind in _REAL and x.dtype.kind != "f" else widened(x)
-    return _drop((_EXACT | _REAL)[kind](operand, chosen).cast(x.dtype), chosen, keepdims)
+    result = _drop((_EXACT | _REAL)[kind](operand, chosen).cast(x.dtype), chosen, keepdims)
+    if kind == "Sum" and chosen and isinstance(x.node, Map) and x.node.op == "exp":
+        current_scope().sums[result] = x, lambda terms: _drop(total(terms, chosen), chosen, keepdims)
+    return result
 
 
 def position_of(op: str, x: Tensor, /, *, axis: int = 0, keepdims: int = 1, select_last_index: int = 0) -> Tensor:
