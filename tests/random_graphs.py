@@ -21,6 +21,9 @@ class RandomGraph:
         steps = [self.unary, self.binary, self.binary, self.transpose, self.reshape, self.reduce, self.softmax]
         steps += [self.slice, self.concat, self.pad, self.matmul, self.gather, self.convolve]
         steps += [self.accumulate, self.rank, self.scatter, self.filter, self.branch, self.loop, self.einsum]
+        if may_be_empty:
+            # On empty tensors ONNX Runtime crashes in Einsum. A window, a mean or a size of -1 has no meaning there.
+            steps = [step for step in steps if step not in (self.einsum, self.convolve, self.reshape)]
         for _ in range(self.random.randint(3, 14)):
             name = self.random.choice(list(self.shapes)[-3:])
             self.random.choice(steps)(name, list(self.shapes[name]))
@@ -88,7 +91,7 @@ class RandomGraph:
     def reduce(self, name, shape):
         axes = self.random.sample(range(len(shape)), self.random.randint(1, min(2, len(shape))))
         kept = [1 if axis in axes else size for axis, size in enumerate(shape)]
-        self.add(self.random.choice(["ReduceMean", "ReduceMax", "ReduceMin"]), kept, name, self.constant(axes))
+        self.add(self.random.choice(["ReduceSum" if self.may_be_empty else "ReduceMean", "ReduceMax", "ReduceMin"]), kept, name, self.constant(axes))
 
     def softmax(self, name, shape):
         self.add(f"Softmax<axis={self.random.randrange(len(shape))}>", shape, name)

@@ -1,0 +1,51 @@
+"""Prints how compile time grows with the number of nodes, for graphs of several forms."""
+
+import argparse
+import time
+
+import numpy as np
+import onnx
+from run import table
+
+import loopweave
+
+ARMS = "then_branch=g () => (a{0}) {{ a{0} = Sin(t{0}) }}, else_branch=g () => (b{0}) {{ b{0} = Neg(t{0}) }}"
+# Each form is one step from t{0} to t{1}, which may use a weight w{0} of its own.
+FORMS = {
+    "pointwise chain": "m{0} = Mul(t{0}, w{0}) t{1} = Tanh(m{0})",
+    "products": "m{0} = MatMul(t{0}, w{0}) t{1} = Relu(m{0})",
+    "residual softmaxes": "m{0} = Softmax(t{0}) t{1} = Add(m{0}, t{0})",
+    "one input, many readers": "m{0} = MatMul(t0, w{0}) t{1} = Add(m{0}, t{0})",
+    "distinct shapes": "s{0} = Tile(t{0}, r{0}) m{0} = Sin(s{0}) t{1} = Slice(m{0}, zero, width, one)",
+    "sizes from data": "q{0} = ReduceMax<keepdims=0>(t{0}, both) m{0} = IsNaN(q{0}) t{1} = Compress<axis=0>(t{0}, m{0})",
+    "branches": f"t{{1}} = If<{ARMS}>(c)",
+}
+
+
+def model_of(form, steps):
+    body = " ".join(form.format(n, n + 1) for n in range(steps))
+    inputs, shape = "float[n,16,16] t0, bool c", "float[?,16,16]"
+    model = onnx.parser.parse_model(
+        f'<ir_version: 10, opset_import: ["" : 20]> g ({inputs}) => ({shape} t{steps}) {{ {body} }}'
+    )
+    weights = {"zero": [0], "one": [1], "width": [16], "both": [1, 2]} | {f"r{n}": [1, n + 2, 1] for n in range(steps)}
+    weights |= {f"w{n}": np.random.default_rng(n).random((16, 16), np.float32) for n in range(steps)}
+    model.graph.initializer.extend(onnx.numpy_helper.from_array(np.asarray(v), name) for name, v in weights.items())
+    return model
+
+
+def seconds(model):
+    start = time.perf_counter()
+    loopweave.compile(model, cache=False)
+    return time.perf_counter() - start
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--steps", type=int, default=100)
+    steps, rows = parser.parse_args().steps, []
+    for name, form in FORMS.items():
+        seconds(model_of(form, 2))
+        small, large = (seconds(model_of(form, count)) for count in (steps, 10 * steps))
+        rows.append([name, f"{small:.1f}", f"{large:.1f}", f"{large / small:.1f}"])
+    table(["Form", f"{steps} steps, s", f"{10 * steps} steps, s", "Ratio"], rows)
