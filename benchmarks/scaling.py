@@ -17,7 +17,7 @@ FORMS = {
     "residual softmaxes": "m{0} = Softmax(t{0}) t{1} = Add(m{0}, t{0})",
     "one input, many readers": "m{0} = MatMul(t0, w{0}) t{1} = Add(m{0}, t{0})",
     "distinct shapes": "s{0} = Tile(t{0}, r{0}) m{0} = Sin(s{0}) t{1} = Slice(m{0}, zero, width, one)",
-    "sizes from data": "q{0} = ReduceMax<keepdims=0>(t{0}, both) m{0} = IsNaN(q{0}) t{1} = Compress<axis=0>(t{0}, m{0})",
+    "sizes from data": "q{0} = ReduceL1<keepdims=0>(t{0}, two) m{0} = IsNaN(q{0}) t{1} = Compress<axis=0>(t{0}, m{0})",
     "branches": f"t{{1}} = If<{ARMS}>(c)",
 }
 
@@ -28,7 +28,7 @@ def model_of(form, steps):
     model = onnx.parser.parse_model(
         f'<ir_version: 10, opset_import: ["" : 20]> g ({inputs}) => ({shape} t{steps}) {{ {body} }}'
     )
-    weights = {"zero": [0], "one": [1], "width": [16], "both": [1, 2]} | {f"r{n}": [1, n + 2, 1] for n in range(steps)}
+    weights = {"zero": [0], "one": [1], "width": [16], "two": [1, 2]} | {f"r{n}": [1, n + 2, 1] for n in range(steps)}
     weights |= {f"w{n}": np.random.default_rng(n).random((16, 16), np.float32) for n in range(steps)}
     model.graph.initializer.extend(onnx.numpy_helper.from_array(np.asarray(v), name) for name, v in weights.items())
     return model

@@ -91,7 +91,12 @@ class RandomGraph:
     def reduce(self, name, shape):
         axes = self.random.sample(range(len(shape)), self.random.randint(1, min(2, len(shape))))
         kept = [1 if axis in axes else size for axis, size in enumerate(shape)]
-        self.add(self.random.choice(["ReduceSum" if self.may_be_empty else "ReduceMean", "ReduceMax", "ReduceMin"]), kept, name, self.constant(axes))
+        self.add(
+            self.random.choice(["ReduceSum" if self.may_be_empty else "ReduceMean", "ReduceMax", "ReduceMin"]),
+            kept,
+            name,
+            self.constant(axes),
+        )
 
     def softmax(self, name, shape):
         self.add(f"Softmax<axis={self.random.randrange(len(shape))}>", shape, name)

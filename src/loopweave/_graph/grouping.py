@@ -159,13 +159,11 @@ def _reads_in_place(reader: Node, position: int) -> bool:
 
 def _sources(body: Body) -> dict[Node, Node | None]:
     """For each node, the reduction or contraction that it merely finishes, elementwise."""
-    depths: dict[Node, int] = defaultdict(int)
     sources: dict[Node, Node | None] = {}
     for node in body.nodes:
-        depths[node] = max((depths[operand.node] + 1 for operand in node.operands), default=0)
         sources[node] = node if isinstance(node, Reduce) else None
         if isinstance(node, Map):
-            latest = max((operand.node for operand in node.operands), key=depths.__getitem__)
+            latest = max((operand.node for operand in node.operands), key=lambda found: found.depth)
             if product(latest.shape) == product(node.shape):
                 sources[node] = sources.get(latest)
     return sources

@@ -43,6 +43,8 @@ class Node:
     """The ONNX node that it came from, as error messages name it."""
     level: int = field(default=0, kw_only=True)
     """How many branches and loops enclose it."""
+    depth: int = field(default=0, kw_only=True)
+    """The length of the longest path to it."""
 
 
 @dataclass(eq=False, repr=False)
@@ -286,6 +288,7 @@ class Graph:
 
 
 def topological_order(roots: Iterable[Node], level: int = 0) -> tuple[Node, ...]:
+    """The deepest operand comes first, so that the others are not kept in memory while it is computed."""
     order: dict[Node, None] = {}
     stack = [(root, False) for root in reversed(list(roots))]
     while stack:
@@ -294,5 +297,6 @@ def topological_order(roots: Iterable[Node], level: int = 0) -> tuple[Node, ...]
             order[node] = None
         elif node not in order and node.level >= level:
             stack.append((node, True))
-            stack.extend((operand.node, False) for operand in reversed(node.operands))
+            operands = sorted((operand.node for operand in node.operands), key=lambda found: -found.depth)
+            stack.extend((operand, False) for operand in reversed(operands))
     return tuple(order)

@@ -183,7 +183,7 @@ def concatenate(parts: Sequence[Tensor], axis: int) -> Tensor:
     for part in parts:
         pieces.append((part, tuple(length if other == axis else 0 for other in range(first.rank))))
         length = length + part.shape[axis]
-    leader = max(parts, key=lambda part: current_scope().depth(part.node))
+    leader = max(parts, key=lambda part: part.node.depth)
     shape = (*first.shape[:axis], length, *first.shape[axis + 1 :])
     return _assemble(shape, pieces, leader.memory_order(range(first.rank)))
 

@@ -65,7 +65,6 @@ class Scope:
     symbols: dict[str, Node | None] = field(default_factory=dict)
     """Each size's name, with the tensor that it is measured from, if there is one."""
     _known: ChainMap[object, Node] = field(default_factory=ChainMap)
-    _depths: dict[Node, int] = field(default_factory=dict)
 
     @property
     def place(self) -> str:
@@ -78,13 +77,10 @@ class Scope:
             if twin is not node:
                 return twin
         node.origin, node.level = self.origin, self.level
-        self._depths[node] = max((self.depth(operand.node) + 1 for operand in node.operands), default=0)
+        node.depth = max((operand.node.depth + 1 for operand in node.operands), default=0)
         if isinstance(node, Control):
             self.controls.append(node)
         return node
-
-    def depth(self, node: Node) -> int:
-        return self._depths.get(node, 0)
 
     def new_symbol(self, source: Node | None = None) -> Measured:
         names = (f"size#{number}" for number in itertools.count(len(self.symbols)))

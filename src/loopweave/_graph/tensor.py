@@ -190,7 +190,7 @@ def map_elements(op: str, operands: Sequence[Tensor], dtype: DType) -> Tensor:
     # The result takes the layout of its main operand, so a channels-last tensor stays channels-last.
     # An axis along which nothing varies is computed once.
     scope = current_scope()
-    leader = max(operands, key=lambda o: (sum(stride != 0 for stride in o.strides), scope.depth(o.node)))
+    leader = max(operands, key=lambda o: (sum(stride != 0 for stride in o.strides), o.node.depth))
     axes = leader.memory_order(a for a in range(len(shape)) if any(o.strides[a] != 0 for o in operands))
     operands = [operand.permute(axes) for operand in operands]
     result = _fold(op, operands, dtype)

@@ -17,7 +17,7 @@ from loopweave._ir.builder import Builder
 from loopweave._ir.memref_ops import KEPT
 from loopweave._lowering.schedules import Scheduler
 from loopweave._lowering.weights import Weights
-from loopweave._support.symbolic import Dim, product, substitute, symbol
+from loopweave._support.symbolic import Call, Dim, dot, product, symbol, terms
 
 BYTE = types.integer(8)
 BYTES = types.flat(BYTE)
@@ -39,7 +39,14 @@ class Host:
         """Memory is found at a tensor's first use, when its size is sure to be known and checked."""
 
     def lowered(self, size: Dim) -> Dim:
-        return substitute(size, self.sizes.__getitem__)
+        """Each min, max and quotient becomes one value as it stands. Simplifying those anew would be slow."""
+
+        def of_atom(atom: Any) -> Dim:
+            if not isinstance(atom, Call):
+                return self.sizes[atom]
+            return symbol(self.b.index(symbol(Call(atom.kind, self.lowered(atom.lhs), self.lowered(atom.rhs)))))
+
+        return dot(terms(size).values(), (product(map(of_atom, monomial)) for monomial in terms(size)))
 
     def index(self, size: Dim) -> SSAValue:
         return self.b.index(self.lowered(size))
