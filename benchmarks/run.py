@@ -81,7 +81,7 @@ def main():
     arguments = parser.parse_args()
     threads = arguments.threads
 
-    limit, _ = machine_limits("host", threads)
+    limit, _ = machine_limits(host(), threads)
     versions = ", ".join(f"{name} {metadata.version(name)}" for name in ("loopweave", *PEERS))
     print(f"{platform.machine()} {host().cpu}, {8 * host().vector_bytes}-bit vectors, {threads} threads, fp32")
     print(f"FMA limit {limit:.0f} GFLOP/s; {versions}\n", flush=True)

@@ -10,8 +10,8 @@ import onnxruntime
 from run import MODELS, ROOT, TOLERANCE, table
 
 import loopweave
-from loopweave._driver.arrays import read_arrays
-from loopweave._driver.bench import compare, relative_error
+from loopweave._driver.arrays import read_arrays, relative_error
+from loopweave._driver.bench import compare
 from loopweave._support.target import host
 from loopweave._support.words import has_words
 

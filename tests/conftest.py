@@ -51,8 +51,14 @@ def corpus():
 
 
 @pytest.fixture(scope="session")
-def mlir_opt():
-    return shutil.which("mlir-opt-22") or unavailable("mlir-opt-22 is not installed (Debian: mlir-22-tools)")
+def installed():
+    """Gives a program's path."""
+    return lambda name: shutil.which(name) or unavailable(f"{name} is not installed; .ci/run names its Debian package")
+
+
+@pytest.fixture(scope="session")
+def mlir_opt(installed):
+    return installed("mlir-opt-22")
 
 
 @pytest.fixture(scope="session")

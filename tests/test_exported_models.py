@@ -8,7 +8,7 @@ import pytest
 from models import compiled, reference
 
 from loopweave._driver import pipeline
-from loopweave._driver.bench import relative_error
+from loopweave._driver.arrays import relative_error
 
 pytestmark = pytest.mark.skipif(not os.environ.get("LOOPWEAVE_MODELS"), reason="LOOPWEAVE_MODELS is not set")
 

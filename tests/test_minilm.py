@@ -6,7 +6,7 @@ from models import reference
 
 import loopweave
 from loopweave._driver import pipeline
-from loopweave._driver.bench import relative_error
+from loopweave._driver.arrays import relative_error
 
 
 def tokens(batch, length):

@@ -41,7 +41,7 @@ def test_packages_import_only_earlier_ones():
 
 def test_importing_is_light():
     loaded = subprocess.check_output([sys.executable, "-c", "import sys, loopweave; print(*sys.modules)"], text=True)
-    assert {"onnx", "xdsl", "islpy", "llvmlite.binding"}.isdisjoint(loaded.split())
+    assert {"onnx", "xdsl", "islpy", "llvmlite"}.isdisjoint(loaded.split())
 
 
 def run(*command, **options):

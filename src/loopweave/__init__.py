@@ -4,11 +4,41 @@ import importlib
 
 from loopweave._driver.api import compile
 from loopweave._driver.profile import KernelProfile, profile
+from loopweave._driver.session import (
+    ExecutionMode,
+    GraphOptimizationLevel,
+    InferenceSession,
+    NodeArg,
+    RunOptions,
+    SessionOptions,
+    get_available_providers,
+    get_device,
+    set_default_logger_severity,
+)
 from loopweave._runtime.model import Model, TensorInfo
+from loopweave._runtime.saved import load
 from loopweave._support.errors import LoopweaveError
 from loopweave._support.version import __version__
 
-__all__ = ["KernelProfile", "LoopweaveError", "Model", "TensorInfo", "__version__", "compile", "profile"]
+__all__ = [
+    "ExecutionMode",
+    "GraphOptimizationLevel",
+    "InferenceSession",
+    "KernelProfile",
+    "LoopweaveError",
+    "Model",
+    "NodeArg",
+    "RunOptions",
+    "SessionOptions",
+    "TensorInfo",
+    "__version__",
+    "compile",
+    "get_available_providers",
+    "get_device",
+    "load",
+    "profile",
+    "set_default_logger_severity",
+]
 
 
 def __getattr__(name: str) -> object:

@@ -10,8 +10,9 @@ import onnx
 from onnx.backend import base
 
 from loopweave._driver import api
+from loopweave._frontend.reader import value_info
 from loopweave._runtime.model import Model
-from loopweave._runtime.native import require_cuda_driver
+from loopweave._runtime.native import has_gpu
 from loopweave._support.errors import LoopweaveError
 
 __all__ = ["Backend", "BackendRep", "is_compatible", "prepare", "run_model", "run_node", "supports_device"]
@@ -34,12 +35,7 @@ class BackendRep(base.BackendRep):
 class Backend(base.Backend):
     @classmethod
     def supports_device(cls, device: str) -> bool:
-        try:
-            if _TARGETS.get(device) == "cuda":
-                require_cuda_driver()
-        except LoopweaveError:
-            return False
-        return device in _TARGETS
+        return device in _TARGETS and (device == "CPU" or has_gpu())
 
     @classmethod
     def prepare(cls, model: onnx.ModelProto, device: str = "CPU", **kwargs: Any) -> BackendRep:
@@ -61,15 +57,8 @@ class Backend(base.Backend):
     ) -> tuple[Any, ...]:
         given = inputs.items() if isinstance(inputs, Mapping) else zip(filter(None, node.input), inputs)
         feeds = {name: np.asarray(value) for name, value in given}
-        graph = onnx.helper.make_graph(
-            [node],
-            node.op_type,
-            [
-                onnx.helper.make_tensor_value_info(n, onnx.helper.np_dtype_to_tensor_dtype(x.dtype), x.shape)
-                for n, x in feeds.items()
-            ],
-            [onnx.helper.make_empty_tensor_value_info(name) for name in node.output if name],
-        )
+        results = [onnx.helper.make_empty_tensor_value_info(name) for name in node.output if name]
+        graph = onnx.helper.make_graph([node], node.op_type, [value_info(*pair) for pair in feeds.items()], results)
         opset = onnx.helper.make_opsetid("", kwargs.pop("opset_version", onnx.defs.onnx_opset_version()))
         return cls.prepare(onnx.helper.make_model(graph, opset_imports=[opset]), device, **kwargs).run(feeds)
 

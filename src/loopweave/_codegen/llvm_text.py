@@ -86,6 +86,14 @@ class Unit:
         self.definitions.append(f"{name} = private constant [{size} x i8] c{quoted(text)}\n")
         return name
 
+    def table(self, entries: Sequence[str | int], name: str = "") -> str:
+        """A constant of words, each a number or the address of a global."""
+        fields = [("i64", entry) if isinstance(entry, int) else ("ptr", entry) for entry in entries]
+        kinds, values = ", ".join(kind for kind, _ in fields), ", ".join(f"{kind} {value}" for kind, value in fields)
+        linkage, name = "" if name else "private ", name or self.private_name("table")
+        self.definitions.append(f"{name} = {linkage}constant {{{kinds}}} {{{values}}}, align 8\n")
+        return name
+
 
 @dataclass
 class Scope:

@@ -4,29 +4,30 @@ from __future__ import annotations
 
 import os
 from collections.abc import Mapping
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from loopweave._codegen import machine_code
 from loopweave._driver.cache import CacheSlot
-from loopweave._driver.options import Options, make_options, whole_number
+from loopweave._driver.options import Options, make_options
 from loopweave._driver.progress import showing_progress
 from loopweave._runtime.artifact import Artifact
+from loopweave._runtime.code import link_objects
 from loopweave._runtime.executable import Executable
 from loopweave._runtime.model import Model, Unfinished, Variant
 from loopweave._runtime.native import require_cuda_driver
-from loopweave._support.cores import available_cores
+from loopweave._support.cores import available_cores, thread_count
 from loopweave._support.errors import BackendError, LoopweaveError
 from loopweave._support.signature import Facts, NeedsFacts
-from loopweave._support.source import Source, open_source
+from loopweave._support.source import Reference, Source, open_source
 from loopweave._support.target import DEFAULT_GPU, missing_on_host
 
 if TYPE_CHECKING:
     import onnx
 
-MAX_THREADS = 1024
 _MAX_LLVM_WORKERS = 4
 
 
@@ -59,30 +60,63 @@ def compile(
         LoopweaveError: If the model cannot be read or compiled, or an option is wrong.
     """
     options = make_options(target, cpu, dims, precision, fuse, gpu)
-    return load_model(open_source(model), options, thread_count(threads), cache)
+    return load_model(open_source(model), options, threads, cache)
 
 
-def thread_count(threads: int | None) -> int:
-    return available_cores() if threads is None else whole_number(threads, "threads", 1, MAX_THREADS)
+def load_model(source: Source, options: Options, threads: int | None, cache: bool) -> Model:
+    thread_count(threads)
+    _require_runnable(options)
+    artifact = obtain(source, options, cache)
+    # The bytes of a model that came from no file would count as its memory, so they are kept only if needed.
+    is_kept = source.is_file or artifact.signature.has_variants
+    return _Compiled(artifact, source.reference() if is_kept else None, options, threads, cache).load()
 
 
-def load_model(source: Source, options: Options, count: int, cache: bool) -> Model:
+def _require_runnable(options: Options) -> None:
     if missing := missing_on_host(options.cpu):
-        raise LoopweaveError(f"this machine cannot run code for {options.cpu.cpu}: it lacks {', '.join(missing)}")
+        hint = "compile it for this one; for another machine, use model.save(path, cpu=...)"
+        raise LoopweaveError(
+            f"this machine cannot run code for {options.cpu.cpu}: it lacks {', '.join(missing)}", hint=hint
+        )
     if options.target == "cuda":
         require_cuda_driver()
 
-    def load(artifact: Artifact) -> Variant:
-        return Unfinished(artifact.signature) if artifact.signature.needs else Executable(artifact, count)
 
-    first = load(obtain(source, options, cache))
-    # Keeping a file mapped would count its pages as the model's memory, so it is opened anew when needed.
-    reopen = source.reopener()
+@dataclass(frozen=True)
+class _Compiled:
+    """The origin of a model that was compiled."""
 
-    def specialise(facts: Facts) -> Variant:
-        return load(obtain(reopen(), replace(options, facts=facts), cache))
+    artifact: Artifact
+    source: Reference | None
+    options: Options
+    threads: int | None
+    cache: bool
 
-    return Model(first, specialise if first.signature.has_variants else None)
+    def load(self) -> Model:
+        _require_runnable(self.options)
+        return Model(self._variant(self.artifact), self)
+
+    def _variant(self, artifact: Artifact) -> Variant:
+        if artifact.signature.needs:
+            return Unfinished(artifact.signature)
+        return Executable(
+            artifact.signature, link_objects(artifact.objects), artifact.weights, thread_count(self.threads)
+        )
+
+    def _again(self, options: Options) -> Artifact:
+        if self.source is None:
+            raise LoopweaveError("the model's bytes were not kept for another compile", hint="compile it from a file")
+        return obtain(self.source.open(), options, self.cache)
+
+    def specialise(self, facts: Facts) -> Variant:
+        return self._variant(self._again(replace(self.options, facts=facts)))
+
+    def save(self, path: Path, name: str | None, cpu: str | None) -> None:
+        from loopweave._driver.saving import save_artifact
+
+        old = self.options
+        options = old if cpu is None else make_options(old.target, cpu, old.dims, old.precision, old.fuse, old.gpu.cpu)
+        save_artifact(self.artifact if options == old else self._again(options), options.cpu, path, name)
 
 
 def obtain(source: Source, options: Options, cache: bool) -> Artifact:

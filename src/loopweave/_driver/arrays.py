@@ -1,4 +1,4 @@
-"""Inputs and outputs for the command line: .npz files, and made-up values."""
+"""Inputs and outputs for the command line: .npz files, made-up values, and the distance between results."""
 
 from __future__ import annotations
 
@@ -53,3 +53,12 @@ def make_up_inputs(inputs: Sequence[TensorInfo], *, batched: bool) -> dict[str, 
         values = generator.standard_normal(shape) if number_kind(info.dtype) == "f" else np.ones(shape)
         feeds[info.name] = np.asarray(values, info.dtype)
     return feeds
+
+
+def relative_error(found: NDArray[Any], expected: NDArray[Any]) -> float:
+    if found.shape != expected.shape:
+        return float("inf")
+    same = (found == expected) | (np.isnan(found) & np.isnan(expected))
+    difference = found[~same].astype(np.float64) - expected[~same]
+    scale = np.linalg.norm(expected[np.isfinite(expected)].astype(np.float64))
+    return float(np.linalg.norm(difference) / (scale or 1))

@@ -16,10 +16,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 from numpy.typing import NDArray
 
-from loopweave._driver.arrays import read_arrays, write_arrays
+from loopweave._driver.arrays import read_arrays, relative_error, write_arrays
 from loopweave._support.errors import LoopweaveError
 
 PEERS = ("onnxruntime", "openvino")
@@ -67,15 +66,6 @@ class EngineProcess:
     def close(self) -> None:
         self.process.kill()
         self.process.communicate()
-
-
-def relative_error(found: NDArray[Any], expected: NDArray[Any]) -> float:
-    if found.shape != expected.shape:
-        return float("inf")
-    same = (found == expected) | (np.isnan(found) & np.isnan(expected))
-    difference = found[~same].astype(np.float64) - expected[~same]
-    scale = np.linalg.norm(expected[np.isfinite(expected)].astype(np.float64))
-    return float(np.linalg.norm(difference) / (scale or 1))
 
 
 def compare(

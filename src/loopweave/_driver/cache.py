@@ -12,31 +12,27 @@ import functools
 import itertools
 import json
 import logging
-import mmap
 import os
 import re
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-import llvmlite
 import numpy as np
 import platformdirs
-import xxhash
 
 from loopweave._driver.options import Options
 from loopweave._runtime.artifact import Artifact
 from loopweave._support.errors import LoopweaveError
 from loopweave._support.files import PARTIAL_SUFFIX, write_atomically
+from loopweave._support.mapping import digest, map_file, read_once
 from loopweave._support.signature import Signature
-from loopweave._support.source import Source, map_file
+from loopweave._support.source import Source
 
 _DEFAULT_LIMIT_MB = 8192
 _PAGE = 4096
-_PIECE = 8 << 20
-_TABLE_PIECE = 64 << 10
 _CHECKSUM_BYTES = 16
 _OUR_FILES = re.compile(rf"\.?[0-9a-f]{{32}}\.(model|files)(\.\w+{re.escape(PARTIAL_SUFFIX)})?")
 _ABANDONED_SECONDS = 3600
@@ -44,27 +40,13 @@ _ABANDONED_SECONDS = 3600
 _log = logging.getLogger("loopweave")
 
 
-def _digest(parts: Iterable[Any]) -> bytes:
-    state = xxhash.xxh3_128()
-    for part in parts:
-        state.update(part)
-    return state.digest()
-
-
-def _read_once(data: memoryview, skip: int = 0) -> Iterator[memoryview]:
-    """In pieces. Those of a mapped file are let go again, or they would count as the model's memory."""
-    for start in range(0, len(data), _PIECE):
-        yield data[max(start, skip) : start + _PIECE]
-        if isinstance(data.obj, mmap.mmap):
-            with suppress(OSError):
-                data.obj.madvise(mmap.MADV_DONTNEED, start, min(_PIECE, len(data) - start))
-
-
 @functools.cache
 def _compiler_digest() -> bytes:
     """Of the source itself, since one version number can cover many commits."""
+    import llvmlite  # Not at the top, so that `loopweave.load` runs without it.
+
     files = sorted(path for path in Path(__file__).parents[1].rglob("*") if path.suffix in (".py", ".ll"))
-    return _digest([llvmlite.__version__.encode(), *(path.read_bytes() for path in files)])
+    return digest([llvmlite.__version__.encode(), *(path.read_bytes() for path in files)])
 
 
 def _limit_bytes() -> int:
@@ -81,14 +63,12 @@ class CacheSlot:
         self._source, self._limit = source, _limit_bytes()
         self._folder = Path(os.environ.get("LOOPWEAVE_CACHE") or platformdirs.user_cache_dir("loopweave")).expanduser()
         # The name is a part because run-time error messages carry it.
-        self._key = _digest(
-            [_compiler_digest(), ascii((options, source.name)).encode(), _digest(_read_once(source.data))]
-        )
+        self._key = digest([_compiler_digest(), ascii((options, source.name)).encode(), digest(read_once(source.data))])
         self._list = self._folder / f"{self._key.hex()}.files"
 
     def _entry(self, locations: Sequence[str]) -> Path:
-        contents = (_digest(_read_once(self._source.external(location))) for location in locations)
-        return self._folder / f"{_digest([self._key, *contents]).hex()}.model"
+        contents = (digest(read_once(self._source.external(location))) for location in locations)
+        return self._folder / f"{digest([self._key, *contents]).hex()}.model"
 
     def load(self) -> Artifact | None:
         try:
@@ -119,7 +99,7 @@ class CacheSlot:
             entry = self._entry(locations)
             if self._source.has_changed():
                 return
-            _write(entry, manifest, [*_pieces(artifact), *reversed(artifact.objects)])
+            _write(entry, manifest, [*artifact.weight_pieces(), *reversed(artifact.objects)])
             _write(self._list, locations, [])
             self._evict()
         except OSError as error:
@@ -142,26 +122,19 @@ class CacheSlot:
                 path.unlink(missing_ok=True)
 
 
-def _pieces(artifact: Artifact) -> list[memoryview]:
-    """The system maps a file in units as large as its writes, and a row of a table needs only a small one."""
-    data = artifact.weights.data
-    cuts = [0, *(cut for start, end in artifact.tables for cut in (*range(start, end, _TABLE_PIECE), end)), len(data)]
-    return [data[start:end] for start, end in itertools.pairwise(cuts)]
-
-
 def _write(path: Path, manifest: Any, payload: Sequence[Any]) -> None:
     """A checksum of the name and the rest, the length of a JSON manifest, that, and a page-aligned payload."""
     text = json.dumps(manifest).encode()
     text += b" " * (-(_CHECKSUM_BYTES + 8 + len(text)) % _PAGE)
     parts = [len(text).to_bytes(8, "little"), text, *payload]
     with write_atomically(path) as file:
-        file.writelines([_digest([path.name.encode(), *parts]), *parts])
+        file.writelines([digest([path.name.encode(), *parts]), *parts])
 
 
 def _read(path: Path) -> tuple[Any, memoryview]:
     data = map_file(path)
     checksum, rest = data[:_CHECKSUM_BYTES], data[_CHECKSUM_BYTES:]
-    if checksum != _digest(itertools.chain([path.name.encode()], _read_once(data, _CHECKSUM_BYTES))):
+    if checksum != digest(itertools.chain([path.name.encode()], read_once(data, _CHECKSUM_BYTES))):
         raise ValueError("damaged")
     end = 8 + int.from_bytes(rest[:8], "little")
     return json.loads(bytes(rest[8:end])), rest[end:]

@@ -18,9 +18,10 @@ from loopweave._driver import api
 from loopweave._driver.arrays import make_up_inputs, read_arrays, write_arrays
 from loopweave._driver.bench import compare
 from loopweave._driver.options import PRECISIONS, STAGES, TARGETS, make_options
-from loopweave._driver.profile import format_profile, profile
+from loopweave._driver.profile import format_profile, time_kernels
 from loopweave._runtime.model import Model
-from loopweave._support.cores import available_cores
+from loopweave._runtime.saved import load
+from loopweave._support.cores import thread_count
 from loopweave._support.errors import LocatedError, LoopweaveError
 from loopweave._support.files import write_text
 from loopweave._support.signature import format_shape
@@ -29,7 +30,7 @@ from loopweave._support.target import CPU_NAMES, DEFAULT_GPU, GPUS, host
 from loopweave._support.version import __version__
 
 _PATH = click.Path(path_type=Path)
-Command = Callable[..., None]
+Command = Callable[..., int | None]
 
 
 def _parse_dims(_context: click.Context, _option: click.Parameter, settings: Sequence[str]) -> dict[str, int]:
@@ -47,7 +48,9 @@ def _compile_options(command: Command) -> Command:
         click.option("--fuse/--no-fuse", default=True, help="Fuse loops."),
         click.option("--precision", type=click.Choice(PRECISIONS), default="fp32"),
         click.option("--dim", "dims", multiple=True, metavar="NAME=N", callback=_parse_dims, help="Fix a dimension."),
-        click.option("--cpu", type=click.Choice(CPU_NAMES), default="host", help="The instruction set."),
+        click.option(
+            "--cpu", type=click.Choice(CPU_NAMES, case_sensitive=False), default="host", help="The instruction set."
+        ),
         click.option("--gpu", type=click.Choice(tuple(GPUS)), default=DEFAULT_GPU, help="The oldest GPU to run on."),
         click.option("--target", type=click.Choice(TARGETS), default="cpu"),
         click.argument("model", type=_PATH),
@@ -66,29 +69,42 @@ def cli() -> None:
     """Compile ONNX models and loop kernels to native code."""
 
 
+def _refuse_overwriting(model: Path, output: Path | None) -> None:
+    if output is not None and output.exists() and model.exists() and output.samefile(model):
+        raise LoopweaveError(f"{output}: this is the model itself, which would be lost")
+
+
 @cli.command("compile")
 @_compile_options
 @click.option("--emit", type=click.Choice(STAGES), help="Write this stage as text.")
-@click.option("-o", "--output", type=_PATH, help="Where to write it, in place of standard output.")
-def compile_command(model: Path, emit: str | None, output: Path | None, cache: bool, **options: Any) -> None:
-    """Compile a model into the cache and list its inputs and outputs, or show a stage."""
+@click.option("-o", "--output", type=_PATH, help="The library to save, such as model.so. With --emit, the text's file.")
+@click.option("--name", help="What the library's C functions start with. By default, its file's name.")
+def compile_command(
+    model: Path, emit: str | None, output: Path | None, name: str | None, cache: bool, **options: Any
+) -> None:
+    """Save a model as a library, or show a stage. With neither, fill the cache and list inputs and outputs."""
+    _refuse_overwriting(model, output)
     if emit is not None:
         from loopweave._driver import pipeline
 
         write_text(pipeline.emit(open_source(model), make_options(**options), emit), output)
         return
     if output is not None:
-        raise LoopweaveError("-o needs --emit, to say which stage to write", hint=f"the stages are {', '.join(STAGES)}")
+        from loopweave._driver.saving import save_artifact
+
+        settings = make_options(**options)
+        save_artifact(api.obtain(open_source(model), settings, cache), settings.cpu, output, name)
+        return
     compiled = api.compile(model, cache=cache, **options)
     for role, ports in (("input", compiled.inputs), ("output", compiled.outputs)):
         for port in ports:
             click.echo(f"{role} {port.name!r}: {port.dtype}{'' if port.shape is None else format_shape(port.shape)}")
 
 
-def _feeds(model: Path, compiled: Model, inputs: Path | None) -> dict[str, NDArray[Any]]:
+def _feeds(compiled: Model, inputs: Path | None) -> dict[str, NDArray[Any]]:
     if inputs is not None:
         return read_arrays(inputs)
-    feeds = make_up_inputs(compiled.inputs, batched=not open_source(model).is_mlir)
+    feeds = make_up_inputs(compiled.inputs, batched=bool(compiled._signature.declared))
     for name, array in feeds.items():
         click.echo(f"made up input {name!r}: {array.dtype}{format_shape(array.shape)}", err=True)
     return feeds
@@ -100,9 +116,10 @@ def _feeds(model: Path, compiled: Model, inputs: Path | None) -> dict[str, NDArr
 @_threads_option
 @click.option("-o", "--output", type=_PATH, metavar="OUT.npz", help="Save the outputs by name.")
 def run_command(model: Path, inputs: Path | None, output: Path | None, **options: Any) -> None:
-    """Run a model once."""
-    compiled = api.compile(model, **options)
-    results = dict(zip((port.name for port in compiled.outputs), compiled.run(_feeds(model, compiled, inputs))))
+    """Run a model, or a saved library, once."""
+    _refuse_overwriting(model, output)
+    compiled = load(model, options["threads"]) if model.suffix == ".so" else api.compile(model, **options)
+    results = dict(zip((port.name for port in compiled.outputs), compiled.run(_feeds(compiled, inputs))))
     if output is not None:
         write_arrays(output, results)
     for name, array in results.items():
@@ -122,13 +139,13 @@ def bench_command(
     model: Path, inputs: Path | None, threads: int | None, against: str, as_json: bool, by_kernel: bool, **options: Any
 ) -> None:
     """Measure a model's latency."""
-    threads = available_cores() if threads is None else threads
-    feeds = _feeds(model, api.compile(model, threads=threads, **options), inputs)
+    threads = thread_count(threads)
+    feeds = _feeds(api.compile(model, threads=threads, **options), inputs)
     if by_kernel:
-        if against or options.pop("target") != "cpu":
-            raise LoopweaveError("--profile times the target 'cpu', and nothing beside it")
-        del options["gpu"]
-        kernels = profile(model, feeds, threads=threads, **options)
+        if against:
+            raise LoopweaveError("--profile times loopweave's kernels, and nothing beside them")
+        cache = options.pop("cache")
+        kernels = time_kernels(open_source(model), feeds, make_options(**options), threads, cache).kernels
         click.echo(json.dumps([*map(asdict, kernels)], indent=2) if as_json else format_profile(kernels))
         return
     timings = compare(model, feeds, [peer.strip() for peer in against.split(",") if peer], threads, options)
@@ -145,6 +162,56 @@ def bench_command(
             gain = timing.median_ms / timings[0].median_ms
             line += f"; loopweave's speed-up {gain:.2f}, relative error {timing.error:.1e}"
         click.echo(line)
+
+
+@cli.command("check")
+@_compile_options
+@_inputs_option
+@_threads_option
+@click.option(
+    "--tolerance", type=click.FloatRange(0), default=1e-4, show_default=True, help="The greatest relative L2 error."
+)
+def check_command(
+    model: Path, inputs: Path | None, threads: int | None, tolerance: float, cache: bool, **options: Any
+) -> int:
+    """Compare a model's results with ONNX Runtime's, and name the first node that differs."""
+    from loopweave._driver.check import Checker
+
+    compiled = api.compile(model, threads=threads, cache=cache, **options)
+    outputs = dict(zip((port.name for port in compiled.outputs), compiled.run(feeds := _feeds(compiled, inputs))))
+    checker = Checker(open_source(model), feeds, make_options(**options), threads, tolerance)
+    errors = checker.compare(outputs)
+    for name, error in errors.items():
+        click.echo(f"{name!r} {'differs' if checker.differs(error) else 'agrees'}: relative error {error:.1e}")
+    if not any(map(checker.differs, errors.values())):
+        return 0
+    if (suspect := checker.first_suspect()) is None:
+        click.echo("no single node differs once its results are outputs")
+        return 1
+    click.echo(f"the first to differ is {suspect.node}: {suspect.tensor!r} has a relative error of {suspect.error:.1e}")
+    if checker.differs(suspect.error_alone):
+        click.echo(f"alone, on ONNX Runtime's inputs, its error is {suspect.error_alone:.1e}")
+    else:
+        click.echo(
+            "alone, on ONNX Runtime's inputs, it agrees: it amplifies earlier rounding, or is wrong only when fused"
+        )
+    return 1
+
+
+@cli.command("explain")
+@_compile_options
+@_inputs_option
+@_threads_option
+@click.option("-o", "--output", type=_PATH, metavar="OUT.html", help="Where to write it, in place of standard output.")
+def explain_command(
+    model: Path, inputs: Path | None, threads: int | None, output: Path | None, cache: bool, **options: Any
+) -> None:
+    """Write a page with each kernel's time, nodes, IR and fusion remarks."""
+    from loopweave._driver.explain import explain
+
+    _refuse_overwriting(model, output)
+    feeds = _feeds(api.compile(model, threads=threads, cache=cache, **options), inputs)
+    write_text(explain(open_source(model), feeds, make_options(**options), thread_count(threads), cache), output)
 
 
 def _add_mlir_tool(name: str, summary: str) -> None:

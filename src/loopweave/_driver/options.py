@@ -2,12 +2,10 @@
 
 from __future__ import annotations
 
-import operator
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any
 
-from loopweave._support.errors import LoopweaveError
+from loopweave._support.errors import LoopweaveError, whole_number
 from loopweave._support.signature import Facts
 from loopweave._support.symbolic import MAX_DIMENSION
 from loopweave._support.target import DEFAULT_GPU, Gpu, Target, find_gpu, find_target
@@ -34,15 +32,6 @@ class Options:
     fuse: bool = True
     facts: Facts = field(default_factory=Facts)
     timed: bool = False
-
-
-def whole_number(value: Any, what: str, least: int, most: int) -> int:
-    try:
-        if not isinstance(value, bool) and least <= (number := operator.index(value)) <= most:
-            return number
-    except TypeError:
-        pass
-    raise LoopweaveError(f"{what} must be a whole number from {least} to {most}, not {value!r}")
 
 
 def make_options(

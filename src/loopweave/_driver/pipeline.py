@@ -3,15 +3,14 @@
 from __future__ import annotations
 
 import gc
-import mmap
 import os
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
-from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from contextlib import contextmanager
+from dataclasses import dataclass, field
 from functools import cache, partial
 
-import numpy as np
 from xdsl.dialects.builtin import ModuleOp
 
 from loopweave._codegen import machine_code
@@ -28,7 +27,7 @@ from loopweave._frontend.importer import import_model
 from loopweave._graph.nodes import Graph
 from loopweave._graph.printer import format_graph
 from loopweave._ir import krnl
-from loopweave._ir.diagnostics import error_at, showing_source, within_limits
+from loopweave._ir.diagnostics import Diagnostic, collecting_remarks, error_at, showing_source, within_limits
 from loopweave._ir.nesting import functions_in
 from loopweave._ir.parser import parse_module
 from loopweave._ir.printer import format_op
@@ -54,6 +53,7 @@ from loopweave._passes.simt.kernels import convert_gpu_to_simt
 from loopweave._passes.unroll import check_unrolling
 from loopweave._passes.vectorize import vectorize
 from loopweave._runtime.artifact import Artifact
+from loopweave._runtime.pages import zeroed_pages
 from loopweave._support.errors import LoopweaveError
 from loopweave._support.signature import NeedsFacts, Signature
 from loopweave._support.source import Source, decode_text
@@ -178,6 +178,47 @@ def emit(source: Source, options: Options, stage: str) -> str:
     )
 
 
+@dataclass(frozen=True)
+class History:
+    """Of one kernel."""
+
+    stages: dict[str, str] = field(default_factory=dict)
+    remarks: list[Diagnostic] = field(default_factory=list)
+    """From fusion. Their lines are those of the stage `UNFUSED`."""
+
+
+UNFUSED = "affine, before fusion"
+
+
+@_collector_paused()
+def histories(source: Source, options: Options) -> dict[str, History]:
+    """Each kernel of a model for a CPU, by name."""
+    found: dict[str, History] = defaultdict(History)
+    with _as_loops(source, options) as loops:
+
+        def record(stage: str) -> None:
+            for function in functions_in(loops.module):
+                found[function.sym_name.data].stages[stage] = format_op(function)
+
+        for stage, passes in _stages(source, options).items():
+            split = passes.index(fuse_loops) if fuse_loops in passes else 0
+            run_passes(loops.module, passes[:split])
+            if split:
+                record(UNFUSED)
+            run_passes(loops.module, passes[split:])
+            record(stage)
+        del found[loops.entry]
+        for unit in emit_units(loops.module, loops.entry, options.cpu):
+            if unit.name in found:
+                found[unit.name].stages["llvm"] = unit.text
+    for name, history in found.items() if options.fuse else ():
+        # The compiler's own ops have no places, so remarks come from fusing the printed text once more.
+        with collecting_remarks() as remarks:
+            run_passes(parse_module(history.stages[UNFUSED], name), [fuse_loops])
+        history.remarks.extend(sorted(remarks, key=lambda remark: remark.line))
+    return dict(found)
+
+
 @_collector_paused()
 def build(source: Source, options: Options, workers: int, progress: Progress) -> Artifact:
     progress.begin("reading the model and scheduling kernels")
@@ -187,7 +228,7 @@ def build(source: Source, options: Options, workers: int, progress: Progress) ->
         progress.begin("generating machine code")
         generate = _generate_for_cuda if options.target == "cuda" else _generate_for_cpu
         objects = [*generate(loops, options, pool, workers), pool.submit(_runtime_object, options.cpu)]
-        blob = _zeroed_pages(loops.weights.size)
+        blob = zeroed_pages(loops.weights.size)
         loops.weights.write(blob)
         return Artifact(
             loops.signature,
@@ -229,11 +270,3 @@ def _runtime_object(target: Target) -> bytes:
 @cache
 def _cuda_runtime_object(target: Target) -> bytes:
     return _object([cuda_runtime_unit()], target)
-
-
-def _zeroed_pages(size: int) -> np.ndarray[tuple[int], np.dtype[np.uint8]]:
-    pages = mmap.mmap(-1, max(size, 1), flags=mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS)
-    if hasattr(mmap, "MADV_HUGEPAGE"):
-        with suppress(OSError):
-            pages.madvise(mmap.MADV_HUGEPAGE)
-    return np.ndarray((size,), np.uint8, pages)

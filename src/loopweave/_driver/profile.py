@@ -13,14 +13,16 @@ from string import Template
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from numpy.typing import ArrayLike
 
-from loopweave._driver.api import load_model, thread_count
-from loopweave._driver.options import make_options
+from loopweave._driver.api import load_model
+from loopweave._driver.options import Options, make_options
+from loopweave._runtime.model import Feeds
+from loopweave._support.cores import thread_count
 from loopweave._support.errors import LoopweaveError
+from loopweave._support.signature import Facts
 from loopweave._support.source import Source, open_source
 from loopweave._support.symbolic import evaluate
-from loopweave._support.target import find_target
+from loopweave._support.target import DEFAULT_GPU, Target, find_gpu
 
 if TYPE_CHECKING:
     import onnx
@@ -48,7 +50,7 @@ class KernelProfile:
 
 def profile(
     model: str | os.PathLike[str] | bytes | onnx.ModelProto,
-    feeds: Mapping[str, ArrayLike] | Sequence[ArrayLike],
+    feeds: Feeds,
     *,
     threads: int | None = None,
     dims: Mapping[str, int] | None = None,
@@ -62,10 +64,26 @@ def profile(
 
     The other arguments are those of `compile`. A model from `compile` carries nothing of this.
     """
-    source, count = open_source(model), thread_count(threads)
+    options = make_options("cpu", cpu, dims, precision, fuse)
+    return time_kernels(open_source(model), feeds, options, thread_count(threads), cache, seconds).kernels
+
+
+@dataclass(frozen=True)
+class Timings:
+    kernels: list[KernelProfile]
+    facts: Facts
+    """Those of the variant that the feeds called for."""
+    limits: tuple[float, float]
+
+
+def time_kernels(
+    source: Source, feeds: Feeds, options: Options, threads: int, cache: bool, seconds: float = 1.0
+) -> Timings:
     if source.is_mlir:
         raise LoopweaveError(f"{source.name} is made of loops, so it has no kernels to tell apart")
-    compiled = load_model(source, replace(make_options("cpu", cpu, dims, precision, fuse), timed=True), count, cache)
+    if options.target != "cpu":
+        raise LoopweaveError("kernels can be timed only on the target 'cpu'")
+    compiled = load_model(source, replace(options, timed=True), threads, cache)
     compiled.run(feeds)
     samples: list[Any] = []
     deadline = time.perf_counter() + seconds
@@ -73,24 +91,23 @@ def profile(
         samples.append(np.diff(compiled.run(feeds)[-1]))
     plan, _ = compiled._prepare(feeds)
     signature, sizes = plan.executable.signature, plan.sizes
-    most_operations, most_bytes = machine_limits(cpu, count, cache)
+    most_operations, most_bytes = limits = machine_limits(options.cpu, threads, cache)
     found = []
     for work, times in zip(signature.kernels, np.transpose(samples)):
         nanoseconds = max(float(statistics.median(times)), 1)
         gflops, gigabytes = (evaluate(n, sizes.__getitem__) / nanoseconds for n in (work.operations, work.traffic))
         share = max(gflops / most_operations, gigabytes / most_bytes)
         found.append(KernelProfile(work.name, work.nodes, nanoseconds / 1e6, gflops, gigabytes, share))
-    return found
+    return Timings(found, plan.facts, limits)
 
 
 @functools.cache
-def machine_limits(cpu: str, threads: int, cache: bool = True) -> tuple[float, float]:
+def machine_limits(target: Target, threads: int, cache: bool = True) -> tuple[float, float]:
     """GFLOP/s of independent multiply-adds, and GB/s of reading memory. Each is the best of several attempts."""
-    target = find_target(cpu)
     lanes = target.lanes(4) * target.vector_registers // 2
     text = Template(resources.files("loopweave._driver").joinpath("probe.mlir").read_text()).substitute(lanes=lanes)
     probe = load_model(
-        Source("probe.mlir", memoryview(text.encode())), make_options("cpu", cpu, None, "fp32"), threads, cache
+        Source("probe.mlir", memoryview(text.encode())), Options("cpu", target, find_gpu(DEFAULT_GPU)), threads, cache
     )
 
     def nanoseconds(data: Any, turns: int) -> int:
@@ -103,18 +120,25 @@ def machine_limits(cpu: str, threads: int, cache: bool = True) -> tuple[float, f
     return operations, large.nbytes / min(nanoseconds(large, 1) for _ in range(5))
 
 
-def format_profile(kernels: Sequence[KernelProfile]) -> str:
-    """A line for each distinct kernel, slowest first, with the nodes of its first launch."""
+def by_kernel(kernels: Sequence[KernelProfile]) -> list[tuple[KernelProfile, int]]:
+    """Each distinct kernel, slowest first, with its launches added up and their number."""
     launches: dict[str, list[KernelProfile]] = {}
     for kernel in kernels:
         launches.setdefault(kernel.name, []).append(kernel)
-    times = {name: [kernel.milliseconds for kernel in own] for name, own in launches.items()}
-    total, width = sum(map(sum, times.values())), max(map(len, [*launches, "kernel"]))
+    totals = []
+    for name, own in launches.items():
+        times, nodes = [kernel.milliseconds for kernel in own], dict.fromkeys(n for kernel in own for n in kernel.nodes)
+        rates = np.average([(kernel.gflops, kernel.gigabytes, kernel.roofline) for kernel in own], 0, times)
+        totals.append((KernelProfile(name, tuple(nodes), sum(times), *rates), len(own)))
+    return sorted(totals, key=lambda pair: -pair[0].milliseconds)
+
+
+def format_profile(kernels: Sequence[KernelProfile]) -> str:
+    total, width = sum(k.milliseconds for k in kernels), max(map(len, ["kernel", *(k.name for k in kernels)]))
     lines = [f"{'kernel':<{width}} runs       ms share GFLOP/s   GB/s roofline  nodes"]
-    for name in sorted(launches, key=lambda name: -sum(times[name])):
-        own, spent = launches[name], sum(times[name])
-        gflops, gigabytes, share = np.average([(k.gflops, k.gigabytes, k.roofline) for k in own], 0, times[name])
-        nodes = ", ".join(own[0].nodes[:2]) + f" and {len(own[0].nodes) - 2} more" * (len(own[0].nodes) > 2)
-        rates = f"{gflops:7.1f} {gigabytes:6.1f} {share:8.0%}"
-        lines.append(f"{name:<{width}} {len(own):4} {spent:8.3f} {spent / total:5.0%} {rates}  {nodes}")
+    for kernel, runs in by_kernel(kernels):
+        nodes = ", ".join(kernel.nodes[:2]) + f" and {len(kernel.nodes) - 2} more" * (len(kernel.nodes) > 2)
+        spent = f"{kernel.milliseconds:8.3f} {kernel.milliseconds / total:5.0%}"
+        rates = f"{kernel.gflops:7.1f} {kernel.gigabytes:6.1f} {kernel.roofline:8.0%}"
+        lines.append(f"{kernel.name:<{width}} {runs:4} {spent} {rates}  {nodes}")
     return "\n".join([*lines, f"{'total':<{width}} {len(kernels):4} {total:8.3f}"])

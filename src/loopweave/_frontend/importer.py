@@ -11,7 +11,7 @@ import onnx
 import loopweave._frontend.ops  # noqa: F401  Fills the table of lowerings.
 from loopweave._frontend.environment import Environment, Library, initializers_of
 from loopweave._frontend.functions import domain_of, opsets_of
-from loopweave._frontend.reader import dtype_of, parse_model
+from loopweave._frontend.reader import declarations_of, dtype_of, parse_model
 from loopweave._frontend.survey import check_ops
 from loopweave._graph.control import close_body, own_buffers
 from loopweave._graph.nodes import Body, Branch, Graph, Input, Loop
@@ -46,7 +46,7 @@ def import_model(
         scope.origin = ""
         symbols = tuple(name for name in scope.symbols if name not in sizes)
         optional = tuple(value.name for value in graph.input if value.name in defaults)
-        signature = Signature(inputs, (), symbols, (), optional)
+        signature = Signature(inputs, (), symbols, (), optional, declared=declarations_of(model))
         try:
             if unranked := [port.name for port in inputs if not port.is_ranked]:
                 raise Unresolved(
@@ -85,11 +85,20 @@ def _declared_shape(value: onnx.ValueInfoProto) -> list[int | str]:
     ]  # fmt: skip
 
 
+def _require_text(value: onnx.ValueInfoProto) -> None:
+    """protobuf hands over a string that is not UTF-8 as bytes."""
+    if not all(
+        isinstance(name, str) for name in (value.name, *(n.dim_param for n in value.type.tensor_type.shape.dim))
+    ):
+        raise invalid("its name, or that of a dimension, is not UTF-8")
+
+
 def _input(
     names: Environment, value: onnx.ValueInfoProto, position: int, sizes: Mapping[str, int], facts: Facts
 ) -> Port:
     scope, name = current_scope(), value.name
     scope.origin = f"input {name!r}"
+    _require_text(value)
     if not value.type.HasField("tensor_type"):
         raise invalid("only tensors are supported as inputs")
     if name in names.values:
@@ -110,6 +119,7 @@ def _input(
 
 def _output(names: Environment, value: onnx.ValueInfoProto) -> Tensor:
     current_scope().origin = f"output {value.name!r}"
+    _require_text(value)
     if not isinstance(tensor := names.value(value.name), Tensor):
         raise invalid("only tensors are supported as outputs")
     return tensor

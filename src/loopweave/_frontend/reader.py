@@ -49,6 +49,32 @@ def _diagnose(start: bytes) -> str:
     return "this is not an ONNX model, or it is cut short"
 
 
+def declarations_of(model: onnx.ModelProto) -> dict[str, Any]:
+    def text(value: str | bytes) -> str:
+        return value.decode(errors="replace") if isinstance(value, bytes) else value
+
+    def stated(value: onnx.ValueInfoProto) -> list[Any]:
+        kind = value.type.tensor_type
+        shape = [
+            n.dim_value if n.HasField("dim_value") and n.dim_value >= 0 else text(n.dim_param) or None
+            for n in kind.shape.dim
+        ]
+        return [_DTYPES[kind.elem_type].name if kind.elem_type in _DTYPES else None, shape]
+
+    graph = model.graph
+    texts = {"producer_name": model.producer_name, "domain": model.domain, "description": model.doc_string}
+    texts |= {"graph_name": graph.name, "graph_description": graph.doc_string}
+    custom = {text(entry.key): text(entry.value) for entry in model.metadata_props}
+    metadata = {key: text(value) for key, value in texts.items()} | {
+        "version": model.model_version if model.HasField("model_version") else None,
+        "custom_metadata_map": custom,
+    }
+    return {
+        "metadata": metadata,
+        "tensors": {text(value.name): stated(value) for value in (*graph.output, *graph.input)},
+    }
+
+
 def dtype_of(code: int) -> DType:
     if code not in _DTYPES:
         known = code in onnx.TensorProto.DataType.values()
@@ -103,3 +129,7 @@ def _read_external(tensor: onnx.TensorProto, size: int, source: Source) -> NDArr
     if int(offset) + size > len(contents):
         raise invalid(f"{location!r} is cut short: {what} ends at byte {int(offset) + size} of {len(contents)}")
     return np.frombuffer(contents, np.uint8, size, int(offset))
+
+
+def value_info(name: str, array: NDArray[Any]) -> onnx.ValueInfoProto:
+    return onnx.helper.make_tensor_value_info(name, onnx.helper.np_dtype_to_tensor_dtype(array.dtype), array.shape)

@@ -2,12 +2,17 @@
 
 from __future__ import annotations
 
+import itertools
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from loopweave._runtime.pages import zeroed_pages
 from loopweave._support.signature import Signature
+
+_TABLE_PIECE = 64 << 10
 
 
 @dataclass(frozen=True)
@@ -17,3 +22,16 @@ class Artifact:
     weights: NDArray[np.uint8]
     tables: tuple[tuple[int, int], ...] = ()
     """The ranges of the weights, in order, of which a run reads only a few rows. Only a fresh compile knows them."""
+
+    def weight_pieces(self) -> list[memoryview]:
+        """The system maps a file in units as large as its writes, and a row of a table needs only a small one."""
+        cuts = [cut for start, end in self.tables for cut in (*range(start, end, _TABLE_PIECE), end)]
+        return [self.weights.data[start:end] for start, end in itertools.pairwise([0, *cuts, self.weights.size])]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _unpickled, (self.signature.to_json(), self.objects, self.weights, self.tables)
+
+
+def _unpickled(signature: Any, objects: tuple[bytes, ...], weights: NDArray[np.uint8], tables: Any) -> Artifact:
+    (aligned := zeroed_pages(weights.size))[:] = weights
+    return Artifact(Signature.from_json(signature), objects, aligned, tables)

@@ -1,4 +1,4 @@
-"""Loads a compiled model's code into this process, and calls it."""
+"""Calls a compiled model's code, and owns its threads and its memory."""
 
 from __future__ import annotations
 
@@ -12,12 +12,12 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from loopweave._runtime.artifact import Artifact
-from loopweave._runtime.native import CUDA_PREFIX
+from loopweave._runtime.code import Code
+from loopweave._runtime.native import CUDA_PREFIX, NO_MEMORY
 from loopweave._runtime.pages import release_llvm_pages
 from loopweave._support.errors import BackendError, InputError, LoopweaveError
+from loopweave._support.signature import Signature
 
-_NO_MEMORY = b"out of memory"
 # Releasing pages takes milliseconds, which a process that loads many small models would notice.
 _SMALL_MODEL_BYTES = 1 << 20
 _POINTER = ctypes.c_void_p
@@ -25,7 +25,7 @@ Words: TypeAlias = "ctypes.Array[ctypes.c_int64]"
 # In NumPy's ABI an array's address follows the object's header. Asking `array.ctypes` takes ten times as long.
 _DATA_FIELD = object.__basicsize__
 _word_at = ctypes.c_int64.from_address
-_EXPORTS = {
+_TYPES = {
     "lw_create": ctypes.CFUNCTYPE(_POINTER, ctypes.c_int64),
     "lw_prepare": ctypes.CFUNCTYPE(ctypes.c_char_p, _POINTER, _POINTER, ctypes.c_int64),
     "lw_run": ctypes.CFUNCTYPE(ctypes.c_char_p, _POINTER, _POINTER),
@@ -34,32 +34,26 @@ _EXPORTS = {
 
 
 def _error(message: bytes) -> LoopweaveError:
-    is_system = message == _NO_MEMORY or message.startswith(CUDA_PREFIX.encode())
+    is_system = message == NO_MEMORY.encode() or message.startswith(CUDA_PREFIX.encode())
     return (BackendError if is_system else InputError)(message.decode(errors="replace"))
 
 
-class _Library:
-    def __init__(self, objects: Sequence[bytes]) -> None:
-        import llvmlite.binding as llvm  # Loading LLVM takes a tenth of a second, so `import loopweave` does not.
+def allocate_outputs(layouts: Sequence[tuple[Sequence[int], np.dtype[Any]]]) -> list[NDArray[Any]]:
+    try:
+        return [np.empty(shape, dtype) for shape, dtype in layouts]
+    except (MemoryError, ValueError) as error:
+        raise BackendError(f"{NO_MEMORY} for the outputs: {error}") from None
 
-        llvm.initialize_native_target()
-        llvm.initialize_native_asmprinter()
-        builder = llvm.JITLibraryBuilder().add_current_process()
-        for image in objects:
-            builder.add_object_img(image)
-        for name in _EXPORTS:
-            builder.export_symbol(name)
-        try:
-            self._jit = llvm.create_lljit_compiler(use_jit_link=True, suppress_errors=True)
-            self._code = builder.link(self._jit, "model")
-        except RuntimeError as error:
-            raise BackendError(f"cannot load the compiled code: {error}") from None
-        self._create, self._prepare, self.run, self._destroy = (kind(self._code[n]) for n, kind in _EXPORTS.items())
+
+class _Library:
+    def __init__(self, code: Code) -> None:
+        self._code = code
+        self._create, self._prepare, self.run, self._destroy = (kind(code.addresses[n]) for n, kind in _TYPES.items())
         self.pool: int | None = None
 
     def open(self, threads: int, weights: NDArray[Any]) -> int:
         if (pool := self._create(threads)) is None:
-            raise _error(_NO_MEMORY)
+            raise BackendError(NO_MEMORY)
         if (message := self._prepare(pool, weights.ctypes.data, weights.nbytes)) is not None:
             self._destroy(pool)
             raise _error(message)
@@ -71,18 +65,16 @@ class _Library:
         if self.pool is not None:
             self._destroy(self.pool)
         self._code.close()
-        self._jit.close()
 
 
 class Executable:
     """One pool and one arena, so calls from several threads take turns."""
 
-    def __init__(self, artifact: Artifact, threads: int) -> None:
-        self.signature = artifact.signature
-        self._weights, self._threads = artifact.weights, threads
+    def __init__(self, signature: Signature, code: Code, weights: NDArray[np.uint8], threads: int) -> None:
+        self.signature, self._weights, self._threads = signature, weights, threads
         returned = self.signature.outputs if self.signature.returns_outputs else ()
         self._result_words = sum(1 + sum(not isinstance(size, int) for size in port.shape) for port in returned)
-        self._library = _Library(artifact.objects)
+        self._library = _Library(code)
         self._lock = threading.Lock()
         # At exit a daemon thread may still be in a run, so the code then stays.
         weakref.finalize(self, self._library.close).atexit = False
@@ -113,9 +105,8 @@ class Executable:
         outputs = []
         for port in self.signature.outputs:
             address = next(words)
-            outputs.append(
-                np.empty([size if isinstance(size, int) else next(words) for size in port.shape], port.dtype)
-            )
+            shape = [size if isinstance(size, int) else next(words) for size in port.shape]
+            outputs += allocate_outputs([(shape, port.dtype)])
             ctypes.memmove(outputs[-1].ctypes.data, address, outputs[-1].nbytes)
         return outputs
 

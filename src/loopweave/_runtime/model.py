@@ -3,16 +3,18 @@
 from __future__ import annotations
 
 import math
+import os
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from pathlib import Path
+from typing import Any, Protocol, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from loopweave._runtime.executable import Executable, Words
+from loopweave._runtime.executable import Executable, Words, allocate_outputs
 from loopweave._runtime.feeds import bind_sizes, in_order
-from loopweave._support.errors import BackendError, InputError, ModelError
+from loopweave._support.errors import InputError, ModelError
 from loopweave._support.signature import BROKEN_ASSUMPTION, MAX_STRUCTURAL_ELEMENTS, Facts, Port, Signature
 from loopweave._support.symbolic import evaluate, leaves
 
@@ -57,12 +59,24 @@ class _Plan:
     outputs: list[tuple[tuple[int, ...], np.dtype[Any]]]
 
 
-class Model:
-    """A compiled model, made by `loopweave.compile`. It may be called from several threads."""
+class Origin(Protocol):
+    """What a model was made from. It can be pickled."""
 
-    def __init__(self, first: Variant, specialise: Callable[[Facts], Variant] | None) -> None:
-        self._first, self._signature, self._specialise = first, first.signature, specialise
-        self._optional = frozenset(first.signature.optional if specialise else ())
+    @property
+    def specialise(self) -> Callable[[Facts], Variant] | None:
+        """Compiles the model anew, where that is possible."""
+
+    def load(self) -> Model: ...
+
+    def save(self, path: Path, name: str | None, cpu: str | None) -> None: ...
+
+
+class Model:
+    """A model from `loopweave.compile` or `loopweave.load`. It may be called from several threads, and pickled."""
+
+    def __init__(self, first: Variant, origin: Origin) -> None:
+        self._first, self._signature, self._origin, self._specialise = first, first.signature, origin, origin.specialise
+        self._optional = frozenset(first.signature.optional if self._specialise else ())
         self._variants: dict[Facts, Variant] = {}
         self._plans: dict[object, _Plan] = {}
 
@@ -79,17 +93,26 @@ class Model:
         plan, arrays = self._prepare(feeds)
         while True:
             try:
-                outputs = [np.empty(shape, dtype) for shape, dtype in plan.outputs]
-            except (MemoryError, ValueError) as error:
-                raise BackendError(f"out of memory for the outputs: {error}") from None
-            try:
-                return plan.executable.call(plan.words, arrays, outputs)
+                return plan.executable.call(plan.words, arrays, allocate_outputs(plan.outputs))
             except InputError as error:
                 if not (plan.sizes and self._specialise and str(error).startswith(BROKEN_ASSUMPTION)):
                     raise
             fixed = self._plan(_with_sizes(plan.facts, plan.sizes), arrays)
             self._plans = {key: fixed if old is plan else old for key, old in list(self._plans.items())}
             plan = fixed
+
+    def save(self, path: str | os.PathLike[str], *, name: str | None = None, cpu: str | None = None) -> None:
+        """Write a shared library that holds the weights, and beside it a C header.
+
+        Args:
+            path: Such as `"model.so"`, which also writes `model.h`.
+            name: What the C functions start with. By default it is taken from `path`.
+            cpu: Compile anew for this instruction set, which may be another machine's.
+        """
+        self._origin.save(Path(path), name, cpu)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self._origin).load, (self._origin,)
 
     def _prepare(self, feeds: Feeds) -> tuple[_Plan, list[NDArray[Any]]]:
         facts, variant = _NO_FACTS, self._first
@@ -131,7 +154,9 @@ class Model:
             if (broken := next((g for g, slack in slacks if slack < 0 or (g.exact and slack)), None)) is None:
                 break
             if not broken.assumed or self._specialise is None:
-                raise InputError(f"{broken.message}, with {_format(dict(facts.sizes) | sizes)}")
+                raise InputError(
+                    f"{BROKEN_ASSUMPTION * broken.assumed}{broken.message}, with {_format(dict(facts.sizes) | sizes)}"
+                )
             # A size of 0 or 1 is nearly always the cause, and the others can then stay dynamic.
             involved = {str(name): sizes[str(name)] for name in leaves(broken.slack)}
             facts = _with_sizes(facts, {name: size for name, size in involved.items() if size <= 1} or involved)

@@ -6,6 +6,7 @@ from string import Template
 
 from loopweave._support.errors import BackendError
 
+NO_MEMORY = "out of memory"
 CUDA_LIBRARY = "libcuda.so.1"
 CUDA_PREFIX = "CUDA: "
 """Starts each message that is about the GPU or its driver."""
@@ -29,3 +30,11 @@ def require_cuda_driver() -> None:
         ctypes.CDLL(CUDA_LIBRARY)
     except OSError:
         raise BackendError(NO_DRIVER, hint="install the driver, or use the target 'cpu'") from None
+
+
+def has_gpu() -> bool:
+    try:
+        driver, count = ctypes.CDLL(CUDA_LIBRARY), ctypes.c_int()
+    except OSError:
+        return False
+    return not driver.cuInit(0) and not driver.cuDeviceGetCount(ctypes.byref(count)) and count.value > 0

@@ -6,6 +6,14 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
+from loopweave._support.errors import whole_number
+
+MAX_THREADS = 1024
+
+
+def thread_count(threads: int | None) -> int:
+    return available_cores() if threads is None else whole_number(threads, "threads", 1, MAX_THREADS)
+
 
 def available_cores() -> int:
     """The lesser of the affinity mask and the control group's quota."""

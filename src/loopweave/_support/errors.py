@@ -1,5 +1,8 @@
 """The errors that a user's model, input or options can cause."""
 
+import operator
+from typing import Any
+
 
 class LoopweaveError(Exception):
     """Base of every error that a user's model, input or options can cause."""
@@ -22,3 +25,12 @@ class InputError(LoopweaveError):
 
 class BackendError(LoopweaveError):
     """LLVM failed, or the system refused a resource."""
+
+
+def whole_number(value: Any, what: str, least: int, most: int) -> int:
+    try:
+        if not isinstance(value, bool) and least <= (number := operator.index(value)) <= most:
+            return number
+    except TypeError:
+        pass
+    raise LoopweaveError(f"{what} must be a whole number from {least} to {most}, not {value!r}")

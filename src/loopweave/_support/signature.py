@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, ClassVar, Literal, NamedTuple
 
 import numpy as np
@@ -86,6 +86,8 @@ class Signature:
     """If there are any there is no code yet, and the outputs are only as the model declares them."""
     assumes_in_bodies: bool = False
     """A branch or a loop has a guard that is `assumed`."""
+    declared: dict[str, Any] = field(default_factory=dict)
+    """Plain data from the ONNX file: its metadata, and the types and shapes that it states for tensors by name."""
 
     @property
     def has_variants(self) -> bool:
@@ -106,6 +108,7 @@ class Signature:
             "kernels": [[k.name, k.nodes, to_json(k.operations), to_json(k.traffic)] for k in self.kernels],
             "needs": self.needs,
             "assumes_in_bodies": self.assumes_in_bodies,
+            "declared": self.declared,
         }
 
     @staticmethod
@@ -123,6 +126,7 @@ class Signature:
             tuple(KernelWork(name, tuple(nodes), *map(from_json, counts)) for name, nodes, *counts in data["kernels"]),
             tuple(Need(*need) for need in data["needs"]),
             data["assumes_in_bodies"],
+            data["declared"],
         )
 
 
@@ -139,3 +143,6 @@ class NeedsFacts(ModelError):
         hints = (self._HINTS[need.kind].format(need.name) for need in signature.needs)
         super().__init__(signature.needs[0].reason, hint=", and ".join(hints))
         self.signature = signature
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return ModelError, self.args

@@ -3,31 +3,15 @@
 from __future__ import annotations
 
 import errno
-import mmap
 import os
-import stat
-from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from loopweave._support.errors import LocatedError, LoopweaveError, ModelError
+from loopweave._support.mapping import map_file
 
 _Version = tuple[int, int, int]
-
-
-def map_file(path: Path) -> memoryview:
-    # Opening a named pipe would otherwise wait for a writer.
-    descriptor = os.open(path, os.O_RDONLY | os.O_NONBLOCK)
-    try:
-        status = os.fstat(descriptor)
-        if not stat.S_ISREG(status.st_mode):
-            raise OSError(
-                errno.EINVAL, "it is a folder" if stat.S_ISDIR(status.st_mode) else "it is not a regular file"
-            )
-        return memoryview(mmap.mmap(descriptor, 0, access=mmap.ACCESS_READ) if status.st_size else b"")
-    finally:
-        os.close(descriptor)
 
 
 @dataclass
@@ -61,18 +45,36 @@ class Source:
     def has_changed(self) -> bool:
         return _has_changed(self.versions)
 
-    def reopener(self) -> Callable[[], Source]:
-        """A way to get this very model again that keeps no file open."""
-        if self.folder is None:
-            return lambda: self
-        name, folder, versions = self.name, self.folder, dict(self.versions)
+    def with_data(self, data: bytes) -> Source:
+        """Another graph that has the same external data."""
+        return Source(self.name, memoryview(data), self.folder)
 
-        def reopen() -> Source:
-            if _has_changed(versions):
-                raise ModelError(f"{name}: these feeds need another compile, but the model's files have changed")
-            return Source(name, map_file(folder / Path(name).name), folder, versions=dict(versions))
+    @property
+    def is_file(self) -> bool:
+        return self.folder is not None and self.folder / Path(self.name).name in self.versions
 
-        return reopen
+    def reference(self) -> Reference:
+        return Reference(self.name, self.folder, dict(self.versions), None if self.is_file else self.data.obj)
+
+
+@dataclass(frozen=True)
+class Reference:
+    """A way to get the very same model again that keeps no file open."""
+
+    name: str
+    folder: Path | None
+    versions: dict[Path, _Version | None]
+    data: Any
+    """The bytes of a model that came from no file."""
+
+    def open(self) -> Source:
+        if self.data is not None or self.folder is None:
+            return Source(self.name, memoryview(self.data), self.folder)
+        if _has_changed(self.versions):
+            raise ModelError(f"{self.name}: this needs another compile, but the model's files have changed or are gone")
+        return Source(
+            self.name, map_file(self.folder / Path(self.name).name), self.folder, versions=dict(self.versions)
+        )
 
 
 def _version_of(path: Path) -> _Version | None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ctypes
 import functools
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -9,6 +10,7 @@ from typing import ClassVar
 
 from loopweave._support.cores import available_cores
 from loopweave._support.errors import LoopweaveError
+from loopweave._support.features import ARM_FEATURES, X86_BASELINE, X86_FEATURES
 
 KIB = 1024
 
@@ -37,6 +39,15 @@ class Target:
     """How many rows a register tile can address before the general registers run out."""
     min_parallel_work: int = 4096
     """Work, in instructions, below which handing it to another thread costs more than it saves."""
+
+    @property
+    def needed_features(self) -> list[str]:
+        return [name for name in (*X86_FEATURES, *ARM_FEATURES) if f"+{name}" in self.features]
+
+    @property
+    def baseline(self) -> Target:
+        """What every processor of its architecture can run."""
+        return _describe(self.architecture, self.triple, "generic" if self.architecture == "aarch64" else "x86-64", ())
 
     def lanes(self, itemsize: int) -> int:
         return self.vector_bytes // itemsize
@@ -82,6 +93,12 @@ def _cache_bytes(level: int) -> int:
     return 0
 
 
+def _arm_features() -> tuple[str, ...]:
+    if (ask := getattr(ctypes.CDLL(None), "getauxval", None)) is None:
+        return ("+neon",)
+    return tuple(f"+{name}" for name, (entry, bit) in ARM_FEATURES.items() if ask(entry) >> bit & 1)
+
+
 @functools.cache
 def host() -> Target:
     import llvmlite.binding as llvm  # Loading LLVM takes a tenth of a second, so `import loopweave` does not.
@@ -90,15 +107,18 @@ def host() -> Target:
     architecture = triple.partition("-")[0].replace("arm64", "aarch64")
     if architecture not in ("x86_64", "aarch64"):
         raise LoopweaveError(f"this processor ({triple}) is not supported: only x86-64 and AArch64 are")
-    try:
-        features = tuple(filter(None, llvm.get_host_cpu_features().flatten().split(",")))
-    except RuntimeError:
-        features = ()
-    found = _describe(architecture, triple, llvm.get_host_cpu_name(), features, _cache_bytes(1), _cache_bytes(2))
+    # A saved model must be able to check for whatever its code uses, so other features are left off.
+    if architecture == "aarch64":
+        cpu, features = "generic", _arm_features()
+    else:
+        cpu, reported = llvm.get_host_cpu_name(), llvm.get_host_cpu_features()
+        features = tuple("-+"[on and name in (*X86_FEATURES, *X86_BASELINE)] + name for name, on in reported.items())
+    found = _describe(architecture, triple, cpu, features, _cache_bytes(1), _cache_bytes(2))
     return replace(found, cores=available_cores())
 
 
 def find_target(name: str) -> Target:
+    name = str(name).lower()
     if name == "host":
         return host()
     if name not in _PROFILES:
@@ -112,8 +132,7 @@ def missing_on_host(target: Target) -> list[str]:
     """What this machine lacks to run code for `target`."""
     if target.architecture != host().architecture:
         return [target.architecture]
-    present = {"+neon", *host().features}
-    return [feature[1:] for feature in target.features if feature[0] == "+" and feature not in present]
+    return [name for name in target.needed_features if name not in host().needed_features]
 
 
 @dataclass(frozen=True)

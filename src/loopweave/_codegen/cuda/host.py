@@ -12,11 +12,12 @@ from xdsl.ir import Operation
 
 from loopweave._analysis.effects import final_users, reachable_functions
 from loopweave._codegen.cuda.device import DeviceCode
-from loopweave._codegen.cuda.routines import Fact, Routine, State, Word
+from loopweave._codegen.cuda.routines import Fact, Routine, State
 from loopweave._codegen.emitter import Emitter
 from loopweave._codegen.frame import WORKER, Frame, Program, passed_types
 from loopweave._codegen.llvm_text import FunctionText, Unit
 from loopweave._codegen.module import emit_host, function_named
+from loopweave._codegen.word_routine import Word
 from loopweave._ir import gpu, types
 from loopweave._ir.accesses import access_of
 from loopweave._ir.diagnostics import error_at
@@ -167,22 +168,15 @@ def facts_unit(host: HostCode, device: DeviceCode, images: Sequence[tuple[Sequen
     unit = Unit("lw_cuda_facts")
     image_of = {id(part): number for number, (parts, _) in enumerate(images) for part in parts}
 
-    def table(entries: Sequence[str | int], name: str = "") -> str:
-        fields = [("i64", entry) if isinstance(entry, int) else ("ptr", entry) for entry in entries]
-        kinds, values = ", ".join(kind for kind, _ in fields), ", ".join(f"{kind} {value}" for kind, value in fields)
-        linkage, name = "" if name else "private ", name or unit.private_name("table")
-        unit.definitions.append(f"{name} = {linkage}constant {{{kinds}}} {{{values}}}\n")
-        return name
-
     kernels = [(image_of[id(device.units[op.parent_op()])], unit.string(device.names[op])) for op in host.kernels]
     facts: dict[Fact, str | int] = {
         **host.facts,
         Fact.CAPABILITY: target.capability,
         Fact.IMAGE_COUNT: len(images),
-        Fact.IMAGES: table([unit.string(ptx) for _, ptx in images]),
+        Fact.IMAGES: unit.table([unit.string(ptx) for _, ptx in images]),
         Fact.KERNEL_COUNT: len(kernels),
-        Fact.KERNELS: table([word for kernel in kernels for word in kernel]),
-        Fact.COMPLAINTS: table([*map(unit.string, device.complaints)]),
+        Fact.KERNELS: unit.table([word for kernel in kernels for word in kernel]),
+        Fact.COMPLAINTS: unit.table([*map(unit.string, device.complaints)]),
     }
-    table([facts[fact] for fact in Fact], "@lw_cuda_facts")
+    unit.table([facts[fact] for fact in Fact], "@lw_cuda_facts")
     return unit

@@ -1,16 +1,15 @@
-"""Writes the routines of the CUDA runtime. Pointers and handles are i64 here, which the C ABI passes alike."""
+"""Writes the routines of the CUDA runtime."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager
 from enum import IntEnum, auto
 
 from loopweave._codegen.frame import WORKER
-from loopweave._codegen.llvm_text import FunctionText, Unit
-from loopweave._runtime.native import CUDA_PREFIX
+from loopweave._codegen.llvm_text import Unit
+from loopweave._codegen.word_routine import Word, WordRoutine
+from loopweave._runtime.native import CUDA_PREFIX, NO_MEMORY
 
-Word = str | int
 MAX_ARGUMENTS = 11
 MESSAGE_BYTES = 1024
 
@@ -61,33 +60,12 @@ class Fact(IntEnum):
     COMPLAINTS = auto()
 
 
-class Routine:
+class Routine(WordRoutine):
     """Each takes the worker first, and returns a word."""
 
     def __init__(self, unit: Unit) -> None:
-        self.text = FunctionText(unit, ["i64"])
+        super().__init__(unit)
         self.field = self.text.compute(f"ptrtoint ptr {self.text.call('ptr', 'lw_device_field', [WORKER])} to i64")
-
-    def __call__(self, instruction: str, *operands: Word) -> str:
-        return self.text.compute(f"{instruction} i64 {', '.join(map(str, operands))}")
-
-    def pointer(self, word: Word) -> str:
-        return self.text.compute(f"inttoptr i64 {word} to ptr")
-
-    def word(self, pointer: str) -> str:
-        return self.text.compute(f"ptrtoint ptr {pointer} to i64")
-
-    def string(self, text: str) -> str:
-        return self.word(self.text.unit.string(text))
-
-    def at(self, base: Word, index: Word) -> str:
-        return self("add", base, self("mul", index, 8))
-
-    def load(self, base: Word, index: Word = 0) -> str:
-        return self.text.compute(f"load i64, ptr {self.pointer(self.at(base, index))}")
-
-    def store(self, value: Word, base: Word, index: Word = 0) -> None:
-        self.text.line(f"store i64 {value}, ptr {self.pointer(self.at(base, index))}")
 
     def address(self, name: State) -> str:
         return self.at(self.load(self.field), name.value)
@@ -101,37 +79,15 @@ class Routine:
     def __setitem__(self, name: State, value: Word) -> None:
         self.store(value, self.address(name))
 
-    def test(self, lhs: Word, predicate: str = "ne", rhs: Word = 0) -> str:
-        return self(f"icmp {predicate}", lhs, rhs)
-
-    def when(self, lhs: Word, predicate: str = "ne", rhs: Word = 0) -> AbstractContextManager[None]:
-        return self.text.only_if(self.test(lhs, predicate, rhs))
-
     def failed(self) -> str:
         return self.text.compute(f"zext i1 {self.text.call('i1', 'lw_failed', [WORKER])} to i64")
 
     def unless_failed(self) -> AbstractContextManager[None]:
         return self.when(self.failed(), "eq")
 
-    def leave(self, result: Word = 0) -> None:
-        self.text.line(f"ret i64 {result}")
-        self.text.label(self.text.fresh("unreached"))
-
     def leave_if_failed(self) -> None:
         with self.when(self.failed()):
             self.leave()
-
-    @contextmanager
-    def each(self, count: Word) -> Iterator[str]:
-        with self.text.loop("0", str(count), "1") as (index, _):
-            yield index
-
-    def libc(self, name: str, *arguments: Word) -> str:
-        return self.text.call("i64", name, [("i64", str(argument)) for argument in arguments])
-
-    def as_int(self, word: Word) -> str:
-        """What a C `int` left in a word."""
-        return self("and", word, 2**32 - 1)
 
     def run(self, name: str, *arguments: Word) -> str:
         return self.text.call("i64", f"lw_cuda_{name}", [WORKER, *(("i64", str(word)) for word in arguments)])
@@ -157,16 +113,13 @@ class Routine:
     def fail(self, template: str, *arguments: Word) -> None:
         """Only a run's first error is kept."""
         with self.unless_failed():
-            buffer, words = self.address(State.MESSAGE), "".join(f", i64 {word}" for word in arguments)
-            self.text.unit.declarations["snprintf"] = "declare i32 @snprintf(i64, i64, i64, ...)"
-            fixed = f"i64 {buffer}, i64 {MESSAGE_BYTES}, i64 {self.string(CUDA_PREFIX + template)}"
-            self.text.compute(f"call i32 (i64, i64, i64, ...) @snprintf({fixed}{words})")
+            self.format(buffer := self.address(State.MESSAGE), MESSAGE_BYTES, CUDA_PREFIX + template, *arguments)
             self.fail_with(buffer)
 
     def allocate(self, words: Word) -> str:
         """Zeroed host memory. The routine ends if there is none."""
         memory = self.libc("calloc", self("add", words, 1), 8)
         with self.when(memory, "eq"):
-            self.fail_with(self.string("out of memory"))
+            self.fail_with(self.string(NO_MEMORY))
             self.leave()
         return memory

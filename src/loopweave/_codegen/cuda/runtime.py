@@ -10,9 +10,10 @@ from __future__ import annotations
 import inspect
 from collections.abc import Callable
 
-from loopweave._codegen.cuda.routines import MAX_ARGUMENTS, MESSAGE_BYTES, Fact, Routine, State, Word
+from loopweave._codegen.cuda.routines import MAX_ARGUMENTS, MESSAGE_BYTES, Fact, Routine, State
 from loopweave._codegen.frame import WORKER
 from loopweave._codegen.llvm_text import Unit
+from loopweave._codegen.word_routine import Word
 from loopweave._runtime.native import CUDA_LIBRARY, CUDA_PREFIX, NO_DRIVER
 from loopweave._support.target import Gpu
 

@@ -1,0 +1,54 @@
+"""Links objects into a shared library. No file of the target's C library is needed, so any machine can do it."""
+
+from __future__ import annotations
+
+import importlib.util
+import shutil
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from loopweave._codegen import machine_code
+from loopweave._codegen.module import link_text
+from loopweave._support.errors import BackendError
+from loopweave._support.target import Target, host
+
+_C_LIBRARY = ("libc.so.6", "libm.so.6")
+
+
+def find_linker(target: Target) -> list[str]:
+    is_native = target.architecture == host().architecture and sys.platform == "linux"
+    for name in (*["ld"] * is_native, f"{target.architecture}-linux-gnu-ld", "ld.lld"):
+        if found := shutil.which(name):
+            return [found]
+    if importlib.util.find_spec("ziglang") is not None:
+        return [sys.executable, "-P", "-m", "ziglang", "ld.lld"]
+    hint = "install binutils or lld, or install loopweave with its extra 'linker'"
+    raise BackendError(f"saving needs a linker for {target.architecture}, and none was found", hint=hint)
+
+
+def link_library(objects: Sequence[bytes], exported: Iterable[str], target: Target) -> bytes:
+    linker = find_linker(target)
+    files = {f"{number}.o": image for number, image in enumerate(objects)}
+    script = f"{{ global: {' '.join(f'{name};' for name in exported)} local: *; }};"
+    empty = machine_code.generate(link_text([], target), target)
+    try:
+        with tempfile.TemporaryDirectory() as folder:
+
+            def link(*arguments: str) -> None:
+                done = subprocess.run([*linker, "-shared", *arguments], cwd=folder, capture_output=True, text=True)
+                if done.returncode:
+                    raise BackendError(f"the linker failed: {done.stderr.strip()[-1000:]}")
+
+            for name, data in (files | {"exports": script.encode(), "empty.o": empty}).items():
+                Path(folder, name).write_bytes(data)
+            # An empty library of the same name is enough to have the dependency recorded.
+            for name in _C_LIBRARY:
+                link("empty.o", "-soname", name, "-o", name)
+            settings = ["-Bsymbolic", "--version-script=exports", "--eh-frame-hdr", "-z", "noexecstack", "-z", "now"]
+            link(*files, *settings, "--no-as-needed", *_C_LIBRARY, "-o", "library")
+            return Path(folder, "library").read_bytes()
+    except OSError as error:
+        raise BackendError(f"cannot link the library: {error}") from None
