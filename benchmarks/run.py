@@ -81,11 +81,10 @@ def main():
     arguments = parser.parse_args()
     threads = arguments.threads
 
-    limit, _ = machine_limits(host(), threads)
     versions = ", ".join(f"{name} {metadata.version(name)}" for name in ("loopweave", *PEERS))
     print(f"{platform.machine()} {host().cpu}, {8 * host().vector_bytes}-bit vectors, {threads} threads, fp32")
-    print(f"FMA limit {limit:.0f} GFLOP/s; {versions}\n", flush=True)
-    speed, start, fusion, gains, errors = [], [], [], [], []
+    print(f"{versions}\n", flush=True)
+    speed, start, fusion, gains, errors, limits, rates = [], [], [], [], [], [], []
     for name in arguments.models:
         print(f"measuring {name}", file=sys.stderr)
         model, feeds = ROOT / name / "model.onnx", read_arrays(ROOT / name / "inputs.npz")
@@ -95,17 +94,18 @@ def main():
                 model, feeds, PEERS, threads, {}, variants=[{"fuse": False}], rounds=arguments.rounds, seconds=0.6
             )
         ours, *peers = timings
+        limits.append(machine_limits(host(), threads, cache=False)[0])
+        rates.append(gigaflops(model, feeds) / (ours.median_ms / 1e3))
         fusion.append(
             [name, f"{ours.median_ms:.2f}", f"{unfused.median_ms:.2f}", f"{unfused.median_ms / ours.median_ms:.2f}"]
         )
         gains.append([peer.median_ms / ours.median_ms for peer in peers])
         gains[-1].append(min(gains[-1]))
         errors += [unfused.error, peers[0].error]
-        share = gigaflops(model, feeds) / (ours.median_ms / 1e3) / limit
         weights = sum(file.stat().st_size for file in model.parent.glob("model.onnx*")) / 1e6
         speed.append([
             name, *(f"{timing.median_ms:.2f}" for timing in timings), *(f"{gain:.2f}" for gain in gains[-1]),
-            f"{share:.0%}", f"{errors[-1]:.0e}",
+            f"{errors[-1]:.0e}",
         ])  # fmt: skip
         start.append([
             name, f"{cold:.1f}", *(f"{timing.first_result_s:.2f}" for timing in timings),
@@ -114,9 +114,11 @@ def main():
     means = (f"**{statistics.geometric_mean(column):.2f}**" for column in zip(*gains))
     table(
         ["Model", "loopweave, ms", "ONNX Runtime, ms", "OpenVINO, ms", "Speed-up over ONNX Runtime",
-         "over OpenVINO", "over the faster", "Share of FMA limit", "Error"],
-        [*speed, ["geometric mean", "", "", "", *means, "", ""]],
+         "over OpenVINO", "over the faster", "Error", "Share of FMA limit"],
+        [*([*row, f"{rate / max(limits):.0%}"] for row, rate in zip(speed, rates)),
+         ["geometric mean", "", "", "", *means, "", ""]],
     )  # fmt: skip
+    print(f"FMA limit {max(limits):.0f} GFLOP/s\n")
     table(
         ["Model", "First result cold, s", "cached", "ONNX Runtime", "OpenVINO", "Weights, MB",
          "Peak compiling, MB", "running", "ONNX Runtime", "OpenVINO"],

@@ -1,5 +1,6 @@
 """The commands `check` and `explain`."""
 
+import os
 import subprocess
 from dataclasses import replace
 from html.parser import HTMLParser
@@ -78,8 +79,9 @@ def test_the_page_in_a_browser(cli, installed, path, tmp_path):
     onnx.save(model, path := tmp_path / "<i>.onnx")
     np.savez(tmp_path / "in.npz", x=normal(200, 48))
     assert cli("explain", path, "--input", tmp_path / "in.npz", "-o", tmp_path / "page.html") == (0, "", "")
-    flags = "--headless --no-sandbox --disable-gpu --disable-quic --no-first-run --disable-background-networking"
+    flags = "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking"
     flags += " --disable-component-update --disable-sync --disable-dev-shm-usage --dump-dom"
+    flags += " --no-sandbox" * (os.geteuid() == 0)
     browser = [installed("chromium"), *flags.split(), f"--user-data-dir={tmp_path / 'profile'}"]
     shown = subprocess.run([*browser, (tmp_path / "page.html").as_uri()], capture_output=True, text=True, timeout=120)
     page = Page(shown.stdout)

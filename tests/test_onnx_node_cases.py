@@ -16,7 +16,8 @@ import loopweave
 
 with warnings.catch_warnings():
     warnings.simplefilter("ignore")
-    CASES = load_model_tests(kind="node")
+    # They come in the order of a set, and every worker must collect the same.
+    CASES = sorted(load_model_tests(kind="node"), key=lambda case: case.name)
 RANDOM = re.compile(r"test_bernoulli|test_training_dropout(_default)?(_mask)?$")
 REFUSALS = "only tensors are supported|string is not supported|ops are not supported|cannot round to float8_e8m0"
 # ONNX Runtime misses these too.
@@ -59,7 +60,7 @@ def sample(count):
         return CASES
     by_op = {}
     for case in sorted(CASES, key=lambda case: (must_be_refused(case), len(case.model.graph.node))):
-        for op in ops_of(case):
+        for op in sorted(ops_of(case)):
             if op not in by_op or (len(case.model.graph.node) == 1 and not must_be_refused(case)):
                 by_op.setdefault(op, []).append(case)
     return list({case.name: case for own in by_op.values() for case in own[:: -(-len(own) // count)]}.values())

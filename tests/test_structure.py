@@ -1,6 +1,7 @@
 """Imports point one way, and the package works where it is installed."""
 
 import ast
+import graphlib
 import os
 import runpy
 import shutil
@@ -12,8 +13,6 @@ from pathlib import Path
 import onnx
 import pytest
 from models import model_of, normal
-
-import loopweave
 
 ROOT = Path(__file__).parents[1]
 ORDER = [
@@ -27,16 +26,39 @@ ORDER = [
     "_passes",
     "_codegen",
     "_driver",
+    "backend",
+    "",
+    "__main__",
 ]
 
 
-def test_packages_import_only_earlier_ones():
-    package = Path(loopweave.__file__).parent
-    for position, name in enumerate(ORDER):
-        for file in (package / name).rglob("*.py"):
-            for node in ast.walk(ast.parse(file.read_text())):
-                if isinstance(node, ast.ImportFrom) and node.module.startswith("loopweave."):
-                    assert ORDER.index(node.module.split(".")[1]) <= position, f"{file} imports {node.module}"
+def imports_of_modules():
+    """What each module imports when it runs. Imports for type checkers alone are left out."""
+    files = {
+        ".".join(file.relative_to(ROOT / "src").with_suffix("").parts).removesuffix(".__init__"): file
+        for file in ROOT.glob("src/**/*.py")
+    }
+
+    def found_in(node):
+        if isinstance(node, ast.ImportFrom):
+            assert node.level == 0
+            yield from (name if (name := f"{node.module}.{each.name}") in files else node.module for each in node.names)
+        elif isinstance(node, ast.Import):
+            yield from (each.name for each in node.names)
+        elif not (isinstance(node, ast.If) and ast.unparse(node.test) == "TYPE_CHECKING"):
+            for child in ast.iter_child_nodes(node):
+                yield from found_in(child)
+
+    return {module: files.keys() & found_in(ast.parse(file.read_text())) for module, file in files.items()}
+
+
+def test_imports_point_one_way():
+    def rank(module):
+        return ORDER.index(module.partition(".")[2].partition(".")[0])
+
+    for module, imported in (graph := imports_of_modules()).items():
+        assert not [other for other in imported if rank(other) > rank(module)], module
+    graphlib.TopologicalSorter(graph).prepare()
 
 
 def test_importing_is_light():

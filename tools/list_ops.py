@@ -1,21 +1,37 @@
-"""Rewrites the table of supported ops in docs/ops.md from the code."""
+"""Rewrites the table of ops in docs/ops.md from the code."""
 
 import re
 from collections import defaultdict
 from pathlib import Path
 
+import onnx
+
 import loopweave._frontend.ops  # noqa: F401
+from loopweave._frontend.functions import has_body
 from loopweave._frontend.registry import LOWERINGS
 
 PAGE = Path(__file__).parents[1] / "docs/ops.md"
 
 
-def updated_page():
-    families = defaultdict(list)
+def families():
+    own, foreign = defaultdict(list), defaultdict(list)
     for name, (lowering, *_) in sorted(LOWERINGS.items()):
+        domain, _, op = name.rpartition(".")
         function = getattr(lowering.function, "func", lowering.function)
-        families[function.__module__.rpartition(".")[2]].append(name)
-    rows = "".join(f"| {family} | {', '.join(names)} |\n" for family, names in sorted(families.items()))
+        (foreign[f"`{domain}`"] if domain else own[function.__module__.rpartition(".")[2]]).append(op)
+    return dict(sorted(own.items())) | foreign
+
+
+def others():
+    schemas = (schema for schema in onnx.defs.get_all_schemas() if not schema.domain and schema.name not in LOWERINGS)
+    found = {"from ONNX's own function bodies": [], "**not supported**": []}
+    for schema in sorted(schemas, key=lambda schema: schema.name):
+        found["from ONNX's own function bodies" if has_body(schema) else "**not supported**"].append(schema.name)
+    return found
+
+
+def updated_page():
+    rows = "".join(f"| {family} | {', '.join(names)} |\n" for family, names in (families() | others()).items())
     return re.sub(r"(\| Family \| Ops \|\n\|---\|---\|\n)(?:\|.*\n)*", lambda match: match[1] + rows, PAGE.read_text())
 
 

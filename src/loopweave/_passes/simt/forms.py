@@ -2,6 +2,7 @@
 
 A number is a scalar if it is uniform, and else a vector. An index stays an expression over scalars, vectors and the
 lane's own number, which shows when addresses are consecutive, and lets a scalar comparison decide for all lanes.
+A tuple holds the elements of what is a vector in the kernel itself.
 """
 
 from __future__ import annotations
@@ -10,7 +11,7 @@ import functools
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any, TypeAlias
+from typing import Any
 
 from xdsl.ir import Attribute, Block, SSAValue
 
@@ -56,10 +57,6 @@ class Memory(Layout):
     flat: SSAValue
     base: Dim = 0
     scale: int = 1
-
-
-Form: TypeAlias = "SSAValue | Dim | Test | Memory | tuple[Form, ...]"
-"""A tuple holds the elements of what is a vector in the kernel itself."""
 
 
 def is_vector(value: SSAValue) -> bool:
