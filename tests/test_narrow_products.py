@@ -135,7 +135,8 @@ def test_each_processor_gets_its_instruction(monkeypatch, name, features, limit,
     assembly = emitted(model, "asm", precision="fp32" if limit else "bf16")
     busiest = max(re.split(r"\n\.LBB\w+:", assembly), key=lambda block: block.count(instruction))
     loop = re.split(r"\n\s+(?:j\w+|b\.\w+|cbn?z)\s", busiest)[0]
-    assert loop.count(instruction) >= 32 and "Spill" not in loop
+    # A loop whose products and sums are separate instructions is one tile long, and the others are unrolled.
+    assert loop.count(instruction) >= (10 if "madd" in instruction else 32) and "Spill" not in loop
 
 
 @pytest.fixture

@@ -19,13 +19,10 @@ with warnings.catch_warnings():
     # They come in the order of a set, and every worker must collect the same.
     CASES = sorted(load_model_tests(kind="node"), key=lambda case: case.name)
 RANDOM = re.compile(r"test_bernoulli|test_training_dropout(_default)?(_mask)?$")
-REFUSALS = "only tensors are supported|string is not supported|ops are not supported|cannot round to float8_e8m0"
-# ONNX Runtime misses these too.
-DISPUTED = {
-    "test_averagepool_3d_dilations_large_count_include_pad_is_1_ceil_mode_is_True": "it counts cells past the pads",
-    "test_dft_inverse": "it expects rounding noise of 2e-7 where the result is 0",
-    "test_dft_inverse_opset19": "it expects rounding noise of 2e-7 where the result is 0",
-}
+REFUSALS = "only tensors are supported|string is not supported|ops are not supported|cannot round to|past the pads"
+AMBIGUOUS = "test_averagepool_3d_dilations_large_count_include_pad_is_1_ceil_mode_is_True"
+# They expect NumPy's rounding noise of 1.9e-7 where the result is 0. ONNX Runtime misses them too.
+NOISY = ("test_dft_inverse", "test_dft_inverse_opset19")
 UNSUPPORTED_OPS = {
     "ai.onnx.ml": "*",
     "ai.onnx.preview.training": "*",
@@ -48,7 +45,8 @@ def must_be_refused(case):
     graph = case.model.graph
     kinds = {value.type.tensor_type.elem_type for value in (*graph.input, *graph.output)}
     return (
-        not kinds.isdisjoint({onnx.TensorProto.UNDEFINED, onnx.TensorProto.STRING})
+        case.name == AMBIGUOUS
+        or not kinds.isdisjoint({onnx.TensorProto.UNDEFINED, onnx.TensorProto.STRING})
         or any({op, "*"} & {*UNSUPPORTED_OPS.get(domain, "").split()} for domain, op in ops_of(case))
         or any(value.type.tensor_type.elem_type == onnx.TensorProto.FLOAT8E8M0 for value in graph.output)
     )
@@ -75,8 +73,6 @@ def run_case(case, target):
         with pytest.raises(loopweave.LoopweaveError, match=REFUSALS):
             loopweave.backend.prepare(case.model, cache=False, target=target)
         return
-    if case.name in DISPUTED:
-        pytest.skip(DISPUTED[case.name])
     prepared = loopweave.backend.prepare(case.model, cache=False, target=target, threads=2)
     for inputs, outputs in case.data_sets:
         for found, expected in zip(prepared.run([*map(as_array, inputs)]), map(as_array, outputs), strict=True):
@@ -88,7 +84,8 @@ def run_case(case, target):
             else:
                 # As ONNX's own runner has it.
                 rtol = max(case.rtol, 2**-6) if expected.dtype.name == "bfloat16" else case.rtol
-                np.testing.assert_allclose(found.astype(float), expected.astype(float), rtol=rtol, atol=case.atol)
+                wanted = np.where(abs(expected) < 1e-6, 0, expected) if case.name in NOISY else expected
+                np.testing.assert_allclose(found.astype(float), wanted.astype(float), rtol=rtol, atol=case.atol)
 
 
 @pytest.mark.parametrize("case", sample(6), ids=lambda case: case.name)

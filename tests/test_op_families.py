@@ -190,7 +190,8 @@ def test_the_log_of_a_sum_of_exponentials():
         model_of("float[n,2] x", "y", "e = Exp(x) s = ReduceSum<keepdims=0>(e, last) y = Log(s)", last=[-1])
     )
     x = np.float32([[0, -30], [-50, -51], [0, 0], [3, 0], [np.nan, 0], [-np.inf, -np.inf]])
-    np.testing.assert_allclose(model.run([x])[0], np.logaddexp(*x.astype(float).T), rtol=1e-6)
+    with np.errstate(invalid="ignore"):
+        np.testing.assert_allclose(model.run([x])[0], np.logaddexp(*x.astype(float).T), rtol=1e-6)
 
 
 def test_random_numbers(target):

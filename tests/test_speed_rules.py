@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 import onnx
 import pytest
-from models import check, emitted, model_of, normal
+from models import check, emitted, feeds_for, model_of, normal
 from networks import sentences, small_transformer
 
 import loopweave
@@ -77,7 +77,8 @@ def test_attention_of_any_size(cpu):
 def test_attention_is_one_kernel(shape):
     model = attention(*shape, mask=normal(*shape[2:]))
     check(model)
-    assert emitted(model, "krnl").partition("@main_graph")[2].count("memref.alloc") == 3
+    (task,) = kernels_of(model, feeds_for(model))
+    assert task.count("+") == 2
 
 
 def test_scores_that_are_an_output_are_not_chained():

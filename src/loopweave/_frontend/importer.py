@@ -24,6 +24,7 @@ from loopweave._support.symbolic import Dim, is_measured, symbol
 from loopweave._support.target import Target
 
 _NO_FACTS = Facts()
+_ONLY_TENSORS = "only tensors are supported as outputs"
 
 
 def import_model(
@@ -121,11 +122,14 @@ def _output(names: Environment, value: onnx.ValueInfoProto) -> Tensor:
     current_scope().origin = f"output {value.name!r}"
     _require_text(value)
     if not isinstance(tensor := names.value(value.name), Tensor):
-        raise invalid("only tensors are supported as outputs")
+        raise invalid(_ONLY_TENSORS)
     return tensor
 
 
 def _declared_output(value: onnx.ValueInfoProto) -> Port:
+    current_scope().origin = f"output {value.name!r}"
+    if value.type.WhichOneof("value") not in (None, "tensor_type"):
+        raise invalid(_ONLY_TENSORS)
     kind = value.type.tensor_type
     shape = tuple(size if isinstance(size, int) else symbol(size) for size in _declared_shape(value))
     return Port(

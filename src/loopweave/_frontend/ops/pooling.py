@@ -14,6 +14,7 @@ from loopweave._graph.nodes import INT64
 from loopweave._graph.primitives import reduce, reshape, take, widened
 from loopweave._graph.routines import along_last, scatter
 from loopweave._graph.scalar_ops import identity_of
+from loopweave._graph.scope import require_equal
 from loopweave._graph.tensor import Tensor, apply, constant, full, iota, scalar, where
 from loopweave._support.symbolic import product
 
@@ -98,6 +99,10 @@ def average_pool(
     strides: Sequence[int] | None = None,
 ) -> Tensor:
     slides = slides_of(x, kernel_shape, auto_pad, pads, strides, dilations, ceil_mode)
+    # Without dilations, PyTorch and ONNX Runtime settle it.
+    for slide in slides if count_include_pad and max(dilations or [1]) > 1 else ():
+        problem = "a dilated window reaches past the pads, where ONNX's reference and ONNX Runtime count differently"
+        require_equal(slide.overhang, 0, f"{problem}: pad the input, or turn off ceil_mode or count_include_pad")
     sums = _pool("add", widened(x), slides)
     counts = [along(_taps_inside(s, bool(count_include_pad)), a, x.rank) for a, s in enumerate(slides, 2)]
     return (sums / functools.reduce(operator.mul, counts).cast(sums.dtype)).cast(x.dtype)
