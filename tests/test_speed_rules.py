@@ -11,8 +11,12 @@ from networks import sentences, small_transformer
 
 import loopweave
 from loopweave._driver import options
+from loopweave._frontend.importer import import_model
 from loopweave._frontend.ops import convolution as lowering
+from loopweave._graph.borders import reuse_borders
+from loopweave._graph.kernels import plan_launches
 from loopweave._support import target
+from loopweave._support.source import open_source
 
 
 def convolution(shape, filters=40, window="pads=[1,1,1,1]", rest="y = Relu(c)", taps=3):
@@ -115,3 +119,35 @@ def test_profile_counts_each_kernels_work(cli, tmp_path):
 
 def test_profile_shows_a_chain_as_one():
     assert sum(name.count("+") == 2 for name in kernels_of(small_transformer(), sentences(2, 20))) == 1
+
+
+@pytest.mark.parametrize("kind", ["float", "double", "float16", "uint8", "bool"])
+def test_transposes_in_tiles(cpu, kind):
+    model = model_of(f"{kind}[2,r,c] x, {kind}[2,c,r] z", "y", "t = Transpose<perm=[0,2,1]>(x) y = Equal(z, t)")
+    moved = model_of(f"{kind}[2,r,c] x", "y", "y = Transpose<perm=[0,2,1]>(x)")
+    cases = [{"r": rows, "c": columns} for rows, columns in [(16, 32), (35, 19), (3, 40), (40, 3), (0, 9)]]
+    assert "vector.shuffle" in emitted(moved, "vector")
+    check(moved, *cases, cpu=cpu)
+    check(model, *cases, cpu=cpu)
+
+
+def test_a_norm_down_long_columns(cpu):
+    body = "c = Conv(x, w) y = InstanceNormalization(c, g, g)"
+    check(model_of("float[2,1,700] x", "y", body, w=normal(128, 1, 3), g=normal(128)), cpu=cpu, tolerance=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("second", "reads", "fills"),
+    [("Pad(r, pads)", "q", 4), ("Pad(r, pads, one)", "q", 8), ("Pad(r, shifted)", "q", 6), ("Pad(r, pads)", "p", 8)],
+    ids=["the same", "another value", "another place", "still needed"],
+)
+def test_a_border_is_written_once(target, second, reads, fills):
+    pool = "MaxPool<kernel_shape=[3,3]>"
+    pads = {"pads": [0, 0, 1, 1] * 2, "shifted": [0, 0, 2, 2, 0, 0, 0, 0]}
+    body = f"""p = Pad(x, pads)  m = {pool}(p)  n = ReduceMean<axes=[2,3]>(m)  r = Sub(n, m)  q = {second}
+        s = Add(q, {reads})  y = {pool}(s)"""
+    model = model_of("float[1,2,h,w] x", "y", body, 17, one=np.float32(1), **pads)
+    check(model, {"h": 5, "w": 7}, {"h": 1, "w": 1}, {"h": 9, "w": 2}, target=target)
+    body = import_model(open_source(model), {}).body
+    launches = reuse_borders(body, plan_launches(body))
+    assert sum(len(launch.buffers) == 1 for launch in launches if launch.kernel.outer) == fills

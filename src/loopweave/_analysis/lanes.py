@@ -119,8 +119,13 @@ def _admit_access(lanes: Lanes, access: Access) -> bool:
     if not moving:
         return not access.writes
     lanes.varying.update(access.op.results)
-    slopes = [linear_coefficient(subscript, lanes.index) for subscript in access.subscripts]
-    if slopes != [0] * (len(slopes) - 1) + [1] or not types.has_unit_stride(access.memref.type):
+    if not is_contiguous(access, lanes.index):
         lanes.scattered.add(access.op)
     lanes.narrowest = min(lanes.narrowest, types.bytes_of(access.value.type))
     return moving == {lanes.index}
+
+
+def is_contiguous(access: Access, index: SSAValue) -> bool:
+    """Whether the next value of `index` means the next element in memory."""
+    slopes = [linear_coefficient(subscript, index) for subscript in access.subscripts]
+    return slopes == [0] * (len(slopes) - 1) + [1] and types.has_unit_stride(access.memref.type)

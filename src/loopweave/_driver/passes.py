@@ -30,7 +30,7 @@ from loopweave._passes.lift_branches import lift_branches
 from loopweave._passes.shrink_buffers import shrink_buffers
 from loopweave._passes.simt.kernels import convert_gpu_to_simt
 from loopweave._passes.unroll import unroll_loops
-from loopweave._passes.vectorize import vectorize
+from loopweave._passes.vectors.vectorize import vectorize
 from loopweave._support.errors import LoopweaveError
 from loopweave._support.target import find_target
 

@@ -51,7 +51,7 @@ from loopweave._passes.lift_branches import lift_branches
 from loopweave._passes.resolve_sizes import resolve_sizes
 from loopweave._passes.simt.kernels import convert_gpu_to_simt
 from loopweave._passes.unroll import check_unrolling
-from loopweave._passes.vectorize import vectorize
+from loopweave._passes.vectors.vectorize import vectorize
 from loopweave._runtime.artifact import Artifact
 from loopweave._runtime.pages import zeroed_pages
 from loopweave._support.errors import LoopweaveError

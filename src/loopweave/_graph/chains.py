@@ -27,8 +27,8 @@ from loopweave._support.symbolic import (
 )
 from loopweave._support.target import Target
 
-# Enough rows to repay packing the other operand, where sizes are known only at run time.
-_DYNAMIC_ROWS = 128
+# Enough rows to repay packing the other operand, even if they then spill from the cache.
+_ROWS = 128
 _SLICES_FOR_EACH_CORE = 4
 
 
@@ -135,10 +135,11 @@ def _best_chain(launches: Sequence[Launch], links: Sequence[Node], target: Targe
             and isinstance(last, int)
             and (is_finest or (unit <= room and others * last >= wanted))
         ):
-            fewest = min(last, max(-(-last * unit // room), -(-wanted // others)))
+            fitting = min(-(-last * unit // room), last if weights or not is_finest else -(-last // _ROWS))
+            fewest = min(last, max(fitting, -(-wanted // others)))
             blocks: Dim = next((n for n in range(fewest, 2 * fewest) if last % n == 0), fewest)
         elif is_finest and not weights:
-            blocks = maximum(ceil_div(last, _DYNAMIC_ROWS), minimum(ceil_div(wanted, others), ceil_div(last, 16)))
+            blocks = maximum(ceil_div(last, _ROWS), minimum(ceil_div(wanted, others), ceil_div(last, 16)))
         else:
             continue
         if (chain := _sliced(launches, links, (*outer, last), maximum(blocks, 1))) is not None:

@@ -44,6 +44,15 @@ def _choose(free: list[_Slot], size: int) -> _Slot:
     return largest
 
 
+def _bytes_for(node: Node) -> Dim:
+    return round_up(product(node.shape) * node.dtype.itemsize, ALIGNMENT)
+
+
+def _margin(slot: _Slot, node: Node) -> Dim:
+    """A tensor lies in the middle of its slot, so each half of the threads keeps writing the lines that it has."""
+    return (slot.size - _bytes_for(node)) // (2 * ALIGNMENT) * ALIGNMENT
+
+
 def plan_memory(body: Body, items: Sequence[Item]) -> MemoryPlan:
     own = {node for node in body.nodes if isinstance(node, COMPUTED)}.difference(body.outputs)
     touched = [[view.node for view in item.buffers if view.node in own] for item in items]
@@ -58,7 +67,7 @@ def plan_memory(body: Body, items: Sequence[Item]) -> MemoryPlan:
     for time, nodes in enumerate(touched):
         for node in nodes:
             if node not in slot_of:
-                size = round_up(product(node.shape) * node.dtype.itemsize, ALIGNMENT)
+                size = _bytes_for(node)
                 arena = max((stages.get(leaf, 0) for leaf in leaves(size)), default=0)
                 slot_of[node] = arena, (slot := _choose(free[arena], estimate(size)))
                 slot.size = maximum(slot.size, size)
@@ -69,4 +78,5 @@ def plan_memory(body: Body, items: Sequence[Item]) -> MemoryPlan:
     ends: dict[int, Dim] = defaultdict(int)
     for arena, slot in dict.fromkeys(slot_of.values()):
         starts[slot], ends[arena] = ends[arena], ends[arena] + slot.size
-    return MemoryPlan({node: (arena, starts[slot]) for node, (arena, slot) in slot_of.items()}, ends)
+    places = {node: (arena, starts[slot] + _margin(slot, node)) for node, (arena, slot) in slot_of.items()}
+    return MemoryPlan(places, ends)

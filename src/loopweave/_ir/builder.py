@@ -225,6 +225,10 @@ class Builder:
     def store(self, value: SSAValue, memref: SSAValue, indices: Sequence[Dim], alignment: int | None = None) -> None:
         _aligned(self._access("store", [value, memref], indices, [], types.lanes_of(value.type)), alignment)
 
+    def shuffle(self, first: SSAValue, second: SSAValue, picks: Sequence[int]) -> SSAValue:
+        kind, mask = types.vector(types.element_of(first.type), len(picks)), DenseArrayBase.from_list(i64, picks)
+        return self.value("vector.shuffle", first, second, to=kind, properties={"mask": mask})
+
     def _access(
         self, verb: str, leading: list[SSAValue], indices: Sequence[Dim], results: list[Attribute], lanes: int | None
     ) -> Operation:

@@ -99,6 +99,6 @@ class KrnlBuilder(Builder):
     def write(self, value: SSAValue, memref: SSAValue, indices: Sequence[Dim]) -> None:
         self.create("krnl.store", [value, memref, *map(self.index, indices)])
 
-    def prefetch(self, memref: SSAValue, indices: Sequence[Dim], locality: int = 2) -> None:
+    def prefetch(self, memref: SSAValue, indices: Sequence[Dim], locality: int = 2, *, writes: bool = False) -> None:
         """Ask for an element in the second-level cache, or with 3 the first. It may lie beyond the buffer."""
-        self.create("memref.prefetch", [memref, *map(self.index, indices)], [], PrefetchOp.hints(False, locality))
+        self.create("memref.prefetch", [memref, *map(self.index, indices)], [], PrefetchOp.hints(writes, locality))

@@ -105,8 +105,8 @@ class _Contraction:
         b, (panel, _) = self.b, place.panel
         if (valid := self._valid_columns(place)) != self.tiling.width:
             # Whatever lay in the spare lanes might be subnormal, and slow every product down.
-            with b.nest([*self.depths, self.tiling.width]) as body:
-                b.write(b.constant(0, self.factor), panel, body.indices)
+            with b.nest([minimum(self.tiling.width - valid, 1), *self.depths, self.tiling.width]) as body:
+                b.write(b.constant(0, self.factor), panel, body.indices[1:])
         with b.nest([*self.depths, valid]) as body:
             *sums, lane = body.indices
             b.write(self.function.read(self.roles.packed, self._point(place, 0, lane, sums)), panel, body.indices)
@@ -140,14 +140,15 @@ class _Contraction:
 
     def _prefetch_cells(self, place: _Place, top: Dim, height: int) -> None:
         """What a tile's epilogue stores to and loads from, since short runs of lines escape the hardware's notice."""
-        roles, b = self.roles, self.b
+        roles, b, outputs = self.roles, self.b, {step.output for step in self.kernel.steps}
         for number, buffer in enumerate(self.kernel.buffers):
             is_large = roles.rows and buffer.strides[roles.rows[-1]] != 0 and buffer.strides[roles.column] == 1
             if is_large and number not in (roles.streamed, roles.packed) and not buffer.indexed:
                 step = self.target.cache_line // buffer.dtype.itemsize
                 with b.nest([height, -(-self.tiling.width // step)], unroll=True) as body:
                     row, line = body.indices
-                    b.prefetch(*self.function.place(number, self._point(place, top + row, line * step)), 3)
+                    cell = self.function.place(number, self._point(place, top + row, line * step))
+                    b.prefetch(*cell, 3, writes=number in outputs)
 
     def _accumulate(self, place: _Place, sums: SSAValue, top: Dim, rows: Loop, overhangs: bool, ahead: Dim) -> None:
         b, tiling, step_of_sum = self.b, self.tiling, self.kernel.steps[self.sum_step]

@@ -11,6 +11,7 @@ from functools import partial
 from xdsl.dialects.builtin import i64
 from xdsl.ir import SSAValue
 
+from loopweave._graph.borders import reuse_borders
 from loopweave._graph.chains import Chain, Item, form_chains
 from loopweave._graph.kernels import Launch, plan_launches
 from loopweave._graph.memory import plan_memory
@@ -29,7 +30,7 @@ class Flow:
 
     def items_of(self, body: Body) -> Sequence[Item]:
         launches = plan_launches(body)
-        return launches if self.cpu is None else form_chains(body, launches, self.cpu)
+        return reuse_borders(body, launches if self.cpu is None else form_chains(body, launches, self.cpu))
 
     def steps(self, host: Host, body: Body, items: Sequence[Item]) -> Iterator[tuple[Item, list[str]]]:
         """Emits each item, and then yields it with the names of its kernels. The caller finds the outputs' memory."""

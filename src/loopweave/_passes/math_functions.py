@@ -43,15 +43,19 @@ def _reduce_exp(x: Number) -> tuple[Number, Number, Number]:
     high, low = _LN2[x.bits]
     r = whole.fma(-low, whole.fma(-high, x))
     half = exponent >> 1
-    return (_polynomial(r, tables.EXP[x.bits]).fma(r * r, r), _power_of_two(half), _power_of_two(exponent - half))
+    # Two terms at a time, since the longest chain of instructions is what limits a loop of these.
+    square, (first, *rest) = r * r, tables.EXP[x.bits]
+    total = r.like(first)
+    for odd, even in zip(rest[::2], rest[1::2], strict=True):
+        total = total.fma(square, r.fma(odd, even))
+    return total.fma(square, r), _power_of_two(half), _power_of_two(exponent - half)
 
 
 def exp(x: Number) -> Number:
     least, greatest = _EXP_RANGE[x.bits]
-    # Masked attention scores land here, and letting them underflow is slow on some processors.
-    vanishes = x < least
-    p, first, second = _reduce_exp(x.at_most(greatest).unless(vanishes, 0))
-    return (p.fma(first, first) * second).unless(vanishes, 0)
+    p, first, second = _reduce_exp(x.at_most(greatest).at_least(least))
+    # Masked attention scores land below the range, and letting them underflow is slow on some processors.
+    return p.fma(first, first) * second.unless(x < least, 0)
 
 
 def expm1(x: Number) -> Number:

@@ -31,6 +31,7 @@ X86_FEATURES = {
     "bmi": CpuidBit(7, 0, _EBX, 3),
     "bmi2": CpuidBit(7, 0, _EBX, 8),
     "lzcnt": CpuidBit(_EXTENDED, 0, _ECX, 5),
+    "prfchw": CpuidBit(_EXTENDED, 0, _ECX, 8),
     "avxvnni": CpuidBit(7, 1, _EAX, 4, _YMM),
     "avx512f": CpuidBit(7, 0, _EBX, 16, _ZMM),
     "avx512dq": CpuidBit(7, 0, _EBX, 17, _ZMM),

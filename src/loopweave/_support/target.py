@@ -60,7 +60,7 @@ class Target:
 
 _V2 = ("+sse4.2", "+popcnt")
 _V3 = (*_V2, "+avx", "+avx2", "+fma", "+f16c", "+bmi", "+bmi2", "+lzcnt", "+movbe")
-_V4 = (*_V3, "+avx512f", "+avx512bw", "+avx512cd", "+avx512dq", "+avx512vl")
+_V4 = (*_V3, "+avx512f", "+avx512bw", "+avx512cd", "+avx512dq", "+avx512vl", "+prfchw")
 _PROFILES = {
     "x86-64-v2": ("x86_64", "x86-64-v2", _V2),
     "x86-64-v3": ("x86_64", "x86-64-v3", _V3),

@@ -33,7 +33,7 @@ def shuffle(lanes: Lanes, mode: str, value: Any, offset: SSAValue, width: SSAVal
         sources = [_SOURCES[mode](lane, known[0] % SUBGROUP_SIZE) for lane in range(SUBGROUP_SIZE)]
         valid = [0 <= source < (SUBGROUP_SIZE if mode == "up" else min(known[1], SUBGROUP_SIZE)) for source in sources]
         picks = [source if ok else lane for lane, (source, ok) in enumerate(zip(sources, valid))]
-        return lanes.shuffle(own, own, picks), b.constant([*map(int, valid)], wide(i1))
+        return lanes.b.shuffle(own, own, picks), b.constant([*map(int, valid)], wide(i1))
     distance = Number(b, offset) & (SUBGROUP_SIZE - 1)
     source = _SOURCES[mode](lanes.lane_numbers(i32), lanes.number(distance.value))
     is_valid = source.compare("", "sge", 0) if mode == "up" else source < lanes.number(width)
@@ -68,7 +68,7 @@ def reduce(lanes: Lanes, op: Any, value: Any) -> SSAValue:
 
     def halves(whole: SSAValue) -> list[SSAValue]:
         half = (types.lanes_of(whole.type) or 2) // 2
-        return [lanes.shuffle(whole, whole, range(start, start + half)) for start in (0, half)]
+        return [lanes.b.shuffle(whole, whole, range(start, start + half)) for start in (0, half)]
 
     while types.lanes_of(vector.type) != 1:
         low, high = halves(vector)

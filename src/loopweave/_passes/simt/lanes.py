@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
@@ -103,10 +103,6 @@ class Lanes:
     def insert(self, value: SSAValue, vector: SSAValue, lane: Dim) -> SSAValue:
         dynamic, position = _position(self.b, lane)
         return self.b.value("vector.insert", value, vector, *dynamic, to=vector.type, properties=position)
-
-    def shuffle(self, first: SSAValue, second: SSAValue, picks: Sequence[int]) -> SSAValue:
-        kind, mask = types.vector(types.element_of(first.type), len(picks)), DenseArrayBase.from_list(i64, picks)
-        return self.b.value("vector.shuffle", first, second, to=kind, properties={"mask": mask})
 
     def bits(self, mask: SSAValue | None) -> Number:
         """A bit for each lane."""

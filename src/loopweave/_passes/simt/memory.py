@@ -72,7 +72,7 @@ def _runs(address: Dim, may_repeat: bool) -> tuple[int, list[tuple[Dim, int]]] |
 
 def _piece(lanes: Lanes, vector: SSAValue, number: int, length: int) -> SSAValue:
     picks = range(number * length, (number + 1) * length)
-    return vector if length == SUBGROUP_SIZE else lanes.shuffle(vector, vector, picks)
+    return vector if length == SUBGROUP_SIZE else lanes.b.shuffle(vector, vector, picks)
 
 
 def load(lanes: Lanes, memory: Memory, subscripts: Sequence[Dim], *, is_uniform: bool = False) -> SSAValue:
@@ -100,7 +100,7 @@ def load(lanes: Lanes, memory: Memory, subscripts: Sequence[Dim], *, is_uniform:
     pieces = [whole(*run) if mask is None else masked(number, run[0], mask) for number, run in enumerate(runs)]
     while len(pieces) > 1:
         length *= 2
-        pieces = [lanes.shuffle(*pair, range(length)) for pair in zip(pieces[::2], pieces[1::2])]
+        pieces = [lanes.b.shuffle(*pair, range(length)) for pair in zip(pieces[::2], pieces[1::2])]
     return pieces[0]
 
 
