@@ -10,6 +10,7 @@ import onnx
 import pytest
 from models import model_of, normal
 
+from loopweave._driver.check import Checker
 from loopweave._frontend.registry import LOWERINGS
 from loopweave._lowering import kernel_function
 
@@ -49,6 +50,17 @@ def test_a_fault_that_shows_only_when_fused_is_traced_too(cli, path, monkeypatch
     monkeypatch.setattr(kernel_function.KernelFunction, "compute", faulty)
     status, text, _ = cli("check", path)
     assert status == 1 and "node 'flip' (Neg)" in text and "only when fused" in text
+
+
+def test_tracing_shows_few_tensors_at_a_time(cli, tmp_path, monkeypatch):
+    chain = " ".join(f"[n{i}] t{i + 1} = {'Tanh' if i == 37 else 'Neg'}(t{i})" for i in range(60))
+    onnx.save(model_of("float[8] t0", "t60", chain), tmp_path / "m.onnx")
+    (right,) = LOWERINGS["Tanh"]
+    monkeypatch.setitem(LOWERINGS, "Tanh", [replace(right, function=lambda x: right.function(x) * 1.01)])
+    shown, giving = [], Checker._giving
+    monkeypatch.setattr(Checker, "_giving", lambda self, names: shown.append(len(names)) or giving(self, names))
+    assert "node 'n37' (Tanh)" in cli("check", tmp_path / "m.onnx")[1]
+    assert max(shown) == 2
 
 
 def test_a_model_that_the_peer_refuses(cli, tmp_path):

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import bisect
+import functools
 import importlib
 import importlib.util
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -56,34 +57,35 @@ class Checker:
         return not error <= self._tolerance
 
     def first_suspect(self) -> Suspect | None:
+        """Bisects for the cut after which the tensors still needed begin to differ.
+
+        Showing all tensors at once would take their summed memory, and would keep kernels apart and so hide faults.
+        """
         nodes = [node for node in in_order(self._model.graph.node) if node.op_type != "Constant"]
         makers = {name: node for node in nodes for name in node.output if name}
-        expected = self._theirs(self._giving(list(makers)), self._feeds)
-        names = [name for name in makers if isinstance(expected[name], np.ndarray)]
+        names, outputs = list(makers), {value.name for value in self._model.graph.output}
 
-        def errors(wanted: Sequence[str]) -> dict[str, float]:
-            found = self._ours(self._giving(wanted), self._feeds, self._options)
-            return {name: error for name in wanted if self.differs(error := _error(found[name], expected[name]))}
+        @functools.cache
+        def wrong_after(count: int) -> dict[str, float]:
+            needed = outputs.union(names[count - 1 : count], *(names_read(makers[name]) for name in names[count:]))
+            return self._differing([name for name in names[:count] if name in needed])
 
-        def frontier(count: int) -> list[str]:
-            """Of the first tensors, those that are still needed after them."""
-            later = {value.name for value in self._model.graph.output}.union(
-                *(names_read(makers[n]) for n in names[count:])
-            )
-            return [name for name in names[:count] if name in later or name == names[count - 1]]
-
-        # Showing every tensor keeps kernels apart. If that hides the fault, the graph is cut at one place at a time.
-        if not (wrong := errors(names)):
-            count = bisect.bisect_left(range(len(names) + 1), True, 1, key=lambda n: bool(errors(frontier(n))))
-            wrong = errors(frontier(count)) if count <= len(names) else {}
-        if (name := next(iter(wrong), None)) is None:
+        count = bisect.bisect_left(range(len(names) + 1), True, 1, key=lambda count: bool(wrong_after(count)))
+        if count > len(names):
             return None
-        return Suspect(
-            describe(makers[name]), name, wrong[name], self._alone(makers[name], name, {**self._feeds, **expected})
-        )
+        name, error = next(iter(wrong_after(count).items()))
+        return Suspect(describe(makers[name]), name, error, self._alone(makers[name], name, makers.keys()))
 
-    def _alone(self, node: onnx.NodeProto, name: str, known: Mapping[str, Any]) -> float:
+    def _differing(self, names: Sequence[str]) -> dict[str, float]:
+        expected = self._theirs(self._giving(names), self._feeds)
+        if not (tensors := [name for name in names if isinstance(expected[name], np.ndarray)]):
+            return {}
+        found = self._ours(self._giving(tensors), self._feeds, self._options)
+        return {name: error for name in tensors if self.differs(error := _error(found[name], expected[name]))}
+
+    def _alone(self, node: onnx.NodeProto, name: str, computed: Set[str]) -> float:
         model, read = self._giving([name]), names_read(node)
+        known = {**self._feeds, **self._theirs(self._giving([name, *(computed & read)]), self._feeds)}
         feeds = {key: known[key] for key in sorted(read) if key in known}
         if not all(isinstance(feed, np.ndarray) for feed in feeds.values()):
             return float("nan")
