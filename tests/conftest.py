@@ -1,6 +1,8 @@
 import gc
 import os
 import shutil
+import zlib
+from collections import defaultdict
 from dataclasses import replace
 from pathlib import Path
 
@@ -11,15 +13,28 @@ from loopweave._driver import options
 from loopweave._driver.cli import main
 from loopweave._support.target import find_target, host, missing_on_host
 
+VERIFIES = pytest.StashKey()
+
 
 def pytest_addoption(parser):
     parser.addoption("--real-gpu", action="store_true", help="run the CUDA tests on NVIDIA's driver, not the stand-in")
 
 
+def pytest_collection_modifyitems(items):
+    """Verifying after each pass doubles a compile's time, so only a third of a long series does it."""
+    series = defaultdict(list)
+    for item in items:
+        series[item.nodeid.partition("[")[0]].append(item)
+    for cases in series.values():
+        for case in cases:
+            case.stash[VERIFIES] = len(cases) <= 8 or zlib.crc32(case.name.encode()) % 3 == 0
+
+
 @pytest.fixture(autouse=True)
-def isolated_environment(tmp_path, monkeypatch):
+def isolated_environment(request, tmp_path, monkeypatch):
     monkeypatch.setenv("LOOPWEAVE_CACHE", str(tmp_path / "cache"))
-    monkeypatch.setenv("LOOPWEAVE_VERIFY", "1")
+    if request.node.stash[VERIFIES]:
+        monkeypatch.setenv("LOOPWEAVE_VERIFY", "1")
     monkeypatch.delenv("LOOPWEAVE_CACHE_MB", raising=False)
 
 

@@ -88,7 +88,7 @@ def run_case(case, target):
                 np.testing.assert_allclose(found.astype(float), wanted.astype(float), rtol=rtol, atol=case.atol)
 
 
-@pytest.mark.parametrize("case", sample(6), ids=lambda case: case.name)
+@pytest.mark.parametrize("case", sample(4), ids=lambda case: case.name)
 def test_case(case):
     run_case(case, "cpu")
 

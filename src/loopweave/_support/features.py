@@ -31,7 +31,6 @@ X86_FEATURES = {
     "bmi": CpuidBit(7, 0, _EBX, 3),
     "bmi2": CpuidBit(7, 0, _EBX, 8),
     "lzcnt": CpuidBit(_EXTENDED, 0, _ECX, 5),
-    "prfchw": CpuidBit(_EXTENDED, 0, _ECX, 8),
     "avxvnni": CpuidBit(7, 1, _EAX, 4, _YMM),
     "avx512f": CpuidBit(7, 0, _EBX, 16, _ZMM),
     "avx512dq": CpuidBit(7, 0, _EBX, 17, _ZMM),
@@ -40,7 +39,9 @@ X86_FEATURES = {
     "avx512vl": CpuidBit(7, 0, _EBX, 31, _ZMM),
     "avx512vnni": CpuidBit(7, 0, _ECX, 11, _ZMM),
     "avx512bf16": CpuidBit(7, 1, _EAX, 5, _ZMM),
+    "prfchw": CpuidBit(_EXTENDED, 0, _ECX, 8),
 }
+"""An error names the first that is missing, so the well-known ones come before the rest."""
 X86_OSXSAVE = CpuidBit(1, 0, _ECX, 27)
 X86_BASELINE = ("64bit", "cmov", "cx8", "fxsr", "mmx", "sse", "sse2", "evex512")
 """These need no check. The last is no feature of its own, but LLVM's leave to use all of AVX-512's width."""
