@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     import onnx
 
 _MIN_RUNS = 5
+_PROBE_CHAINS = 3
 _PROBE_TURNS = 1 << 20
 _PROBE_BYTES = 256 << 20
 
@@ -104,7 +105,7 @@ def time_kernels(
 @functools.cache
 def machine_limits(target: Target, threads: int, cache: bool = True) -> tuple[float, float]:
     """GFLOP/s of independent multiply-adds, and GB/s of reading memory. Each is the best of several attempts."""
-    lanes = target.lanes(4) * target.vector_registers // 2
+    lanes = target.lanes(4) * target.vector_registers // 4
     text = Template(resources.files("loopweave._driver").joinpath("probe.mlir").read_text()).substitute(lanes=lanes)
     probe = load_model(
         Source("probe.mlir", memoryview(text.encode())), Options("cpu", target, find_gpu(DEFAULT_GPU)), threads, cache
@@ -116,7 +117,7 @@ def machine_limits(target: Target, threads: int, cache: bool = True) -> tuple[fl
         return time.perf_counter_ns() - start
 
     small, large = (np.ones((threads, rows, lanes), np.float32) for rows in (1, _PROBE_BYTES // (4 * lanes * threads)))
-    operations = 2 * small.size * _PROBE_TURNS / min(nanoseconds(small, _PROBE_TURNS) for _ in range(25))
+    operations = 2 * _PROBE_CHAINS * small.size * _PROBE_TURNS / min(nanoseconds(small, _PROBE_TURNS) for _ in range(25))
     return operations, large.nbytes / min(nanoseconds(large, 1) for _ in range(5))
 
 
