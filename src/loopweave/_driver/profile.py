@@ -117,7 +117,8 @@ def machine_limits(target: Target, threads: int, cache: bool = True) -> tuple[fl
         return time.perf_counter_ns() - start
 
     small, large = (np.ones((threads, rows, lanes), np.float32) for rows in (1, _PROBE_BYTES // (4 * lanes * threads)))
-    operations = 2 * _PROBE_CHAINS * small.size * _PROBE_TURNS / min(nanoseconds(small, _PROBE_TURNS) for _ in range(25))
+    quickest = min(nanoseconds(small, _PROBE_TURNS) for _ in range(25))
+    operations = 2 * _PROBE_CHAINS * small.size * _PROBE_TURNS / quickest
     return operations, large.nbytes / min(nanoseconds(large, 1) for _ in range(5))
 
 
