@@ -43,9 +43,10 @@ class RandomGraph:
         self.weights[name := f"k{len(self.weights)}"] = value
         return name
 
-    def add(self, op, shape, *operands):
+    def add(self, op, shape, *operands, has_second_result=False):
         if np.prod(shape) <= 100_000:
-            self.lines.append(f"t{len(self.lines)} = {op}({', '.join(operands)})")
+            second = f", unused{len(self.lines) + 1}" if has_second_result else ""
+            self.lines.append(f"t{len(self.lines)}{second} = {op}({', '.join(operands)})")
             self.shapes[f"t{len(self.lines) - 1}"] = shape
 
     @staticmethod
@@ -151,10 +152,8 @@ class RandomGraph:
     def rank(self, name, shape):
         if (axis := self.fixed_axis(shape)) is not None:
             shape[axis] = self.random.choice([size for size in FIXED if size <= shape[axis]])
-            self.add(
-                f"TopK<axis={axis}, largest={self.random.randrange(2)}>", shape, name, self.constant([shape[axis]])
-            )
-            self.lines[-1] = self.lines[-1].replace(" = TopK", f", unused{len(self.lines)} = TopK")
+            op = f"TopK<axis={axis}, largest={self.random.randrange(2)}>"
+            self.add(op, shape, name, self.constant([shape[axis]]), has_second_result=True)
 
     def scatter(self, name, shape):
         if self.is_fixed(shape[0]):
