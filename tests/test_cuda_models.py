@@ -8,6 +8,7 @@ import pytest
 from models import assert_close, check_on_gpu, compiled, emitted, in_both_orders, model_of, normal, reference
 from networks import IMAGE_SIZES, sentences, small_cnn, small_transformer
 
+from loopweave import LoopweaveError
 from loopweave._lowering import gpu_tiling, schedules
 
 PRECISIONS = pytest.mark.parametrize(("precision", "tolerance"), [("fp32", 2e-5), ("tf32", 4e-3)])
@@ -144,3 +145,32 @@ def test_a_missing_barrier_is_caught(stand_in, model, barriers):
         stand_in.edit = lambda text, n=number, c=counter: re.sub(calls, lambda call: call[0] * (next(c) != n), text)
         with pytest.raises(AssertionError):
             check_on_gpu(stand_in, model)
+
+
+STEP = "s = Tanh(h) r = Slice(s, zero, end, zero) m = Reshape(r, square) p = MatMul(m, w) t = ReduceMean(p)"
+SLICE_WEIGHTS = {"zero": [0], "end": [256], "square": [16, 16], "w": normal(16, 8) / 9, "three": np.int64(3)}
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        f"""y, z = Loop(three, , x) <body = b (int64 i, bool c, float[257] h) => (c2, next, s) {{
+            c2 = Identity(c) {STEP} u = Reshape(t, flat) next = Add(h, u) }}>""",
+        f"""xs = Expand(x, thrice) y, z = Scan(x, xs) <num_scan_inputs = 1, body = b (h, row) => (next, s) {{
+            {STEP} u = Reshape(t, flat) next = Add(row, u) }}>""",
+        f"""y, z = Loop(three, , x) <body = b (int64 i, bool c, float[257] g) => (c2, last, first) {{
+            c2 = Identity(c) first = Cos(g)
+            last = Loop(three, , first) <body = inner (int64 j, bool d, float[257] s) => (d2, next) {{
+                d2 = Identity(d) {STEP.removeprefix("s = Tanh(h)")} u = Reshape(t, flat) next = Add(s, u) }}> }}>""",
+    ],
+    ids=["loop", "scan", "carried into an inner loop"],
+)
+def test_a_product_may_read_what_a_loop_stacks(cuda, body):
+    """Each iteration's slice of the stack starts 1,028 bytes after the last."""
+    check_on_gpu(cuda, model_of("float[257] x", "y z", body, flat=[1], thrice=[3, 1], **SLICE_WEIGHTS), tolerance=1e-4)
+
+
+def test_a_misaligned_access_is_caught(stand_in):
+    stand_in.edit = lambda text: text.replace("align 4\n", "align 8\n")
+    with pytest.raises(LoopweaveError, match="misaligned address"):
+        compiled(model_of("float[9] x", "y", "y = Neg(x)"), target="cuda").run([normal(9)])

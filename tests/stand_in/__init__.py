@@ -13,6 +13,7 @@ import llvmlite.binding as llvm
 
 from loopweave._codegen import machine_code
 from loopweave._support.target import Gpu, host
+from stand_in.alignment import with_alignment_checks
 from stand_in.intrinsics import for_host
 
 HERE = Path(__file__).parent
@@ -45,6 +46,7 @@ class StandIn:
         subprocess.run(["cc", *flags, "-Wl,-soname,libcuda.so.1", f"-I{include}", *sources, "-o", path], check=True)
         self.settings = Settings.in_dll(ctypes.CDLL(str(path), ctypes.RTLD_GLOBAL), "stand_in")
         self.callbacks = self.settings.load, self.settings.find = LOAD(self.load), FIND(self.find)
+        self.folder = folder
         self.sources, self.modules = {}, [None]
         self.edit = str
         """Changes NVVM IR on its way in, for tests that plant a fault."""
@@ -69,7 +71,7 @@ class StandIn:
 
     def load(self, ptx):
         source = for_host(self.edit(self.sources[ptx]))
-        image = machine_code.generate(f'target triple = "{host().triple}"\n{source}', host())
+        image = machine_code.generate(with_alignment_checks(f'target triple = "{host().triple}"\n{source}'), host())
         builder = llvm.JITLibraryBuilder().add_current_process().add_object_img(image)
         for line in source.splitlines():
             if line.startswith("@describe."):

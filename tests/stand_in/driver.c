@@ -1,7 +1,8 @@
 // A stand-in for NVIDIA's driver library, for tests. cuda.h gives each function its signature and versioned name.
 //
 // It holds callers to the driver's rules. A stream's work waits until something synchronises. Device memory starts
-// poisoned, ends at a guard page, and cannot be touched by the host. A fault spoils the context.
+// poisoned, ends at a guard page, and cannot be touched by the host. A fault or a misaligned access spoils
+// the context.
 
 #include <cuda.h>
 #include <pthread.h>
@@ -28,6 +29,12 @@ struct {
   long calls_until_failure;
   long handles, launches, graph_launches, uploaded_bytes, misuses, fault;
 } stand_in;
+
+// A process that the tests start finds this library through its search path, and has only its environment to go by.
+__attribute__((constructor)) static void configure(void) {
+  const char *capability = getenv("STAND_IN_CAPABILITY");
+  if (capability) stand_in.capability = atol(capability), stand_in.devices = stand_in.capability > 0;
+}
 
 typedef struct Work {
   struct Work *next;
@@ -66,6 +73,7 @@ static CUresult misuse(CUresult result) { return stand_in.misuses++, result; }
 #define CLOSED return stand_in.handles--, CUDA_SUCCESS
 
 CUresult cuGetErrorString(CUresult error, const char **text) {
+  if (error == CUDA_ERROR_MISALIGNED_ADDRESS) GIVE(text, "misaligned address");
   GIVE(text, error == CUDA_ERROR_ILLEGAL_ADDRESS ? "an illegal memory access was encountered" : "a failure");
 }
 
@@ -78,7 +86,11 @@ CUresult cuInit(unsigned flags) {
 }
 
 CUresult cuDeviceGetCount(int *count) { INITIALISED; MAY_FAIL; GIVE(count, stand_in.devices); }
-CUresult cuDeviceGet(CUdevice *device, int ordinal) { INITIALISED; MAY_FAIL; GIVE(device, 7 + ordinal); }
+CUresult cuDeviceGet(CUdevice *device, int ordinal) {
+  INITIALISED; MAY_FAIL;
+  if (ordinal >= stand_in.devices) return CUDA_ERROR_INVALID_DEVICE;
+  GIVE(device, 7 + ordinal);
+}
 
 CUresult cuDeviceGetAttribute(int *value, CUdevice_attribute attribute, CUdevice device) {
   INITIALISED; MAY_FAIL;
@@ -197,6 +209,10 @@ static void enqueue(CUstream stream, Work work) {
   *link = copy_of(&work, sizeof work);
 }
 
+static const CUresult ERROR_OF[] = {
+    [FINISHED] = CUDA_SUCCESS, [DEADLOCKED] = CUDA_ERROR_LAUNCH_TIMEOUT,
+    [FAULTED] = CUDA_ERROR_ILLEGAL_ADDRESS, [MISALIGNED] = CUDA_ERROR_MISALIGNED_ADDRESS};
+
 static CUresult drain(CUstream stream) {
   if (stream->queued) set_access(PROT_READ | PROT_WRITE);
   for (Work *work; (work = stream->queued); stream->queued = work->next, free(work)) {
@@ -205,8 +221,7 @@ static CUresult drain(CUstream stream) {
       free(work->from);
     } else if (!stand_in.fault) {
       work->grid.reversed = stand_in.reversed;
-      Outcome outcome = run_grid(&work->grid);
-      stand_in.fault = outcome == FAULTED ? CUDA_ERROR_ILLEGAL_ADDRESS : outcome == DEADLOCKED ? CUDA_ERROR_LAUNCH_TIMEOUT : 0;
+      stand_in.fault = ERROR_OF[run_grid(&work->grid)];
     }
   }
   set_access(PROT_NONE);

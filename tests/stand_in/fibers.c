@@ -112,7 +112,11 @@ static int run_block(void) {
   return 1;
 }
 
-static void fault(int signal) { siglongjmp(on_fault, signal); }
+static void fault(int signal) { siglongjmp(on_fault, FAULTED); }
+
+void sim_check_alignment(uintptr_t address, uintptr_t alignment) {
+  if (address & (alignment - 1)) siglongjmp(on_fault, MISALIGNED);
+}
 
 static Outcome run_blocks(void) {
   uint64_t blocks = (uint64_t)grid->size[0] * grid->size[1] * grid->size[2];
@@ -128,7 +132,12 @@ Outcome run_grid(const Grid *launched) {
   struct sigaction handler = {.sa_handler = fault}, previous;
   sigaction(SIGSEGV, &handler, &previous);
   grid = launched;
-  Outcome outcome = sigsetjmp(on_fault, 1) ? FAULTED : run_blocks();
+  Outcome outcome;
+  switch (sigsetjmp(on_fault, 1)) {
+    case 0: outcome = run_blocks(); break;
+    case MISALIGNED: outcome = MISALIGNED; break;
+    default: outcome = FAULTED;
+  }
   sigaction(SIGSEGV, &previous, 0);
   return outcome;
 }

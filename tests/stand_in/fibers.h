@@ -6,6 +6,6 @@ typedef struct {
   int reversed;
 } Grid;
 
-typedef enum { FINISHED, DEADLOCKED, FAULTED } Outcome;
+typedef enum { FINISHED, DEADLOCKED, FAULTED, MISALIGNED } Outcome;
 
 Outcome run_grid(const Grid *grid);

@@ -154,7 +154,9 @@ def loop(
                 shape.append(size)
             require_storable((symbol(index) + 1 if ends_early else limit, *tensor.shape), "a stacked output")
         shapes.append(tuple(shape))
-    results = [*given.carried, *given.stacked]
+    with building(scope):
+        # Kernels rely on aligned operands, and a slice of the stack starts anywhere, so it is only ever written.
+        results = [*given.carried, *map(copy, given.stacked)]
     tests = [given.goes_on] if given.goes_on is not None and ends_early else []
     body = _closed(scope, results + tests, [following for _, following in sizes.values()])
     first = in_memory(constant(True) if starts is None else starts)
