@@ -1,5 +1,9 @@
 """A script written for ONNX Runtime, with only its import changed."""
 
+import os
+import subprocess
+import sys
+
 import numpy as np
 import onnx
 import onnxruntime
@@ -61,7 +65,7 @@ def test_metadata_unnamed_sizes_and_defaults(tmp_path):
 
 
 def test_a_provider_that_is_missing_draws_a_warning(monkeypatch):
-    monkeypatch.setattr("loopweave._driver.session.has_gpu", lambda: False)
+    monkeypatch.setattr("loopweave._driver.session.can_use_gpu", lambda: False)
     data = model_of("float[2] x", "y", "y = Neg(x)").SerializeToString()
     with pytest.warns(UserWarning, match="'CUDAExecutionProvider' is not available"):
         session = loopweave.InferenceSession(data, providers=[("CUDAExecutionProvider", {}), "CPUExecutionProvider"])
@@ -72,6 +76,34 @@ def test_a_provider_that_is_missing_draws_a_warning(monkeypatch):
 
 def test_the_cuda_provider(stand_in):
     data = model_of("float[2] x", "y", "y = Neg(x)").SerializeToString()
-    session = loopweave.InferenceSession(data, providers=loopweave.get_available_providers())
-    assert session.get_providers()[0] == "CUDAExecutionProvider"
+    session = loopweave.InferenceSession(data, providers=["CUDAExecutionProvider"])
+    assert session.get_providers()[0] == loopweave.get_available_providers()[0] == "CUDAExecutionProvider"
     assert session.run(None, {"x": [1, 2]})[0].tolist() == [-1, -2] and stand_in.settings.launches == 1
+
+
+@pytest.mark.parametrize(("setting", "value"), [("capability", 75), ("devices", 0)])
+def test_an_unfit_gpu_leaves_the_session_to_the_next_provider(stand_in, setting, value):
+    setattr(stand_in.settings, setting, value)
+    data = model_of("float[2] x", "y", "y = Neg(x)").SerializeToString()
+    with pytest.warns(UserWarning, match="'CUDAExecutionProvider' is not available"):
+        session = loopweave.InferenceSession(data, providers=["CUDAExecutionProvider", "CPUExecutionProvider"])
+    assert session.get_providers() == loopweave.get_available_providers() == ["CPUExecutionProvider"]
+
+
+LIST_AND_FORK = """
+import ctypes, os, loopweave
+print(loopweave.get_available_providers()[0], loopweave.get_device(), flush=True)
+if os.fork() == 0:
+    print(ctypes.CDLL("libcuda.so.1").cuInit(0))
+else:
+    os.wait()
+"""
+
+
+@pytest.mark.parametrize(("capability", "first"), [(90, "CUDAExecutionProvider GPU"), (75, "CPUExecutionProvider CPU")])
+def test_listing_providers_leaves_cuda_to_a_fork(cuda, capability, first):
+    if cuda is None and capability < 80:
+        pytest.skip("this machine lacks an old GPU")
+    pretence = {} if cuda is None else {"LD_LIBRARY_PATH": str(cuda.folder), "STAND_IN_CAPABILITY": str(capability)}
+    printed = subprocess.check_output([sys.executable, "-c", LIST_AND_FORK], env=os.environ | pretence, text=True)
+    assert printed.splitlines() == [first, "0"]

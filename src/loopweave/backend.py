@@ -11,8 +11,8 @@ from onnx.backend import base
 
 from loopweave._driver import api
 from loopweave._frontend.reader import value_info
+from loopweave._runtime.gpus import has_gpu
 from loopweave._runtime.model import Model
-from loopweave._runtime.native import has_gpu
 from loopweave._support.errors import LoopweaveError
 
 __all__ = ["Backend", "BackendRep", "is_compatible", "prepare", "run_model", "run_node", "supports_device"]

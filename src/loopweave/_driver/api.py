@@ -17,8 +17,8 @@ from loopweave._driver.progress import showing_progress
 from loopweave._runtime.artifact import Artifact
 from loopweave._runtime.code import link_objects
 from loopweave._runtime.executable import Executable
+from loopweave._runtime.gpus import require_cuda_driver
 from loopweave._runtime.model import Model, Unfinished, Variant
-from loopweave._runtime.native import require_cuda_driver
 from loopweave._support.cores import available_cores, thread_count
 from loopweave._support.errors import BackendError, LoopweaveError
 from loopweave._support.signature import Facts, NeedsFacts

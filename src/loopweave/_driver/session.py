@@ -13,8 +13,8 @@ from typing import Any
 from numpy.typing import ArrayLike, NDArray
 
 from loopweave._driver import api
+from loopweave._runtime.gpus import can_use_gpu, has_gpu
 from loopweave._runtime.model import TensorInfo
-from loopweave._runtime.native import has_gpu
 from loopweave._support.errors import InputError, LoopweaveError
 
 _CPU, _CUDA = "CPUExecutionProvider", "CUDAExecutionProvider"
@@ -96,7 +96,7 @@ def _choose(providers: Sequence[Provider] | None) -> str:
     """The first that can be used. As in ONNX Runtime, the others draw a warning, and the CPU is the last resort."""
     for provider in [providers] if isinstance(providers, str) else providers or ():
         name, settings = (provider, {}) if isinstance(provider, str) else provider
-        if name == _CPU or (name == _CUDA and has_gpu()):
+        if name == _CPU or (name == _CUDA and can_use_gpu()):
             if name == _CUDA and str(settings.get("device_id", 0)) != "0":
                 raise LoopweaveError("only the first GPU can be used", hint="choose it with CUDA_VISIBLE_DEVICES")
             return name

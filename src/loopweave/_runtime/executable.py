@@ -13,7 +13,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from loopweave._runtime.code import Code
-from loopweave._runtime.native import CUDA_PREFIX, NO_MEMORY
+from loopweave._runtime.gpus import CUDA_PREFIX
+from loopweave._runtime.native import NO_MEMORY
 from loopweave._runtime.pages import release_llvm_pages
 from loopweave._support.errors import BackendError, InputError, LoopweaveError
 from loopweave._support.signature import Signature

@@ -8,7 +8,8 @@ from enum import IntEnum, auto
 from loopweave._codegen.frame import WORKER
 from loopweave._codegen.llvm_text import Unit
 from loopweave._codegen.word_routine import Word, WordRoutine
-from loopweave._runtime.native import CUDA_PREFIX, NO_MEMORY
+from loopweave._runtime.gpus import CUDA_PREFIX
+from loopweave._runtime.native import NO_MEMORY
 
 MAX_ARGUMENTS = 11
 MESSAGE_BYTES = 1024

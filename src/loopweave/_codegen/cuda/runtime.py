@@ -14,7 +14,8 @@ from loopweave._codegen.cuda.routines import MAX_ARGUMENTS, MESSAGE_BYTES, Fact,
 from loopweave._codegen.frame import WORKER
 from loopweave._codegen.llvm_text import Unit
 from loopweave._codegen.word_routine import Word
-from loopweave._runtime.native import CUDA_LIBRARY, CUDA_PREFIX, NO_DRIVER
+from loopweave._runtime.gpu_probe import CUDA_LIBRARY
+from loopweave._runtime.gpus import CUDA_PREFIX, NO_DRIVER
 from loopweave._support.target import Gpu
 
 _GRAPH_COUNT = 16

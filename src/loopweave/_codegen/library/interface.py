@@ -22,7 +22,8 @@ from loopweave._codegen.llvm_text import Unit
 from loopweave._codegen.word_routine import Word, WordRoutine
 from loopweave._runtime.code import CHECK_PROCESSOR
 from loopweave._runtime.container import FORMAT_VERSION
-from loopweave._runtime.native import CUDA_PREFIX, NO_MEMORY
+from loopweave._runtime.gpus import CUDA_PREFIX
+from loopweave._runtime.native import NO_MEMORY
 from loopweave._support.cores import MAX_THREADS
 from loopweave._support.signature import BROKEN_ASSUMPTION, Signature, format_shape
 from loopweave._support.symbolic import MAX_DIMENSION, Dim, substitute, symbol
