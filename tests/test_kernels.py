@@ -47,6 +47,15 @@ def test_the_example_is_threaded_and_vectorised(cli):
     assert "call void @lw_parallel" in text and "@llvm.fma.v8f32" in text
 
 
+@pytest.mark.parametrize("target", ["cpu", "cuda"])
+def test_the_example_keeps_its_schedule(cli, target):
+    def steps(*options):
+        text = cli("compile", ROOT / "examples/matmul.mlir", "--emit", "affine", "--target", target, *options)[1]
+        return re.findall(r"affine.for .*?(?:step (\d+) )?\{$", text, re.M)
+
+    assert steps()[-6:] == steps("--no-fuse")[-6:] == ["16", "128", "32", "", "", ""]
+
+
 def test_the_example_runs_on_made_up_inputs(cli):
     status, text, _ = cli("run", ROOT / "examples/matmul.mlir")
     assert status == 0 and text.startswith("'output0': float32[128, 128]")
@@ -150,3 +159,8 @@ def test_integer_division(kernel, op, oracle):
 def test_refusals(kernel, body, extra, message):
     with pytest.raises(LoopweaveError, match=message):
         kernel(f"%a: {VECTOR}", VECTOR, f"{body} return %a : {VECTOR}", extra)
+
+
+def test_an_attribute_without_effect_draws_a_warning(kernel):
+    with pytest.warns(UserWarning, match=r"k.mlir:3:\d+: the attribute 'vectorize' has no effect"):
+        kernel(f"%x: {VECTOR}", VECTOR, f"affine.for %i = 0 to %n {{ }} {{vectorize}} return %x : {VECTOR}")

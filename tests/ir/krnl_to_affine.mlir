@@ -6,7 +6,7 @@ func.func @ragged_tiles_in_the_permuted_order(%m: memref<?x6xf32>, %n: index, %x
   // CHECK-NEXT:      affine.for %[[J:.+]] = 0 to 6 {
   // CHECK-NEXT:        affine.for %[[I:.+]] = affine_map<(d0) -> (d0)>(%[[T]]) to min affine_map<(d0)[s0] -> (d0 + 4, s0)>(%[[T]])[%n] {
   // CHECK-NEXT:          affine.store %x, %m[%[[I]], %[[J]]]
-  // CHECK:         } {krnl.parallel}
+  // CHECK:         } {krnl.parallel, krnl.scheduled}
   %a, %b = krnl.define_loops 2
   %t, %p, %c = krnl.optimize_loops {
     %tiles, %points = krnl.block %a 4 : (!krnl.loop) -> (!krnl.loop, !krnl.loop)

@@ -68,7 +68,7 @@ class Slice:
 def _band_of(loop: ForOp) -> list[ForOp]:
     """The loops from `loop` inward that hold nothing with an effect but the next."""
     band: list[ForOp] = []
-    while not loop.results and BARRIER not in loop.attributes:
+    while not loop.results and loop.attributes.keys().isdisjoint((BARRIER, krnl.SCHEDULED)):
         band.append(loop)
         others = [op for op in loop.body.block.ops if not is_pure(op)][:-1]
         if len(others) != 1 or not isinstance(others[0], ForOp):
@@ -108,6 +108,9 @@ class Slicer:
         """The legal slices inside the outer `depth` loops of the chain."""
         chain, band = self.chain[:depth], self.band
         places = self.space.iterations(chain)
+        if krnl.SCHEDULED in self.source.attributes:
+            self.obstacle = "it would undo a schedule"
+            return
         if not band or places is None:
             self.obstacle = "their bounds are not affine, or the loop to move carries values"
             return

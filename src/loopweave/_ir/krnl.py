@@ -46,9 +46,11 @@ from loopweave._ir.affine_ops import (
     print_map_operands,
 )
 
-# What a schedule leaves on an `affine.for`.
 FINAL = "krnl.final"
 """Marks a function that only calls kernels, which passes leave alone."""
+# What a schedule leaves on an `affine.for`.
+SCHEDULED = "krnl.scheduled"
+"""It was tiled or given its depth. Fusion may bring other work into it, but does not take it apart."""
 PARALLEL = "krnl.parallel"
 UNROLL = "krnl.unroll"
 MAX_LOOPS = 64

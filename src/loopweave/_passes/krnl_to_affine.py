@@ -155,6 +155,8 @@ class _Converter(Copier):
             raise error_at(op, f"loops may nest at most {MAX_DEPTH} deep")
         span, threaded_by = self._range(op, loop), self._scheduled_by(loop, krnl.ParallelOp)
         marks = {krnl.PARALLEL: UnitAttr()} if threaded_by else {}
+        if isinstance(loop.owner, krnl.BlockOp) or _user(loop, krnl.PermuteOp):
+            marks[krnl.SCHEDULED] = UnitAttr()
         if unroll := self._scheduled_by(loop, krnl.UnrollOp):
             if trip_count(span.lowers, span.uppers, span.step) is None:
                 remark(unroll, "not unrolled: the number of iterations is not a constant")
