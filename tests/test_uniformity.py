@@ -236,7 +236,7 @@ def test_divergent_barriers_and_shuffles(tmp_path, cuda, target, op, decider, sc
     assert re.search(rf"'scf.if'.*'arith.cmpi'.*thread_id {decider[-1]}\.$", " ".join(notes))
 
 
-@pytest.mark.parametrize(("limit", "attribute", "ones"), [(5, "unmasked", 32), (5, "other", 5), (0, "unmasked", 0)])
+@pytest.mark.parametrize(("limit", "attribute", "ones"), [(5, "unmasked", 32), (5, "no_inline", 5), (0, "unmasked", 0)])
 def test_the_corpus_kernel(tmp_path, corpus, limit, attribute, ones):
     text = (corpus / "kernels/unmasked.mlir").read_text().replace("{unmasked}", f"{{{attribute}}}")
     assert compile_text(tmp_path, text, "simt").run([[limit]])[0].tolist() == [1] * ones + [0] * (32 - ones)
@@ -255,6 +255,32 @@ def test_whole_subgroups_run_but_not_lanes_beyond_the_block(tmp_path):
     x[[3, 69]] = -1
     expected = [32] * 3 + [33] + [32] * 28 + [0] * 32 + [6] * 5 + [7]
     assert compile_text(tmp_path, kernel(body, MARK, (70,)), "simt").run([x])[0].tolist() == expected
+
+
+FLAGGED = f"""func.func private @flagged(%m: {INTS}, %i: index) attributes {{unmasked}} {{
+    %x = memref.load %m[%i] : {INTS}  %one = arith.constant 1 : i32  %p = arith.cmpi eq, %x, %one : i32
+    scf.if %p {{ %old = memref.atomic_rmw maxs %one, %m[%i] : (i32, {INTS}) -> i32 }}  return }}"""
+
+
+def with_a_copy(body):
+    """The host allocates `%m`."""
+    copy = f"%m = memref.alloc(%n) : {INTS}  memref.copy %a, %m : {INTS} to {INTS}"
+    return program(f"%a: {INTS}", f"{copy} {body} memref.copy %m, %a : {INTS} to {INTS}", FLAGGED)
+
+
+@pytest.mark.parametrize("target", ["cuda", "simt"])
+def test_what_the_host_allocated_is_not_private(tmp_path, cuda, target):
+    call = f"func.call @flagged(%m, INDEX) : ({INTS}, index) -> ()"
+    model = compile_text(tmp_path, with_a_copy(launch(call.replace("INDEX", "%bx"), blocks=(3,))), target)
+    assert model.run([[0, 1, 2]])[0].tolist() == [0, 1, 2]
+    with pytest.raises(LoopweaveError, match=r"non-uniform control flow.*thread_id x"):
+        compile_text(tmp_path, with_a_copy(launch(call.replace("INDEX", "%tx"))), target)
+
+
+def test_a_loop_that_becomes_threads_makes_its_index_vary(tmp_path):
+    loop = f"affine.for %i = 0 to %n {{ func.call @flagged(%a, %i) : ({INTS}, index) -> () }} {{krnl.parallel}}"
+    with pytest.raises(LoopweaveError, match=r"non-uniform control flow.*thread_id x"):
+        compile_text(tmp_path, program(f"%a: {INTS}", loop, FLAGGED), "simt")
 
 
 def test_cuda_takes_an_unmasked_call_only_where_flow_is_uniform(tmp_path, cuda):

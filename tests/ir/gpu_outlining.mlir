@@ -141,6 +141,23 @@ func.func @branches(%n: index, %p: i1, %m: memref<?xindex>) {
 
 // -----
 
+// CHECK: gpu.func @body_before_bounds_kernel(%x : f32, %a : memref<?xf32>, %n : index, %c1 : index, %p : i1)
+func.func @body_before_bounds(%a: memref<?xf32>, %x: f32, %n: index, %p: i1) {
+  %c1 = arith.constant 1 : index
+  gpu.launch blocks(%bx, %by, %bz) in (%gx = %c1, %gy = %c1, %gz = %c1)
+             threads(%tx, %ty, %tz) in (%sx = %c1, %sy = %c1, %sz = %c1) {
+    scf.if %p {
+      scf.for %i = %tx to %n step %c1 {
+        memref.store %x, %a[%i] : memref<?xf32>
+      }
+    }
+    gpu.terminator
+  }
+  return
+}
+
+// -----
+
 // CHECK:     builtin.module {
 // CHECK-NOT: gpu.
 func.func @no_launch() {

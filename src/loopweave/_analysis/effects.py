@@ -109,6 +109,12 @@ def reachable_functions(root: Operation) -> list[func.FuncOp]:
     return list(found)
 
 
+def launches_kernels(root: Operation) -> bool:
+    """Itself, or through what it calls."""
+    reached = (op for start in (root, *reachable_functions(root)) for op in start.walk())
+    return any(isinstance(op, gpu.LaunchOp | gpu.LaunchFuncOp) for op in reached)
+
+
 def _is_fence(op: Operation) -> bool:
     if isinstance(op, func.CallOp):
         inside = (inner for callee in reachable_functions(op) for inner in callee.walk())
@@ -176,10 +182,10 @@ def final_users(memref: SSAValue) -> Iterator[Operation]:
 
 
 def captured_values(root: Operation) -> list[SSAValue]:
-    """What the ops inside `root` use from outside it, in order of first use."""
+    """What the ops inside `root` use from outside it, in order of first use. As in MLIR, an op follows its body."""
     defined: set[SSAValue] = {arg for block in blocks_in(root) for arg in block.args}
     used: dict[SSAValue, None] = {}
-    for op in (op for region in root.regions for op in region.walk()):
+    for op in (op for region in root.regions for op in region.walk(region_first=True)):
         used.update(dict.fromkeys(op.operands))
         defined.update(op.results, (arg for block in blocks_in(op) for arg in block.args))
     return [value for value in used if value not in defined]

@@ -9,7 +9,7 @@ from xdsl.dialects import func
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Operation
 
-from loopweave._analysis.effects import reachable_functions
+from loopweave._analysis.effects import launches_kernels, reachable_functions
 from loopweave._analysis.uniformity import UNIFORM, Fact, Level, Run, Uniformity, chain, without_mask
 from loopweave._ir import gpu, simt
 from loopweave._ir.diagnostics import IRError, error_at
@@ -50,12 +50,15 @@ def kernels_of(module: ModuleOp, analysis: Uniformity) -> list[Run]:
 
 
 def roots_of(module: ModuleOp, analysis: Uniformity) -> list[Run]:
-    """The kernels, and each function that is neither a host's nor called by another root, as if it were one."""
+    """The kernels, and each function that neither the host nor another root runs, as if it were one."""
     roots = kernels_of(module, analysis)
-    covered = {function.sym_name for run in roots for function in reachable_functions(run.root)}
+    hosts = [function for function in functions_in(module) if launches_kernels(function)]
+    covered = {function.sym_name for function in hosts}
+    covered.update(
+        callee.sym_name for root in (*hosts, *(run.root for run in roots)) for callee in reachable_functions(root)
+    )
     for function in sorted(functions_in(module), key=lambda function: -len(reachable_functions(function))):
-        is_host = any(isinstance(op, gpu.LaunchOp | gpu.LaunchFuncOp) for op in function.walk())
-        if not is_host and not gpu.is_kernel(function) and function.sym_name not in covered:
+        if not gpu.is_kernel(function) and function.sym_name not in covered:
             roots.append(analysis.of_root(function))
             covered.update(callee.sym_name for callee in reachable_functions(function))
     return roots

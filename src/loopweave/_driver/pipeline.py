@@ -71,19 +71,16 @@ def _stages(source: Source, options: Options) -> dict[str, list[Pass]]:
     """The passes that lead to each stage that is MLIR text."""
     to_affine: list[Pass] = [partial(convert_krnl_to_affine, checked=source.is_mlir)]
     if source.is_mlir:
-        to_affine = [
-            resolve_sizes,
-            *to_affine,
-            ModulePass(transform_unmasked),
-            lift_branches,
-            check_unrolling,
-            check_bounds,
-        ]
+        to_affine = [resolve_sizes, *to_affine, lift_branches, check_unrolling, check_bounds]
     stages = {"krnl": [], "affine": [*to_affine, remove_dead_code, *[fuse_loops, remove_dead_code] * options.fuse]}
     if options.target == "cpu":
         return stages | {"vector": [expand_math, partial(vectorize, target=options.cpu)]}
     is_simt = options.target == "simt"
-    checks = [ModulePass(partial(check_convergence, can_unmask=is_simt)), ModulePass(inline_unmasked)]
+    # Which code is the host's, and which loops are threads, is known only once loops are mapped.
+    checks = [
+        ModulePass(step)
+        for step in (transform_unmasked, partial(check_convergence, can_unmask=is_simt), inline_unmasked)
+    ]
     stages["gpu"] = [ModulePass(map_loops_to_gpu), *checks, *OUTLINING, expand_math, remove_dead_code]
     if is_simt:
         return stages | {"vector": [ModulePass(convert_gpu_to_simt)]}

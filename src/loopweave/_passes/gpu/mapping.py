@@ -19,6 +19,7 @@ from loopweave._analysis.effects import (
     effects_of,
     is_inside,
     is_pure,
+    launches_kernels,
     reachable_functions,
     untraced_memref,
 )
@@ -58,15 +59,15 @@ def map_loops_to_gpu(module: ModuleOp) -> None:
             on_device.update(f for launch in all_of(gpu.LaunchOp, function) for f in reachable_functions(launch))
 
 
-def _launches(root: Operation) -> bool:
-    reached = (op for start in (root, *reachable_functions(root)) for op in start.walk())
-    return any(isinstance(op, gpu.LaunchOp | gpu.LaunchFuncOp) for op in reached)
-
-
 def _wrap_if_serial(b: Builder, function: Function) -> None:
     """A function that only computes, and has no parallel nest to show for it, becomes a nest of one point."""
     *ops, terminator = ops_in(function)
-    if len(function.body.blocks) > 1 or terminator.operands or all_of(func.CallOp, function) or _launches(function):
+    if (
+        len(function.body.blocks) > 1
+        or terminator.operands
+        or all_of(func.CallOp, function)
+        or launches_kernels(function)
+    ):
         return
     serial = (op for op in ops if not (isinstance(op, ForOp) and is_parallel(op)))
     if any(map(is_marked_parallel, all_of(ForOp, function))) or not any(effects_of(op).accesses for op in serial):
@@ -81,7 +82,7 @@ def _wrap_if_serial(b: Builder, function: Function) -> None:
 
 def _map_nests(b: Builder, parent: Operation) -> None:
     for op in ops_in(parent):
-        if isinstance(op, ForOp) and is_parallel(op) and not _launches(op):
+        if isinstance(op, ForOp) and is_parallel(op) and not launches_kernels(op):
             if all(_has_home(inner, op) for inner in op.walk() if inner.name in ALLOCATIONS):
                 _Mapper(b, box_of(op, is_parallel)).launch()
                 continue
