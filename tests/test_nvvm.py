@@ -181,3 +181,56 @@ def test_any_name_is_kept_apart(translate, assemble):
 def test_an_op_that_cannot_be_translated(translate, op, to):
     status, source, errors = translate(f"llvm.func @k(%i: i32, %x: f32) {{\n{op}\nllvm.return }}", to)
     assert (status, source) == (1, "") and re.match(r".*in.mlir:2:\d+: error", errors)
+
+
+BOUNDS = "nvvm.maxnreg = 40 : i32, nvvm.minctasm = 3 : i32, nvvm.reqntid = array<i32: 32, 2>"
+
+
+@pytest.mark.parametrize(
+    "kernel",
+    [
+        f"llvm.func @k() attributes {{nvvm.kernel, {BOUNDS}}} {{ llvm.return }}",
+        f"func.func @k() attributes {{gpu.kernel, {BOUNDS}}} {{ return }}",
+        f"""gpu.module @m {{ gpu.func @k() kernel attributes {{{BOUNDS}, known_block_size = array<i32: 32, 2, 1>}} {{
+            gpu.return }} }}""",
+    ],
+    ids=["llvm", "func", "gpu"],
+)
+def test_launch_bounds_reach_the_ptx(translate, assemble, kernel):
+    status, ptx, errors = translate(kernel, "ptx")
+    assert (status, errors, assemble(ptx)) == (0, "", ["k"])
+    assert {".maxnreg 40", ".minnctapersm 3", ".reqntid 32, 2"} <= set(ptx.splitlines())
+
+
+def test_attributes_of_arguments_are_those_of_mlir(translate, mlir_opt):
+    text = """llvm.func @k(%a: !llvm.ptr {llvm.byval = !llvm.array<4 x i32>, llvm.align = 4, nvvm.grid_constant},
+        %b: !llvm.ptr {llvm.noalias, llvm.dereferenceable = 8}, %c: i8 {llvm.signext}) attributes {nvvm.kernel} {
+        llvm.return }"""
+
+    def marks(source):
+        return re.sub(r"%\w+", "", re.search(r"define .*\)", str(llvm.parse_assembly(source)))[0])
+
+    assert marks(translate(text)[1]) == marks(tool("mlir-translate-22", text, "--mlir-to-llvmir"))
+
+
+def test_the_generic_form_of_a_kernels_convention(translate, mlir_opt):
+    text = tool(mlir_opt, "llvm.func ptx_kernelcc @k() { llvm.return }", "--mlir-print-op-generic")
+    assert "define ptx_kernel void @k" in translate(text)[1]
+
+
+@pytest.mark.parametrize(
+    ("text", "severity", "name"),
+    [
+        ("llvm.func @f() attributes {nvvm.maxnreg = 16 : i32} { llvm.return }", "warning", "nvvm.maxnreg"),
+        ('llvm.func @f() attributes {section = "s"} { llvm.return }', "warning", "section"),
+        ("llvm.func @f(%a: i32 {my.note}) { llvm.return }", "warning", "my.note"),
+        ("func.func @f(%n: index) { affine.for %i = 0 to %n { } {krnl.paralel} return }", "warning", "krnl.paralel"),
+        ("llvm.func @f() attributes {nvvm.kernel, nvvm.maxnreg = 0 : i32} { llvm.return }", "error", "nvvm.maxnreg"),
+        ("llvm.func @f() attributes {nvvm.kernel, nvvm.cluster_max_blocks = 2} { llvm.return }", "error", "cluster"),
+        ("llvm.func @f(%a: !llvm.ptr {llvm.sret = i32}) { llvm.return }", "error", "llvm.sret"),
+        ("func.func @f(%a: i8 {llvm.signext}) { return }", "error", "llvm.signext"),
+    ],
+)
+def test_no_attribute_is_ignored_in_silence(translate, text, severity, name):
+    status, _, errors = translate(text)
+    assert status == (severity == "error") and re.match(rf".*in.mlir:1:\d+: {severity}: .*{name}", errors)

@@ -11,6 +11,7 @@ from xdsl.dialects.llvm import LLVMArrayType
 from xdsl.ir import Attribute, Block, Operation, SSAValue
 from xdsl.traits import SymbolTable
 
+from loopweave._codegen.attributes import argument_marks
 from loopweave._codegen.llvm_text import FunctionText, Unit, literal, overload, quoted, type_name
 from loopweave._ir import llvm, llvm_ops, types
 from loopweave._ir.diagnostics import error_at
@@ -128,13 +129,15 @@ def emit_llvm_symbol(
         unit.definitions.append(
             f"@{name} = {linkage if contents else 'external '}{how} {type_name(kind)} {contents}{_aligned(op)}\n"
         )
-    elif not op.regions[0].blocks:
+        return unit
+    kinds = [type_name(kind) + argument_marks(op, number) for number, kind in enumerate(op.inputs)]
+    if not op.regions[0].blocks:
         result = type_name(op.outputs[0]) if op.outputs else "void"
-        unit.declarations[name] = f"declare {convention}{result} @{name}({', '.join(map(type_name, op.inputs))})"
+        unit.declarations[name] = f"declare {convention}{result} @{name}({', '.join(kinds)})"
     else:
         body = _Body(FunctionText(unit, [*map(type_name, op.outputs)]), spell, [translate_llvm_op, *more])
         body.emit(op.regions[0].blocks[0])
-        parameters = [(type_name(a.type), body.values[a]) for a in op.regions[0].blocks[0].args]
+        parameters = [*zip(kinds, (body.values[argument] for argument in op.regions[0].blocks[0].args))]
         body.text.define(f"@{name}", parameters, linkage + convention, marks)
     return unit
 

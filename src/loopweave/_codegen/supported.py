@@ -7,6 +7,7 @@ from xdsl.dialects.llvm import LLVMArrayType, LLVMPointerType, LLVMStructType
 from xdsl.ir import Attribute, Operation
 from xdsl.traits import SymbolTable
 
+from loopweave._codegen.attributes import check_attributes
 from loopweave._ir import gpu, krnl, llvm, types
 from loopweave._ir.diagnostics import error_at
 from loopweave._ir.memref_ops import GlobalOp
@@ -43,6 +44,7 @@ def _types_in(op: Operation) -> list[Attribute]:
 
 
 def check_supported(module: Module) -> None:
+    check_attributes(module)
     for op in module.ops:
         if not isinstance(op, Function | GlobalOp | krnl.EntryPointOp | llvm.FuncOp | llvm.GlobalOp | gpu.GpuModuleOp):
             raise error_at(op, f"only functions, globals and an entry point may stand in a module, not '{op.name}'")
@@ -66,6 +68,7 @@ def _check_op(op: Operation) -> None:
         for kind in (buffer.type for buffer in (*op.workgroup, *op.private)):
             if not types.is_dense(kind) or None in types.shape_of(kind):
                 raise error_at(op, f"workgroup and private memory need a static shape and no layout, unlike {kind}")
+    check_attributes(op)
     is_low = op.name.startswith(("llvm.", "nvvm."))
     for kind in _types_in(op):
         if not (_is_llvm_type if is_low else _is_supported)(kind):

@@ -12,6 +12,7 @@ from pathlib import Path
 from xdsl.dialects.builtin import ModuleOp
 
 from loopweave._codegen import machine_code
+from loopweave._codegen.attributes import check_attributes
 from loopweave._codegen.cuda.device import emit_device_code, link_device_text
 from loopweave._codegen.module import emit_plain
 from loopweave._codegen.supported import check_supported
@@ -19,7 +20,7 @@ from loopweave._driver import pipeline
 from loopweave._driver.expectations import mismatches
 from loopweave._driver.passes import PASSES, TEST_MODES, make_passes
 from loopweave._ir.diagnostics import Diagnostic, IRError, collecting_remarks, error_at
-from loopweave._ir.gpu import GpuModuleOp
+from loopweave._ir.gpu import GpuModuleOp, LaunchOp
 from loopweave._ir.nesting import all_of, device_modules
 from loopweave._ir.parser import parse_module
 from loopweave._ir.printer import format_op
@@ -121,6 +122,8 @@ def _to_llvm_ir(module: ModuleOp) -> str:
 
 
 def _to_device_code(module: ModuleOp, gpu: Gpu, as_ptx: bool) -> str:
+    for launch in all_of(LaunchOp, module):
+        check_attributes(launch)
     pipeline.run_passes(module, pipeline.OUTLINING)
     for home in device_modules(module):
         check_supported(home)

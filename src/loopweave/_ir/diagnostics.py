@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -89,6 +90,14 @@ _remarks: ContextVar[list[Diagnostic] | None] = ContextVar("remarks", default=No
 def remark(op: Operation, message: str) -> None:
     if (remarks := _remarks.get()) is not None:
         remarks.append(Diagnostic("remark", message, *position_of(op)))
+
+
+def warn(op: Operation, message: str) -> None:
+    """It goes with the remarks where those are collected, and else is a Python warning."""
+    if (remarks := _remarks.get()) is not None:
+        remarks.append(Diagnostic("warning", message, *position_of(op)))
+    else:
+        warnings.warn(placed(op, message), stacklevel=2)
 
 
 @contextmanager

@@ -47,7 +47,8 @@ def is_workgroup(kind: Attribute) -> bool:
 
 
 def is_kernel(op: Operation) -> bool:
-    return any(op.get_attr_or_prop(mark) is not None for mark in (KERNEL, "nvvm.kernel"))
+    has_convention = getattr(op.get_attr_or_prop("CConv"), "data", None) == "ptx_kernelcc" and bool(op.regions)
+    return has_convention or any(op.get_attr_or_prop(mark) is not None for mark in (KERNEL, "nvvm.kernel"))
 
 
 def _refuse_extensions(parser: Parser) -> None:

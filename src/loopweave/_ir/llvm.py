@@ -38,6 +38,7 @@ from loopweave._ir.syntax import (
 
 Linkage = text_attribute("llvm.linkage")
 Convention = text_attribute("llvm.cconv")
+CONVENTIONS = [Convention(name) for name in ("ccc", "ptx_kernelcc", "ptx_devicecc")]
 _LINKAGES = ("private", "internal", "external", "linkonce", "linkonce_odr", "weak", "weak_odr")
 _NO_ADDRESS = ("unnamed_addr", "local_unnamed_addr")
 # Generic text has these, and the custom form leaves them out at their defaults.
@@ -77,8 +78,8 @@ class FuncOp(_Symbol):
     @classmethod
     def parse(cls, parser: Parser) -> Self:
         properties, position = cls.parse_linkage(parser), parser.pos
-        convention = parser.parse_optional_keyword_in(("ccc", "ptx_kernelcc", "ptx_devicecc"))
-        name, inputs, outputs, body, others, arguments, _ = parse_func_op_like(
+        convention = parser.parse_optional_keyword_in([known.data for known in CONVENTIONS])
+        name, inputs, outputs, body, others, arguments, results = parse_func_op_like(
             parser, reserved_attr_names=("sym_name",)
         )
         if len(outputs) > 1:
@@ -86,6 +87,8 @@ class FuncOp(_Symbol):
         properties |= {"sym_name": StringAttr(name), "function_type": llvm.LLVMFunctionType(inputs, *outputs[:1])}  # type: ignore[arg-type]
         if arguments is not None:
             properties["arg_attrs"] = arguments
+        if results is not None:
+            properties["res_attrs"] = results
         attributes = dict(others.data if others else {})
         if convention == "ptx_kernelcc":
             attributes["nvvm.kernel"] = UnitAttr()
@@ -229,8 +232,8 @@ class _Branch(Op):
             operands += passed
             counts.append(len(passed))
         sizes = {"operandSegmentSizes": DenseArrayBase.from_list(i32, counts)} if cls is CondBranchOp else {}
-        parser.parse_optional_attr_dict()
-        return cls.create(operands=operands, successors=successors, properties=sizes)
+        attributes = parser.parse_optional_attr_dict()
+        return cls.create(operands=operands, successors=successors, properties=sizes, attributes=attributes)
 
     def print(self, printer: Printer) -> None:
         def edge(pair: tuple[Block, Sequence[SSAValue]]) -> None:
@@ -241,6 +244,7 @@ class _Branch(Op):
 
         write(printer, " ", *((self.operands[0], ", ") if isinstance(self, CondBranchOp) else ()))
         printer.print_list(edges_of(self), edge)
+        self.print_others(printer)
 
     def verify_(self) -> None:
         tests = (types.integer(1),) * isinstance(self, CondBranchOp)

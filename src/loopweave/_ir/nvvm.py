@@ -19,6 +19,8 @@ REGISTER = "nvvm.read.ptx.sreg."
 _ALONG_AXES = (f"{name}.{axis}" for name in ("tid", "ntid", "ctaid", "nctaid") for axis in "xyz")
 _MASKS = (f"lanemask.{relation}" for relation in ("eq", "le", "lt", "ge", "gt"))
 REGISTERS = tuple(REGISTER + name for name in (*_ALONG_AXES, "laneid", "warpsize", *_MASKS))
+LAUNCH_BOUNDS = {"nvvm.maxntid": 3, "nvvm.reqntid": 3, "nvvm.minctasm": 1, "nvvm.maxnreg": 1}
+"""A kernel's attributes, and how many numbers each may have."""
 WITH_VALIDITY = "return_value_and_is_valid"
 ShuffleKind = text_attribute("nvvm.shfl_kind", spaced=True)
 _VoteKind = text_attribute("nvvm.vote_sync_kind", spaced=True)

@@ -15,6 +15,7 @@ from xdsl.traits import SymbolTable
 
 from loopweave._analysis.effects import ALLOCATIONS, BARRIERS, reachable_functions
 from loopweave._codegen.addressing import Register
+from loopweave._codegen.attributes import argument_marks, launch_bounds
 from loopweave._codegen.cuda.intrinsics import range_of, translate_nvvm_op
 from loopweave._codegen.emitter import Emitter
 from loopweave._codegen.frame import WORKER, Frame, Program, dense, passed_types
@@ -95,14 +96,17 @@ def _bare(name: str) -> str:
 
 def _header(op: Operation) -> tuple[str, str]:
     """What stands before and after a function's signature."""
-    sizes = op.get_attr_or_prop("nvvm.maxntid") or op.get_attr_or_prop("known_block_size")
-    limit = ""
-    if gpu.is_kernel(op) and isinstance(sizes, DenseArrayBase) and min(sizes.get_values(), default=0) > 0:
-        limit = f' "nvvm.maxntid"="{",".join(map(str, sizes.get_values()))}"'
-        if op.name == "func.func" and any(inner.name in BARRIERS for inner in op.walk()):
-            # Or ptxas may spill a tile's registers to fit in one more block.
-            limit += ' "nvvm.minctasm"="1"'
-    return "ptx_kernel " * gpu.is_kernel(op), f"#0{limit}"
+    if not gpu.is_kernel(op):
+        return "", "#0"
+    bounds, block = launch_bounds(op), op.get_attr_or_prop("known_block_size")
+    if not bounds and isinstance(block, DenseArrayBase) and any(inner.name in BARRIERS for inner in op.walk()):
+        # Or ptxas may spill a tile's registers to fit in one more block.
+        bounds["nvvm.minctasm"] = [1]
+    if isinstance(block, DenseArrayBase) and min(block.get_values(), default=0) > 0 and "nvvm.reqntid" not in bounds:
+        bounds.setdefault("nvvm.maxntid", [*map(int, block.get_values())])
+    return "ptx_kernel ", "#0" + "".join(
+        f' "{name}"="{",".join(map(str, numbers))}"' for name, numbers in bounds.items()
+    )
 
 
 def _is_shared(op: GlobalOp) -> bool:
@@ -142,9 +146,8 @@ def _module_unit(home: Module, program: _DeviceProgram, complaints: list[str]) -
 def _parameter_marks(function: func.FuncOp) -> list[str]:
     marks = []
     for number, kind in enumerate(function.function_type.inputs):
-        given = function.arg_attrs.data[number].data if function.arg_attrs else {}
-        own = "".join(f" {word}" for word in ("noalias", "readonly") if f"llvm.{word}" in given)
-        marks += [own * (passed == "ptr") for passed in passed_types([kind])]
+        first, *sizes = passed_types([kind])
+        marks += [argument_marks(function, number) if first == "ptr" else "", *("" for _ in sizes)]
     return marks
 
 

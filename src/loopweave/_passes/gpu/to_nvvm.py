@@ -149,8 +149,7 @@ def _convert_function(kernel: gpu.FuncOp, launches: list[gpu.LaunchFuncOp]) -> N
         arg_attrs=ArrayAttr(marks) if _UNCHANGING in marks else None,
     )
     function.location = kernel.location
-    function.attributes = {
-        key: value for key in ("known_block_size", gpu.KERNEL) if (value := kernel.get(key)) is not None
-    }
+    kept = ("known_block_size", gpu.KERNEL, "nvvm.kernel", *nvvm.LAUNCH_BOUNDS)
+    function.attributes = {key: value for key in kept if (value := kernel.get(key)) is not None}
     kernel.parent.insert_op_before(function, kernel)
     erase(kernel)
