@@ -1,6 +1,6 @@
 """On a machine with an NVIDIA GPU: the CUDA tests on the real driver, then latency beside PyTorch.
 
-    python benchmarks/gpu.py [--no-tests] [--precision tf32] [NAME ...]
+    python benchmarks/gpu.py [--no-tests] [--no-inductor] [--profile FILE] [NAME ...]
 
 It needs pytest-xdist, onnxruntime, torch, transformers and onnxscript, but no network: models are built from their
 configurations with seeded weights. Each model and batch size has a process. All prepare at once, and are then timed
@@ -9,6 +9,7 @@ one after another, from host arrays to host arrays. What is not ready in time is
 
 import argparse
 import contextlib
+import json
 import multiprocessing
 import os
 import signal
@@ -22,12 +23,14 @@ from pathlib import Path
 
 import make_models
 import numpy as np
+from gpu_clock import kernel_times
 
 import loopweave
 
 BATCHES = (1, 32)
 TEST_SECONDS, READY_SECONDS, TOTAL_SECONDS = 130, 380, 470
 TOLERANCES = {"fp32": 1e-4, "tf32": 1e-2}
+PEERS = {"eager": "Eager", "graphs": "CUDA graphs", "inductor": "torch.compile"}
 MINILM = {"hidden_size": 384, "num_hidden_layers": 6, "intermediate_size": 1536}
 # The class, the configuration's arguments, the output, and the input.
 MODELS = {
@@ -45,40 +48,90 @@ MODELS = {
 }
 
 
-def prepare(name, batch, precision, device, folder):
-    """Each engine's call, and the result of PyTorch in full precision."""
-    import torch
-    import transformers
+class Contest:
+    """One model at one batch size. `engines` has a call for each precision and engine."""
 
-    kind, settings, output, make_inputs = MODELS[name]
-    torch.manual_seed(0)
-    torch.set_num_threads(1)
-    kind = getattr(transformers, kind)
-    feeds = make_inputs(batch)
-    network = make_models.calibrated(kind(kind.config_class(**settings)), make_inputs()).eval()
-    make_models.export(folder, network, feeds, output)
-    ours = loopweave.compile(folder / "model.onnx", target=device, precision=precision, cache=False)
+    def __init__(self, name, batch, device, folder):
+        import torch
+        import transformers
 
-    def call(module):
-        with torch.inference_mode():
-            result = module(**{key: torch.from_numpy(value).to(device) for key, value in feeds.items()})
-            return getattr(result, output).cpu().numpy()
+        kind, settings, self.output, make_inputs = MODELS[name]
+        torch.manual_seed(0)
+        torch.set_num_threads(1)
+        kind = getattr(transformers, kind)
+        self.torch, self.device, self.feeds = torch, device, make_inputs(batch)
+        self.network = make_models.calibrated(kind(kind.config_class(**settings)), make_inputs()).eval()
+        make_models.export(folder, self.network, self.feeds, self.output)
+        self.network.to(device)
+        self.expected = self.in_torch(self.network, "fp32")()
+        self.engines = {}
+        for precision in TOLERANCES if device == "cuda" else ["fp32"]:
+            ours = loopweave.compile(folder / "model.onnx", target=device, precision=precision, cache=False)
+            self.engines[precision] = {
+                "loopweave": lambda ours=ours: ours.run(self.feeds)[0],
+                "eager": self.in_torch(self.network, precision),
+            }
 
-    def allow_tf32(allowed):
-        torch.backends.cuda.matmul.allow_tf32 = torch.backends.cudnn.allow_tf32 = allowed
+    def allow(self, precision):
+        self.torch.backends.cuda.matmul.allow_tf32 = self.torch.backends.cudnn.allow_tf32 = precision == "tf32"
 
-    allow_tf32(False)
-    expected = call(network.to(device))
-    allow_tf32(precision == "tf32")
-    compiled = torch.compile(network)
-    return {
-        "loopweave": lambda: ours.run(feeds)[0],
-        "eager": lambda: call(network),
-        "compiled": lambda: call(compiled),
-    }, expected
+    def on_device(self):
+        return {key: self.torch.from_numpy(value).to(self.device) for key, value in self.feeds.items()}
+
+    def in_torch(self, module, precision):
+        def call():
+            self.allow(precision)
+            with self.torch.inference_mode():
+                return getattr(module(**self.on_device()), self.output).cpu().numpy()
+
+        return call
+
+    def graphs(self, precision):
+        torch, inputs = self.torch, self.on_device()
+        self.engines[precision]["eager"]()
+        with torch.inference_mode(), torch.cuda.graph(graph := torch.cuda.CUDAGraph()):
+            result = getattr(self.network(**inputs), self.output)
+
+        def call():
+            for key, value in self.feeds.items():
+                inputs[key].copy_(torch.from_numpy(value))
+            graph.replay()
+            return result.cpu().numpy()
+
+        return call
+
+    def inductor(self, precision):
+        return self.in_torch(self.torch.compile(self.network), precision)
+
+    def enter(self, peer):
+        """A peer that fails costs only its own column."""
+        try:
+            for precision, engines in self.engines.items():
+                call = getattr(self, peer)(precision)
+                call()
+                engines[peer] = call
+        except (KeyboardInterrupt, Exception):
+            traceback.print_exc(limit=-2)
+
+    def error_of(self, call):
+        """From PyTorch in full precision. The third call is a replay."""
+        return float(max(np.linalg.norm(call() - self.expected) for _ in range(3)) / np.linalg.norm(self.expected))
+
+    def race(self, precision, profiles):
+        engines = self.engines[precision]
+        errors = {engine: self.error_of(engines[engine]) for engine in ("loopweave", "eager")}
+        samples = {engine: [] for engine in engines}
+        for _ in range(3):
+            for engine, call in engines.items():
+                samples[engine] += milliseconds(call)
+        return {
+            "milliseconds": {engine: statistics.median(times) for engine, times in samples.items()},
+            "errors": errors,
+            "kernels": {engine: kernel_times(engines[engine]) for engine in errors} if profiles else {},
+        }
 
 
-def milliseconds(call, seconds=0.3):
+def milliseconds(call, seconds=0.1):
     times, end = [], time.perf_counter() + seconds
     while not times or time.perf_counter() < end:
         start = time.perf_counter()
@@ -87,28 +140,22 @@ def milliseconds(call, seconds=0.3):
     return times
 
 
-def serve(pipe, name, batch, precision, device, folder):
-    """It is first told when to give up on torch.compile, so that a slow one costs only its own column."""
+def serve(pipe, name, batch, arguments, folder, deadline):
+    """It gives up on torch.compile at `deadline`."""
     os.setsid()
     os.dup2(2, 1)
     try:
-        engines, expected = prepare(name, batch, precision, device, Path(folder))
-        error = max(np.linalg.norm(engines["loopweave"]() - expected) for _ in range(3)) / np.linalg.norm(expected)
-        signal.signal(signal.SIGALRM, signal.default_int_handler)
-        signal.alarm(max(1, int(pipe.recv() - time.time())))
-        try:
-            engines["compiled"]()
+        contest = Contest(name, batch, arguments.device, Path(folder))
+        if arguments.device == "cuda":
+            contest.enter("graphs")
+        if not arguments.no_inductor:
+            signal.signal(signal.SIGALRM, signal.default_int_handler)
+            signal.alarm(max(1, int(deadline - time.time())))
+            contest.enter("inductor")
             signal.alarm(0)
-        except (KeyboardInterrupt, Exception):
-            signal.alarm(0)
-            del engines["compiled"]
         pipe.send("ready")
         pipe.recv()
-        samples = {engine: [] for engine in engines}
-        for _ in range(3):
-            for engine, call in engines.items():
-                samples[engine] += milliseconds(call)
-        pipe.send(({engine: statistics.median(times) for engine, times in samples.items()}, float(error)))
+        pipe.send({precision: contest.race(precision, arguments.profile) for precision in contest.engines})
     except Exception:
         traceback.print_exc()
 
@@ -128,41 +175,27 @@ def receive(pipe, deadline):
         return pipe.recv() if pipe.poll(max(deadline - time.time(), 0)) else None
 
 
-def measure(names, precision, device, start, scratch):
-    context, workers, is_right = multiprocessing.get_context("spawn"), {}, True
+def measure(arguments, start, scratch):
+    """Yields each model, batch size and its results by precision, which are None if it failed."""
+    context, workers = multiprocessing.get_context("spawn"), {}
     try:
-        for job in ((name, batch) for name in names for batch in BATCHES):
+        for job in ((name, batch) for name in arguments.names or MODELS for batch in BATCHES):
             pipe, theirs = context.Pipe()
-            process = context.Process(
-                target=serve, args=(theirs, *job, precision, device, tempfile.mkdtemp(dir=scratch))
-            )
+            folder, deadline = tempfile.mkdtemp(dir=scratch), start + READY_SECONDS - 15
+            process = context.Process(target=serve, args=(theirs, *job, arguments, folder, deadline))
             process.start()
             theirs.close()
-            pipe.send(start + READY_SECONDS - 15)
             workers[job] = pipe, process
         ready = [job for job, (pipe, _) in workers.items() if receive(pipe, start + READY_SECONDS)]
         for job in workers.keys() - ready:
             stop(workers[job][1])
-        print(
-            "| Model | Batch | loopweave, ms | Eager | Speed-up | torch.compile | Speed-up | Error |\n"
-            + "|---" * 8
-            + "|"
-        )
         for job, (pipe, _) in workers.items():
             if job in ready:
                 pipe.send("go")
-            result = receive(pipe, start + TOTAL_SECONDS) if job in ready else None
-            is_right &= result is not None and result[1] <= TOLERANCES[precision]
-            print(
-                "|",
-                " | ".join(map(str, [*job, *(cells(*result) if result else ["failed, or not ready in time"])])),
-                "|",
-                flush=True,
-            )
+            yield *job, receive(pipe, start + TOTAL_SECONDS) if job in ready else None
     finally:
         for _, process in workers.values():
             stop(process)
-    return is_right
 
 
 def stop(process):
@@ -172,20 +205,35 @@ def stop(process):
     process.kill()
 
 
-def cells(times, error):
-    ours = times["loopweave"]
-    peers = (
-        f"{times[peer]:.3f} | {times[peer] / ours:.2f}" if peer in times else "not ready |"
-        for peer in ("eager", "compiled")
-    )
-    return [f"{ours:.3f}", *peers, f"{error:.1e}"]
+def print_row(*cells):
+    print("|", " | ".join(map(str, cells)), "|", flush=True)
+
+
+def report(results):
+    """Prints the table, and says whether all is right."""
+    is_right = all(found is not None for _, _, found in results)
+    print_row("Model", "Batch", "Precision", "loopweave, ms", *PEERS.values(), "Over the fastest", "Error", "Eager's")
+    print_row(*["---"] * 10)
+    for name, batch, found in results:
+        if found is None:
+            print_row(name, batch, "failed, or not ready in time")
+            continue
+        for precision, result in found.items():
+            times, errors = result["milliseconds"], result["errors"]
+            ours, fastest = times["loopweave"], min(times[peer] for peer in PEERS if peer in times)
+            peers = (f"{times[peer]:.2f}" if peer in times else "" for peer in PEERS)
+            wrong = (f"{error:.0e}" for error in errors.values())
+            print_row(name, batch, precision, f"{ours:.2f}", *peers, f"{fastest / ours:.2f}", *wrong)
+            is_right &= errors["loopweave"] <= TOLERANCES[precision]
+    return is_right
 
 
 def main():
     start, parser = time.time(), argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("names", nargs="*", metavar="NAME", help=", ".join(MODELS))
-    parser.add_argument("--precision", choices=TOLERANCES, default="fp32")
     parser.add_argument("--no-tests", action="store_true")
+    parser.add_argument("--no-inductor", action="store_true", help="leave out torch.compile, which takes minutes")
+    parser.add_argument("--profile", type=Path, metavar="FILE", help="write each kernel's time there, as JSON")
     parser.add_argument("--device", choices=("cuda", "cpu"), default="cuda", help="cpu only rehearses this script")
     arguments = parser.parse_args()
     if unknown := set(arguments.names) - set(MODELS):
@@ -194,8 +242,10 @@ def main():
         sys.exit("this needs an NVIDIA GPU and its driver")
     has_passed = arguments.no_tests or run_tests()
     with tempfile.TemporaryDirectory() as scratch:
-        is_right = measure(arguments.names or list(MODELS), arguments.precision, arguments.device, start, scratch)
-    sys.exit(not (has_passed and is_right))
+        results = list(measure(arguments, start, scratch))
+    if arguments.profile:
+        arguments.profile.write_text(json.dumps(results))
+    sys.exit(not (report(results) and has_passed))
 
 
 if __name__ == "__main__":
