@@ -1,4 +1,4 @@
-"""Prints how compile time grows with the number of nodes, for graphs of several forms."""
+"""Prints how compile time grows with the number of nodes, and fusion's time with the length of a chain of nests."""
 
 import argparse
 import time
@@ -8,6 +8,8 @@ import onnx
 from run import table
 
 import loopweave
+from loopweave._driver.passes import passes_named, run_passes
+from loopweave._ir.parser import parse_module
 
 ARMS = "then_branch=g () => (a{0}) {{ a{0} = Sin(t{0}) }}, else_branch=g () => (b{0}) {{ b{0} = Neg(t{0}) }}"
 # Each form is one step from t{0} to t{1}, which may use a weight w{0} of its own.
@@ -19,6 +21,16 @@ FORMS = {
     "distinct shapes": "s{0} = Tile(t{0}, r{0}) m{0} = Sin(s{0}) t{1} = Slice(m{0}, zero, width, one)",
     "sizes from data": "q{0} = ReduceL1<keepdims=0>(t{0}, two) m{0} = IsNaN(q{0}) t{1} = Compress<axis=0>(t{0}, m{0})",
     "branches": f"t{{1}} = If<{ARMS}>(c)",
+}
+# Each is one nest from %t{0} to %t{1}.
+NEST = """%t{{1}} = memref.alloc() : memref<64x64xf32>
+    affine.for %i = 0 to 64 {{{{ affine.for %j = 0 to 64 {{{{
+      %x = affine.load %{source}[{read}] : memref<64x64xf32>  %y = arith.negf %x : f32
+      affine.store %y, %{target}[%i, %j] : memref<64x64xf32> }}}} }}}}"""
+CHAINS = {
+    "the same ranges": NEST.format(source="t{0}", read="%i, %j", target="t{1}"),
+    "in place": NEST.format(source="t0", read="%i, %j", target="t0"),
+    "reversed": NEST.format(source="t{0}", read="63 - %i, %j", target="t{1}"),
 }
 
 
@@ -40,6 +52,15 @@ def seconds(model):
     return time.perf_counter() - start
 
 
+def fusion_seconds(nest, count):
+    nests = "\n".join(nest.format(n, n + 1) for n in range(count))
+    kind = "memref<64x64xf32>"
+    module = parse_module(f"func.func @f(%t0: {kind}) -> {kind} {{ {nests} return %t{count} : {kind} }}", "chain")
+    start = time.perf_counter()
+    run_passes(module, passes_named(["affine-loop-fusion"]))
+    return time.perf_counter() - start
+
+
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--steps", type=int, default=100)
@@ -49,3 +70,8 @@ if __name__ == "__main__":
         small, large = (seconds(model_of(form, count)) for count in (steps, 10 * steps))
         rows.append([name, f"{small:.1f}", f"{large:.1f}", f"{large / small:.1f}"])
     table(["Form", f"{steps} steps, s", f"{10 * steps} steps, s", "Ratio"], rows)
+    rows = []
+    for name, nest in CHAINS.items():
+        small, large = (fusion_seconds(nest, count) for count in (2 * steps, 20 * steps))
+        rows.append([name, f"{small:.2f}", f"{large:.2f}", f"{large / small:.1f}"])
+    table(["Chain", f"{2 * steps} nests, s", f"{20 * steps} nests, s", "Ratio"], rows)

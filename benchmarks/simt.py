@@ -7,7 +7,6 @@ A sample launches a kernel many times and fetches its result once, so copies cou
 """
 
 import argparse
-import functools
 import os
 import statistics
 import time
@@ -17,7 +16,7 @@ from unittest import mock
 import numpy as np
 
 import loopweave
-from loopweave._driver import pipeline
+from loopweave._driver import passes
 from loopweave._support.target import host
 
 KERNELS = Path(__file__).parent / "kernels"
@@ -57,8 +56,7 @@ def on_pocl(name, inputs, result, grid, block, launches):
 
 
 def on_simt(name, inputs, result, launches, threads, uses_analysis):
-    lowering = functools.partial(pipeline.convert_gpu_to_simt, uses_analysis=uses_analysis)
-    with mock.patch.object(pipeline, "convert_gpu_to_simt", lowering):
+    with mock.patch.dict(passes.PASSES["convert-gpu-to-simt"].options, uniformity=str(uses_analysis).lower()):
         model = loopweave.compile(KERNELS / f"{name}.mlir", target="simt", threads=threads, cache=False)
     feeds = [*[*inputs, result][: len(model.inputs) - 1], np.int64(launches)]
     return lambda: model.run(feeds)[0]

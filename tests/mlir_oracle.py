@@ -10,8 +10,7 @@ import warnings
 import llvmlite.binding as llvm
 import numpy as np
 
-from loopweave._driver import pipeline
-from loopweave._driver.passes import make_passes
+from loopweave._driver.passes import passes_named, run_passes
 from loopweave._ir.parser import parse_module
 from loopweave._ir.printer import format_op
 from loopweave._ir.verifier import verify
@@ -27,8 +26,7 @@ def optimized(text, *flags):
     """What `loopweave opt` makes of `text`."""
     module = parse_module(text, "test.mlir", allow_unregistered=True)
     for flag in flags:
-        name, _, options = flag.partition("=")
-        pipeline.run_passes(module, make_passes(name, options.split()))
+        run_passes(module, passes_named([flag]))
         verify(module)
     return format_op(module)
 

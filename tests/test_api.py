@@ -15,7 +15,7 @@ from models import assert_close, compiled, model_of, normal
 import loopweave
 from loopweave import LoopweaveError
 from loopweave._codegen import machine_code
-from loopweave._driver import pipeline
+from loopweave._driver import objects
 from loopweave._support.cores import cpu_quotas
 
 
@@ -218,7 +218,7 @@ def test_failure_inside_llvm_is_an_error(lookup, monkeypatch):
     call = "i32 @llvm.nvvm.read.ptx.sreg.tid.x()"
     fatal = f"declare {call} define i32 @f() {{ %t = call {call} ret i32 %t }}"
     with monkeypatch.context() as patch, pytest.raises(LoopweaveError, match=r"(?s)LLVM failed.*Cannot select"):
-        patch.setattr(pipeline, "link_text", lambda *_: fatal)
+        patch.setattr(objects, "link_text", lambda *_: fatal)
         compiled(lookup)
     assert_close(compiled(lookup).run(good_feeds()), expected())
 

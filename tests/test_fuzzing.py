@@ -11,8 +11,8 @@ from random_programs import RandomProgram
 
 from loopweave._codegen.module import emit_plain
 from loopweave._codegen.supported import check_supported
-from loopweave._driver import pipeline
-from loopweave._driver.passes import PASSES
+from loopweave._driver.mlir_tools import PLAIN_PASSES
+from loopweave._driver.passes import PASSES, passes_named, run_passes
 from loopweave._ir.diagnostics import IRError
 from loopweave._ir.parser import parse_module
 from loopweave._support.target import host
@@ -70,7 +70,7 @@ def mutate(text, generator):
 def translate(text):
     module = parse_module(text, "mutant.mlir")
     check_supported(module)
-    pipeline.run_passes(module, pipeline.PLAIN_PASSES)
+    run_passes(module, passes_named(PLAIN_PASSES))
     return emit_plain(module, host())
 
 

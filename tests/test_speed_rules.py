@@ -1,6 +1,7 @@
-"""Winograd's convolution and chains of kernels: where they are chosen, and that results stay right."""
+"""Winograd's convolution and tile-and-fuse groups: where they are chosen, and that results stay right."""
 
 import json
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -10,7 +11,7 @@ from models import check, emitted, feeds_for, model_of, normal
 from networks import sentences, small_transformer
 
 import loopweave
-from loopweave._driver import options
+from loopweave._driver import api, options, pipeline
 from loopweave._frontend.importer import import_model
 from loopweave._frontend.ops import convolution as lowering
 from loopweave._graph.borders import reuse_borders
@@ -85,10 +86,10 @@ def test_attention_is_one_kernel(shape):
     assert task.count("+") == 2
 
 
-def test_scores_that_are_an_output_are_not_chained():
+def test_scores_that_are_an_output_are_not_grouped():
     model = attention(1, 12, 16, 16, "y s")
     check(model)
-    assert "affine.for" not in emitted(model, "krnl").partition("@main_graph")[2]
+    assert "contract+reduce" not in emitted(model, "krnl")
 
 
 @pytest.mark.parametrize("height", [40, 41])
@@ -97,10 +98,58 @@ def test_a_depthwise_convolution_joins_its_product_when_large(monkeypatch, heigh
     model = model_of(f"float[1,64,{height},40] x", "y", body, w=normal(64, 1, 3, 3), mix=normal(24, 64, 1, 1))
     feeds = [normal(1, 64, height, 40)]
     assert not any("+" in name for name in kernels_of(model, feeds))
-    small_cache = replace(target.host(), l3_share_bytes=1 << 16)
+    small_cache = replace(target.host(), l2_bytes=1 << 16)
     monkeypatch.setattr(options, "find_target", lambda _: small_cache)
     assert any("+" in name for name in kernels_of(model, feeds))
     check(model)
+
+
+@pytest.mark.parametrize(
+    ("lookup", "copies"), [("Gather(w, ids)", 1), ("Gather<axis=1>(turned, ids)", 1), ("Gather(half, ids)", 2)]
+)
+def test_tied_weights_are_stored_once(cpu, lookup, copies):
+    """Half of each row is no column of the product's panels, so that gather needs the table as it is."""
+    body = f"""turned = Transpose(w)  half = Slice(w, zero, end, one)  e = {lookup}  g = ReduceSum(e)
+        h = Mul(x, g)  y = MatMul(h, turned)"""
+    w = normal(1001, 40)
+    model = model_of("int64[n] ids, float[n,40] x", "y e", body, w=w, zero=[0], end=[20], one=[1])
+    check(model, {"ids": [0, 1000, -1, 17, 64, 5, 999], "n": 7}, cpu=cpu)
+    size = api.obtain(open_source(model), options.make_options("cpu", cpu, None, "fp32"), cache=False).weights.size
+    assert round(size / w.nbytes) == copies
+
+
+def test_kernels_that_differ_only_in_size_share_a_function(target):
+    steps = (f"a{n} = Slice(x, zero, e{n}, axes)  b{n} = Softmax(a{n})  y{n} = Sin(b{n})" for n in range(30))
+    ends = {f"e{n}": [2 + n, 20 + n // 2] for n in range(30)}
+    outputs = " ".join(f"y{n}" for n in range(30))
+    model = model_of("float[40,50] x", outputs, " ".join(steps), zero=[0, 0], axes=[0, 1], **ends)
+    check(model, target=target)
+    assert 8 < emitted(model, "krnl", target=target).count("func.func private") <= 17
+
+
+def test_tiles_are_chosen_for_the_threads():
+    def tasks(threads):
+        text = emitted(attention(1, 2, 288, 64), "group", threads=threads)
+        return 2 * 288 // int(re.search(r"tiles of (\d+) rows", text)[1])
+
+    assert (tasks(1), tasks(2), tasks(16)) == (4, 8, 24)
+
+
+@pytest.mark.parametrize(
+    ("model", "rows"),
+    [
+        (attention("b", 12, "r", "t"), r"144x\?"),
+        (attention(1, 2, 197, 197), r"\d+x197"),
+        (attention(1, 1, 576, 8), r"\d+x8"),
+    ],
+)
+def test_affine_fusion_slices_attention(model, rows):
+    found = pipeline.trace(open_source(model), options.make_options("cpu", "host", None, "fp32", threads=2))
+    said = "\n".join(f"{remark.origin}: {remark.message}" for remark in found.remarks)
+    assert all(remark.origin for remark in found.remarks) and "grouped with the 2 kernel(s)" in said
+    assert len(re.findall(r": fused into the loop at the node that makes 'o' \(MatMul\), at depth 1", said)) == 2
+    assert len(re.findall(rf"shrunk to memref<{rows}xf32>", said)) >= 2
+    check(model, {"b": 2, "r": 150, "t": 33}, fuse=False)
 
 
 def test_profile_counts_each_kernels_work(cli, tmp_path):
@@ -117,7 +166,7 @@ def test_profile_counts_each_kernels_work(cli, tmp_path):
     assert len(json.loads(cli("bench", tmp_path / "m.onnx", "--profile", "--json")[1])) == 2
 
 
-def test_profile_shows_a_chain_as_one():
+def test_profile_shows_a_group_as_one():
     assert sum(name.count("+") == 2 for name in kernels_of(small_transformer(), sentences(2, 20))) == 1
 
 

@@ -17,7 +17,9 @@ from xdsl.traits import SymbolTable
 
 from loopweave._ir import gpu, gpu_ops, nvvm, simt, types
 from loopweave._ir.accesses import Access, access_of
+from loopweave._ir.indexing import values_in
 from loopweave._ir.nesting import Function, blocks_in, scope_of
+from loopweave._support.symbolic import Dim
 
 WORLD: SSAValue = Block(arg_types=[types.flat(types.integer(8))]).args[0]
 VIEWS = {
@@ -163,9 +165,30 @@ class Effects:
                 self.written.update(buffers)
         return self
 
+    def touches(self, buffer: SSAValue) -> bool:
+        return buffer in self.accesses or buffer in self.opaque
+
+    def shared_with(self, other: Effects) -> set[SSAValue]:
+        """The buffers that both touch. It takes time only for the smaller."""
+        smaller, larger = sorted((self, other), key=lambda effects: len(effects.accesses) + len(effects.opaque))
+        return set(filter(larger.touches, smaller.touched))
+
     def conflicts(self, other: Effects) -> set[SSAValue]:
         """The buffers that make the order of the two matter."""
-        return (self.written & other.touched) | (other.written & self.touched)
+        return {buffer for buffer in self.shared_with(other) if buffer in self.written or buffer in other.written}
+
+    def absorb(self, other: Effects, loop: Operation) -> None:
+        """Both are in the body of `loop`. Of accesses that look alike from its index, one is kept."""
+        index = loop.regions[0].block.args[0]
+
+        def seen(subscript: Dim) -> Dim | None:
+            return None if any(v is not index and is_inside(v, loop) for v in values_in(subscript)) else subscript
+
+        for buffer, accesses in other.accesses.items():
+            both = (*self.accesses.get(buffer, ()), *accesses)
+            self.accesses[buffer] = list({(a.memref, a.lanes, *map(seen, a.subscripts)): a for a in both}.values())
+        self.written |= other.written
+        self.opaque |= other.opaque
 
 
 def effects_of(op: Operation) -> Effects:

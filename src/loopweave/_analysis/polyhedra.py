@@ -9,12 +9,12 @@ from __future__ import annotations
 
 from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
 import islpy as isl
 from xdsl.dialects import affine, scf
-from xdsl.ir import Operation, SSAValue
+from xdsl.ir import Operation, OpResult, SSAValue
 
 from loopweave._analysis.effects import buffer_of, is_inside, opaque_buffers
 from loopweave._ir import types
@@ -31,6 +31,7 @@ Names: TypeAlias = Mapping[Any, str]
 # isl counts its allocations and pivots. Ordinary nests need some thousands, and this many can take seconds.
 MAX_OPERATIONS = 1_000_000
 GAVE_UP = "the dependence analysis reached its limit on work"
+_EXTREMES = {"arith.minsi": "min", "arith.maxsi": "max"}
 _REPEATS = ("affine.for", "scf.for")
 
 
@@ -57,10 +58,16 @@ class Reference:
     loops: tuple[Operation, ...]
     elements: Relation
     """From the indices of `loops` to the elements touched."""
+    _projections: dict[int, Relation] = field(default_factory=dict)
 
     def outermost(self, count: int) -> Relation:
         """The elements that one iteration of the outer `count` loops touches."""
-        return self.elements.project_out(isl.dim_type.in_, count, len(self.loops) - count)
+        if count not in self._projections:
+            # Coalescing spares later steps the strides of the loops that are gone.
+            self._projections[count] = self.elements.project_out(
+                isl.dim_type.in_, count, len(self.loops) - count
+            ).coalesce()
+        return self._projections[count]
 
 
 def index_of(loop: Operation) -> SSAValue | None:
@@ -110,9 +117,15 @@ class Space:
         if isinstance(atom, Call) and atom.kind in ("floordiv", "mod") and isinstance(atom.rhs, int) and atom.rhs > 0:
             inner = self.text(atom.lhs, names)
             return inner and (f"floor({inner}/{atom.rhs})" if atom.kind == "floordiv" else f"({inner} mod {atom.rhs})")
-        if any(value in names or is_inside(value, root) for value in values_in(product) for root in self.roots):
+        if isinstance(atom, OpResult) and atom.op.name in _EXTREMES and self._varies(atom):
+            sides = [self.text(expression_of(operand), names) for operand in atom.op.operands]
+            return f"{_EXTREMES[atom.op.name]}({', '.join(filter(None, sides))})" if all(sides) else None
+        if any(value in names or self._varies(value) for value in values_in(product)):
             return None
         return self._parameters.setdefault(product, f"p{len(self._parameters)}")
+
+    def _varies(self, value: SSAValue) -> bool:
+        return any(is_inside(value, root) for root in self.roots)
 
     def relation(self, sources: Sequence[str], targets: Sequence[str], constraints: Iterable[str]) -> Relation:
         body = f"{_tuple(sources)} -> {_tuple(targets)} : {' and '.join(constraints) or 'true'}"
@@ -204,10 +217,16 @@ class Space:
                         )
         return _with_remainders(total // int(denominator))
 
+    def greatest_span(self, relation: Relation, axis: int) -> int | None:
+        """A constant that bounds how far apart two values of one output can be, for the same inputs."""
+        only = _one_output(relation, axis)
+        distances = only.reverse().apply_range(only).deltas()
+        greatest = distances.project_out(isl.dim_type.param, 0, distances.dim(isl.dim_type.param)).dim_max_val(0)
+        return int(greatest.to_python()) if greatest.is_int() else None
+
     def extreme(self, relation: Relation, axis: int, inputs: Sequence[Dim], *, highest: bool) -> Dim | None:
         """The least or greatest value of one output, if one expression gives it wherever there is any."""
-        only = relation.project_out(isl.dim_type.out, axis + 1, relation.dim(isl.dim_type.out) - axis - 1)
-        only = only.project_out(isl.dim_type.out, 0, axis).coalesce()
+        only = _one_output(relation, axis)
         # isl would spell the least and the greatest of a single value differently.
         pieces = (
             (only.dim_max(0) if highest and not only.is_single_valued() else only.dim_min(0)).coalesce().get_pieces()
@@ -216,6 +235,11 @@ class Space:
             if all(domain.is_subset(other.eq_set(function)) for domain, other in pieces):
                 return self.index_from(function, inputs)
         return None
+
+
+def _one_output(relation: Relation, axis: int) -> Relation:
+    leading = relation.project_out(isl.dim_type.out, axis + 1, relation.dim(isl.dim_type.out) - axis - 1)
+    return leading.project_out(isl.dim_type.out, 0, axis).coalesce()
 
 
 def _with_remainders(index: Dim) -> Dim:

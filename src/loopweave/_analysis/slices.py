@@ -7,7 +7,7 @@ generated, and those very bounds are then checked exactly, so a poor guess can o
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -68,7 +68,7 @@ class Slice:
 def _band_of(loop: ForOp) -> list[ForOp]:
     """The loops from `loop` inward that hold nothing with an effect but the next."""
     band: list[ForOp] = []
-    while not loop.results and loop.attributes.keys().isdisjoint((BARRIER, krnl.SCHEDULED)):
+    while not loop.results and loop.attributes.keys().isdisjoint((BARRIER, krnl.SCHEDULED, krnl.UNROLL)):
         band.append(loop)
         others = [op for op in loop.body.block.ops if not is_pure(op)][:-1]
         if len(others) != 1 or not isinstance(others[0], ForOp):
@@ -80,17 +80,29 @@ def _band_of(loop: ForOp) -> list[ForOp]:
 class Slicer:
     """Finds the slices of `source` that can replace it. Both loops stand in one block."""
 
-    def __init__(self, space: Space, source: ForOp, destination: ForOp, source_is_first: bool) -> None:
+    def __init__(
+        self,
+        space: Space,
+        source: ForOp,
+        destination: ForOp,
+        source_is_first: bool,
+        shared: Container[SSAValue] | None = None,
+    ) -> None:
+        """`shared` has the buffers that both touch, if the caller knows them."""
         self.space, self.source, self.destination, self.source_is_first = space, source, destination, source_is_first
-        self.own = space.references(source)
-        others = space.references(destination, {reference.buffer for reference in self.own})
-        self.pairs = list(pairs_of(others, self.own, conflict))
-        self.shares = list(pairs_of(others, self.own, lambda a, b: not conflict(a, b)))[:_MAX_SHARED_READS]
+        self.common = space.references(source, shared)
+        others = space.references(destination, {reference.buffer for reference in self.common})
+        self.pairs = list(pairs_of(others, self.common, conflict))
+        self.shares = list(pairs_of(others, self.common, lambda a, b: not conflict(a, b)))[:_MAX_SHARED_READS]
         self.theirs = list(dict.fromkeys(theirs for theirs, _ in self.pairs))
         self.band = _band_of(source)
         while self.band and space.iterations(self.band) is None:
             self.band.pop()
         self.obstacle = "no slice of one follows the other's iterations"
+
+    @cached_property
+    def own(self) -> list[Reference]:
+        return self.space.references(self.source)
 
     @cached_property
     def chain(self) -> list[ForOp]:
@@ -100,6 +112,8 @@ class Slicer:
         for loops in zip(*(reference.loops for reference in related)):
             loop = loops[0]
             if len(set(loops)) > 1 or not isinstance(loop, ForOp) or (chain and loop.parent_op() is not chain[-1]):
+                break
+            if krnl.UNROLL in loop.attributes:
                 break
             chain.append(loop)
         return chain
@@ -171,6 +185,9 @@ class Slicer:
         low, high = (self.space.extreme(wanted, axis, indices_of(chain), highest=side) for side in (False, True))
         if low is not None and low == high:
             return [low], [low + 1]
+        if low is not None and high is None and (span := self.space.greatest_span(wanted, axis)) is not None:
+            # The last tile is cut short, which the original bounds see to.
+            high = low + span
         if low is None or high is None or (isinstance(low, int) and isinstance(high, int)):
             return lowers, uppers
         # The original bounds stay only where the new ones could pass them.
@@ -223,13 +240,15 @@ class Slicer:
         if self.source_is_first:
             # A reader needs only the first run of its writer, but no run may come after an overwrite.
             first_runs = runs.reverse().lexmin().reverse() if repeats else runs
-            is_kept = holds(first_runs, dependences(self.own, size, self.theirs, depth, flow))
-            is_kept = is_kept and holds(runs, dependences(self.own, size, self.theirs, depth, overwrite))
+            is_kept = holds(first_runs, dependences(self.common, size, self.theirs, depth, flow))
+            is_kept = is_kept and holds(runs, dependences(self.common, size, self.theirs, depth, overwrite))
         else:
-            links = dependences(self.theirs, depth, self.own, size, conflict)
+            links = dependences(self.theirs, depth, self.common, size, conflict)
             is_kept = not repeats and (links is None or holds(links, runs.reverse()))
         if not is_kept:
             return "it would reverse a dependence between them"
+        if all(krnl.PARALLEL in loop.attributes for loop in band):
+            return None
         if (within := dependences(self.own, size, self.own, size, conflict)) is not None:
             later = within.intersect(runs_before(self.space, (size, size), range(size)))
             if not holds(runs, later.apply_range(runs.reverse())):

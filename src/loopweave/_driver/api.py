@@ -59,7 +59,7 @@ def compile(
     Raises:
         LoopweaveError: If the model cannot be read or compiled, or an option is wrong.
     """
-    options = make_options(target, cpu, dims, precision, fuse, gpu)
+    options = make_options(target, cpu, dims, precision, fuse, gpu, threads)
     return load_model(open_source(model), options, threads, cache)
 
 
@@ -115,7 +115,9 @@ class _Compiled:
         from loopweave._driver.saving import save_artifact
 
         old = self.options
-        options = old if cpu is None else make_options(old.target, cpu, old.dims, old.precision, old.fuse, old.gpu.cpu)
+        options = old
+        if cpu is not None:
+            options = make_options(old.target, cpu, old.dims, old.precision, old.fuse, old.gpu.cpu, old.cpu.threads)
         save_artifact(self.artifact if options == old else self._again(options), options.cpu, path, name)
 
 

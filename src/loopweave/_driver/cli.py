@@ -17,8 +17,9 @@ from numpy.typing import NDArray
 from loopweave._driver import api
 from loopweave._driver.arrays import make_up_inputs, read_arrays, write_arrays
 from loopweave._driver.bench import compare
-from loopweave._driver.options import PRECISIONS, STAGES, TARGETS, make_options
+from loopweave._driver.options import PRECISIONS, TARGETS, make_options
 from loopweave._driver.profile import format_profile, time_kernels
+from loopweave._driver.stages import format_stages, stages_of
 from loopweave._runtime.model import Model
 from loopweave._runtime.saved import load
 from loopweave._support.cores import thread_count
@@ -76,18 +77,23 @@ def _refuse_overwriting(model: Path, output: Path | None) -> None:
 
 @cli.command("compile")
 @_compile_options
-@click.option("--emit", type=click.Choice(STAGES), help="Write this stage as text.")
+@_threads_option
+@click.option("--emit", metavar="STAGE", help="Write this stage as text. `--emit stages` lists them.")
+@click.option("--locations", is_flag=True, help="With --emit, show the node or the line that each op stems from.")
 @click.option("-o", "--output", type=_PATH, help="The library to save, such as model.so. With --emit, the text's file.")
 @click.option("--name", help="What the library's C functions start with. By default, its file's name.")
 def compile_command(
-    model: Path, emit: str | None, output: Path | None, name: str | None, cache: bool, **options: Any
+    model: Path, emit: str | None, output: Path | None, name: str | None, cache: bool, locations: bool, **options: Any
 ) -> None:
     """Save a model as a library, or show a stage. With neither, fill the cache and list inputs and outputs."""
     _refuse_overwriting(model, output)
+    if emit == "stages":
+        write_text(format_stages(stages_of(make_options(**options), is_mlir=open_source(model).is_mlir)), output)
+        return
     if emit is not None:
         from loopweave._driver import pipeline
 
-        write_text(pipeline.emit(open_source(model), make_options(**options), emit), output)
+        write_text(pipeline.emit(open_source(model), make_options(**options), emit, locations=locations), output)
         return
     if output is not None:
         from loopweave._driver.saving import save_artifact
@@ -145,7 +151,9 @@ def bench_command(
         if against:
             raise LoopweaveError("--profile times loopweave's kernels, and nothing beside them")
         cache = options.pop("cache")
-        kernels = time_kernels(open_source(model), feeds, make_options(**options), threads, cache).kernels
+        kernels = time_kernels(
+            open_source(model), feeds, make_options(**options, threads=threads), threads, cache
+        ).kernels
         click.echo(json.dumps([*map(asdict, kernels)], indent=2) if as_json else format_profile(kernels))
         return
     timings = compare(model, feeds, [peer.strip() for peer in against.split(",") if peer], threads, options)
@@ -179,7 +187,7 @@ def check_command(
 
     compiled = api.compile(model, threads=threads, cache=cache, **options)
     outputs = dict(zip((port.name for port in compiled.outputs), compiled.run(feeds := _feeds(compiled, inputs))))
-    checker = Checker(open_source(model), feeds, make_options(**options), threads, tolerance)
+    checker = Checker(open_source(model), feeds, make_options(**options, threads=threads), threads, tolerance)
     errors = checker.compare(outputs)
     for name, error in errors.items():
         click.echo(f"{name!r} {'differs' if checker.differs(error) else 'agrees'}: relative error {error:.1e}")
@@ -211,7 +219,10 @@ def explain_command(
 
     _refuse_overwriting(model, output)
     feeds = _feeds(api.compile(model, threads=threads, cache=cache, **options), inputs)
-    write_text(explain(open_source(model), feeds, make_options(**options), thread_count(threads), cache), output)
+    write_text(
+        explain(open_source(model), feeds, make_options(**options, threads=threads), thread_count(threads), cache),
+        output,
+    )
 
 
 def _add_mlir_tool(name: str, summary: str) -> None:

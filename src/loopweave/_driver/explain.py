@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from html import escape
 from importlib import resources
@@ -12,7 +12,7 @@ from pathlib import Path
 from string import Template
 
 from loopweave._driver.options import Options
-from loopweave._driver.pipeline import UNFUSED, History, histories
+from loopweave._driver.pipeline import Trace, trace
 from loopweave._driver.profile import KernelProfile, by_kernel, time_kernels
 from loopweave._runtime.model import Feeds
 from loopweave._support.source import Source
@@ -23,14 +23,14 @@ _LONGEST_BAR_REM = 3.5
 
 def explain(source: Source, feeds: Feeds, options: Options, threads: int, cache: bool) -> str:
     timings = time_kernels(source, feeds, options, threads, cache)
-    kernels, found = by_kernel(timings.kernels), histories(source, replace(options, facts=timings.facts))
+    kernels, found = by_kernel(timings.kernels), trace(source, replace(options, facts=timings.facts))
     total, (operations, bandwidth) = sum(kernel.milliseconds for kernel, _ in kernels), timings.limits
-    timed = {name for kernel, _ in kernels for name in kernel.name.split("+")}
+    timed = {kernel.name for kernel, _ in kernels}
     sections = [_section(number, kernel, runs, found) for number, (kernel, runs) in enumerate(kernels)]
     sections += [
         f'<section><h3>{escape(name)}</h3><p class="soft">It is timed with its branch or loop.</p>'
-        f"{_history(history)}</section>"
-        for name, history in found.items()
+        f"{_history(found, name, ())}</section>"
+        for name in found.stages
         if name not in timed
     ]
     summary = (
@@ -104,20 +104,17 @@ def _listed(lines: Iterable[str]) -> str:
     return f"<ul>{''.join(f'<li>{escape(line)}</li>' for line in lines)}</ul>"
 
 
-def _history(history: History) -> str:
-    remarks = [f"line {remark.line}: {remark.message}" for remark in history.remarks]
-    parts = [_folded(f"{len(remarks)} fusion remarks, on the stage '{UNFUSED}'", _listed(remarks))] * bool(remarks)
-    for stage, text in history.stages.items():
-        lines = text.splitlines()
-        shown = "\n".join(f"{number:4}  {line}" for number, line in enumerate(lines, 1)) if stage == UNFUSED else text
-        parts.append(_folded(f"{stage} ({len(lines)} lines)", f"<pre>{escape(shown)}</pre>"))
+def _history(found: Trace, function: str, nodes: Sequence[str]) -> str:
+    """Remarks from before there were functions go with the kernels of their nodes."""
+    own = (r for r in found.remarks if (r.function == function if r.function else r.origin in nodes))
+    remarks = [f"{remark.origin}: {remark.message}" for remark in own]
+    parts = [_folded(f"{len(remarks)} remarks", _listed(remarks))] if remarks else []
+    for stage, text in found.stages.get(function, {}).items():
+        parts.append(_folded(f"{stage} ({len(text.splitlines())} lines)", f"<pre>{escape(text)}</pre>"))
     return "".join(parts)
 
 
-def _section(number: int, kernel: KernelProfile, runs: int, found: Mapping[str, History]) -> str:
-    names = [name for name in dict.fromkeys(kernel.name.split("+")) if name in found]
-    note = f"{kernel.milliseconds:.3f} ms in {runs} run(s)" + ", as one task, slice by slice" * ("+" in kernel.name)
-    parts = [_folded(name, _history(found[name])) if len(names) > 1 else _history(found[name]) for name in names]
+def _section(number: int, kernel: KernelProfile, runs: int, found: Trace) -> str:
     nodes = _folded(f"{len(kernel.nodes)} ONNX nodes", _listed(kernel.nodes))
-    heading = f'<h3>{escape(kernel.name)}</h3><p class="soft">{note}</p>'
-    return f'<section id="kernel{number}">{heading}{nodes}{"".join(parts)}</section>'
+    heading = f'<h3>{escape(kernel.name)}</h3><p class="soft">{kernel.milliseconds:.3f} ms in {runs} run(s)</p>'
+    return f'<section id="kernel{number}">{heading}{nodes}{_history(found, kernel.name, kernel.nodes)}</section>'

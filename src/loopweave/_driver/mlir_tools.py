@@ -16,9 +16,8 @@ from loopweave._codegen.attributes import check_attributes
 from loopweave._codegen.cuda.device import emit_device_code, link_device_text
 from loopweave._codegen.module import emit_plain
 from loopweave._codegen.supported import check_supported
-from loopweave._driver import pipeline
 from loopweave._driver.expectations import mismatches
-from loopweave._driver.passes import PASSES, TEST_MODES, make_passes
+from loopweave._driver.passes import PASSES, TEST_MODES, make_passes, passes_named, run_passes
 from loopweave._ir.diagnostics import Diagnostic, IRError, collecting_remarks, error_at
 from loopweave._ir.gpu import GpuModuleOp, LaunchOp
 from loopweave._ir.nesting import all_of, device_modules
@@ -44,6 +43,11 @@ _FLAGS = {
     "opt": _SHARED_FLAGS | {"mlir-print-op-generic": "Print every op in the generic form."},
     "translate": _SHARED_FLAGS | _TRANSLATIONS,
 }
+# What `loopweave translate` does before it emits.
+PLAIN_PASSES = ("lift-cf-to-scf", "convert-krnl-to-affine=unroll=false", "expand-math")
+_OUTLINING = ("gpu-sink-constants", "gpu-kernel-outlining")
+_DEVICE_CHECKS = ("transform-unmasked", "check-convergence=can-unmask=false")
+_DEVICE_PASSES = (*PLAIN_PASSES, *_DEVICE_CHECKS, "expand-remainder", "convert-gpu-to-nvvm")
 _SEPARATOR = re.compile(r"^// -----+[ \t\r]*$", re.MULTILINE)
 
 
@@ -100,7 +104,7 @@ def _action(tool: str, call: _Invocation) -> Callable[[ModuleOp], str]:
 
     def optimize(module: ModuleOp) -> str:
         for step in passes:
-            pipeline.run_passes(module, [step])
+            run_passes(module, [step])
             verify(module)
         return format_op(module, generic="mlir-print-op-generic" in call.flags)
 
@@ -117,17 +121,17 @@ def _to_llvm_ir(module: ModuleOp) -> str:
     if homes := all_of(GpuModuleOp, module):
         raise error_at(homes[0], "device code needs --mlir-to-nvvmir")
     check_supported(module)
-    pipeline.run_passes(module, pipeline.PLAIN_PASSES)
+    run_passes(module, passes_named(PLAIN_PASSES))
     return emit_plain(module, host())
 
 
 def _to_device_code(module: ModuleOp, gpu: Gpu, as_ptx: bool) -> str:
     for launch in all_of(LaunchOp, module):
         check_attributes(launch)
-    pipeline.run_passes(module, pipeline.OUTLINING)
+    run_passes(module, passes_named(_OUTLINING))
     for home in device_modules(module):
         check_supported(home)
-    pipeline.run_passes(module, pipeline.DEVICE_PASSES)
+    run_passes(module, passes_named(_DEVICE_PASSES))
     text = link_device_text([*emit_device_code(module, hosted=False, for_ptx=as_ptx).units.values()], gpu)
     return machine_code.generate(text, gpu, assembly=True).decode() if as_ptx else text
 

@@ -3,23 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
+from loopweave._support.cores import thread_count
 from loopweave._support.errors import LoopweaveError, whole_number
 from loopweave._support.signature import Facts
 from loopweave._support.symbolic import MAX_DIMENSION
 from loopweave._support.target import DEFAULT_GPU, Gpu, Target, find_gpu, find_target
 from loopweave._support.words import has_words
 
-_COMMON = ("graph", "krnl", "affine")
-STAGES_OF = {
-    "cpu": (*_COMMON, "vector", "llvm", "asm"),
-    "cuda": (*_COMMON, "gpu", "nvvm", "llvm", "ptx"),
-    "simt": (*_COMMON, "gpu", "vector", "llvm", "asm"),
-}
-TARGETS = tuple(STAGES_OF)
+TARGETS = ("cpu", "cuda", "simt")
 PRECISIONS = ("fp32", "bf16", "tf32")
-STAGES = tuple(dict.fromkeys(stage for stages in STAGES_OF.values() for stage in stages))
 
 
 @dataclass(frozen=True)
@@ -35,7 +29,13 @@ class Options:
 
 
 def make_options(
-    target: str, cpu: str, dims: Mapping[str, int] | None, precision: str, fuse: bool = True, gpu: str = DEFAULT_GPU
+    target: str,
+    cpu: str,
+    dims: Mapping[str, int] | None,
+    precision: str,
+    fuse: bool = True,
+    gpu: str = DEFAULT_GPU,
+    threads: int | None = None,
 ) -> Options:
     for what, value, choices in (("target", target, TARGETS), ("precision", precision, PRECISIONS)):
         if value not in choices:
@@ -55,4 +55,6 @@ def make_options(
     fixed = {
         str(name): whole_number(size, f"dimension {name!r}", 0, MAX_DIMENSION) for name, size in (dims or {}).items()
     }
-    return Options(target, find_target(cpu), find_gpu(gpu), precision, dict(sorted(fixed.items())), bool(fuse))
+    # Counts that are near each other get the same tiles, and so share an entry of the cache.
+    processor = replace(find_target(cpu), threads=1 << (thread_count(threads) - 1).bit_length())
+    return Options(target, processor, find_gpu(gpu), precision, dict(sorted(fixed.items())), bool(fuse))

@@ -1,15 +1,19 @@
-"""The passes that `loopweave opt` offers, and their options."""
+"""Every pass on MLIR, under the name and with the options by which `loopweave opt` and the stages ask for it."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
-from dataclasses import dataclass, field
+import os
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 from xdsl.dialects.builtin import ModuleOp
 
-from loopweave._ir.nesting import Function
+from loopweave._ir import krnl
+from loopweave._ir.diagnostics import within_limits
+from loopweave._ir.nesting import Function, functions_in
+from loopweave._ir.verifier import verify
 from loopweave._passes.check_bounds import check_bounds
 from loopweave._passes.dead_code import remove_dead_code
 from loopweave._passes.expand_math import expand_math
@@ -18,6 +22,7 @@ from loopweave._passes.fusion import test_modes
 from loopweave._passes.fusion.production import COMPUTE_TOLERANCE, fuse_loops
 from loopweave._passes.gpu.collectives import expand_collectives
 from loopweave._passes.gpu.convergence import check_convergence
+from loopweave._passes.gpu.launches import convert_mapped_loops
 from loopweave._passes.gpu.mapping import map_loops_to_gpu
 from loopweave._passes.gpu.outline import outline_kernels
 from loopweave._passes.gpu.print_uniformity import print_uniformity
@@ -27,9 +32,10 @@ from loopweave._passes.gpu.to_nvvm import convert_gpu_to_nvvm
 from loopweave._passes.gpu.unmasked import inline_unmasked, transform_unmasked
 from loopweave._passes.krnl_to_affine import convert_krnl_to_affine
 from loopweave._passes.lift_branches import lift_branches
+from loopweave._passes.resolve_sizes import resolve_sizes
 from loopweave._passes.shrink_buffers import shrink_buffers
 from loopweave._passes.simt.kernels import convert_gpu_to_simt
-from loopweave._passes.unroll import unroll_loops
+from loopweave._passes.unroll import check_unrolling, unroll_loops
 from loopweave._passes.vectors.vectorize import vectorize
 from loopweave._support.errors import LoopweaveError
 from loopweave._support.target import find_target
@@ -74,7 +80,19 @@ def _fusion(settings: Settings) -> list[Pass]:
 
 def _vectorizer(settings: Settings) -> list[Pass]:
     target = find_target(settings["cpu"])
-    return [lambda function: vectorize(function, target)]
+    if settings["bytes"]:
+        if settings["bytes"] not in ("16", "32", "64"):
+            raise LoopweaveError(f"a vector has 16, 32 or 64 bytes, not {settings['bytes']!r}")
+        target = replace(target, vector_bytes=int(settings["bytes"]))
+    return [partial(vectorize, target=target)]
+
+
+def _krnl_lowering(settings: Settings) -> list[Pass]:
+    is_checked = _is_on(settings["checked"])
+    lowering = partial(convert_krnl_to_affine, checked=is_checked)
+    if _is_on(settings["unroll"]):
+        return [lowering, unroll_loops]
+    return [lowering, check_unrolling] if is_checked else [lowering]
 
 
 def _is_on(setting: str) -> bool:
@@ -91,10 +109,12 @@ def _simt(settings: Settings) -> list[Pass]:
 
 
 PASSES = {
-    "convert-krnl-to-affine": _plain(
-        "Check krnl schedules and lower them to affine loops.",
-        lambda function: convert_krnl_to_affine(function, checked=True),
-        unroll_loops,
+    "resolve-sizes": _plain("Replace each size of a memref with the value that it came from.", resolve_sizes),
+    "convert-krnl-to-affine": PassInfo(
+        "Check krnl schedules and lower them to affine loops.", _krnl_lowering, {"checked": "true", "unroll": "true"}
+    ),
+    "convert-mapped-loops": _plain(
+        "Turn loops that are mapped to blocks and threads into launches.", convert_mapped_loops
     ),
     "affine-loop-fusion": PassInfo(
         "Fuse loop nests, forward stores and shrink buffers.", _fusion, {"compute-tolerance": str(COMPUTE_TOLERANCE)}
@@ -109,7 +129,9 @@ PASSES = {
     "remove-dead-code": _plain("Remove what cannot affect the outcome.", remove_dead_code),
     "check-bounds": _plain("Assert that accesses stay inside their memrefs.", check_bounds),
     "expand-math": _plain("Replace exp, log, erf and the like with arithmetic.", expand_math),
-    "vectorize": PassInfo("Turn the best loop of each nest into vector code.", _vectorizer, {"cpu": "host"}),
+    "vectorize": PassInfo(
+        "Turn the best loop of each nest into vector code.", _vectorizer, {"cpu": "host", "bytes": ""}
+    ),
     "map-loops-to-gpu": _plain("Turn each parallel nest into a launch.", ModulePass(map_loops_to_gpu)),
     "expand-remainder": _plain("Replace the remainder of floats with long division.", expand_remainder),
     "gpu-sink-constants": _plain("Copy the constants that a launch captures into it.", sink_constants),
@@ -136,3 +158,25 @@ def make_passes(name: str, words: list[str]) -> list[Pass]:
             )
         settings[key] = value if has_value else "true"
     return info.make(settings)
+
+
+def passes_named(flags: Iterable[str]) -> list[Pass]:
+    """Each is `name`, or `name=options`."""
+    return [
+        step for name, _, words in (flag.partition("=") for flag in flags) for step in make_passes(name, words.split())
+    ]
+
+
+def run_passes(module: ModuleOp, passes: Iterable[Pass]) -> None:
+    verifies = bool(os.environ.get("LOOPWEAVE_VERIFY"))
+    for transform in passes:
+        if isinstance(transform, ModulePass):
+            with within_limits(module):
+                transform.run(module)
+        else:
+            for function in functions_in(module):
+                if krnl.FINAL not in function.attributes:
+                    with within_limits(function):
+                        transform(function)
+        if verifies:
+            verify(module)

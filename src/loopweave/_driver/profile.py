@@ -65,7 +65,7 @@ def profile(
 
     The other arguments are those of `compile`. A model from `compile` carries nothing of this.
     """
-    options = make_options("cpu", cpu, dims, precision, fuse)
+    options = make_options("cpu", cpu, dims, precision, fuse, threads=threads)
     return time_kernels(open_source(model), feeds, options, thread_count(threads), cache, seconds).kernels
 
 

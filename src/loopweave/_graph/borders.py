@@ -9,9 +9,9 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 
-from loopweave._graph.chains import Item
 from loopweave._graph.kernels import Launch, Literal
 from loopweave._graph.nodes import Assemble, Body, Node
+from loopweave._graph.tile_groups import Item
 
 # For how many launches memory may lie idle in between.
 _MAX_WAIT = 32

@@ -40,6 +40,10 @@ class Buffer:
     offset: Dim = 0
     rearranged: bool = False
     """A constant that is stored for this kernel alone, so a schedule may lay it out as it likes."""
+    temporary: int | None = None
+    """In a tile-and-fuse group, which of the group's temporaries it is."""
+    panel_width: int = 0
+    """For a table that a product reads too, how many of its rows that product's panels hold side by side."""
 
 
 @dataclass(frozen=True)
@@ -102,6 +106,11 @@ class Kernel:
     def extents(self) -> Shape:
         return self.outer + self.inner
 
+    @property
+    def factors(self) -> list[int]:
+        """The buffers that its product reads, if it has one."""
+        return [a.buffer for step in self.steps if step.op == "dot" for a in step.arguments if isinstance(a, Load)]
+
 
 @dataclass(frozen=True)
 class Launch:
@@ -110,8 +119,7 @@ class Launch:
     """For a rearranged buffer, its elements in order. Otherwise the flat range that the kernel may touch."""
     sizes: Shape
     origins: tuple[str, ...]
-    shifts: Shape = ()
-    """For one slice of a chain, the elements by which each buffer starts later."""
+    """The ONNX node behind each step."""
 
     def size(self, size: Dim) -> Dim:
         """One of the kernel's sizes, in terms of the model's."""
@@ -221,7 +229,7 @@ class _Describer:
         steps = [replace(step, arguments=tuple(map(finished, step.arguments))) for step in steps]
         split = sum(run[0] < len(self.group.outer) for run in runs)
         kernel = Kernel(extents[:split], extents[split:], tuple(buffers), tuple(steps), self._abstract.symbols)
-        origins = tuple(dict.fromkeys(member.origin for member in self.members))
+        origins = tuple(member.origin for member in self.members)
         return Launch(kernel, tuple(bound), self._abstract.sizes, origins)
 
     def _step(self, node: Node) -> Step:

@@ -9,8 +9,8 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from loopweave._graph.chains import Item
 from loopweave._graph.nodes import COMPUTED, Body, Control, Loop, Node
+from loopweave._graph.tile_groups import Item
 from loopweave._support.symbolic import Dim, estimate, leaves, maximum, product, round_up
 
 ALIGNMENT = 64

@@ -2,22 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-
-from loopweave._graph.chains import Chain, Item
 from loopweave._graph.kernels import HostStep
+from loopweave._graph.tile_groups import GroupLaunch, Item
 from loopweave._support.signature import KernelWork
 from loopweave._support.symbolic import Dim, is_measured, minimum, product
 
 
-def work_of(item: Item, names: Sequence[str]) -> KernelWork:
+def work_of(item: Item, name: str) -> KernelWork:
     """A multiply-add counts twice, and any other op once. Each element that is read or written counts once.
 
     Work that depends on data is not counted.
     """
     if isinstance(item, HostStep):
         return KernelWork(type(item.node).__name__.lower(), (item.node.origin,), 0, 0)
-    launches, private = (item.whole, item.private) if isinstance(item, Chain) else ((item,), {})
+    launches = item.members if isinstance(item, GroupLaunch) else (item,)
     operations: Dim = 0
     traffic: Dim = 0
     for launch in launches:
@@ -35,6 +33,7 @@ def work_of(item: Item, names: Sequence[str]) -> KernelWork:
                 else launch.size(product(n for n, s in zip(kernel.extents, buffer.strides) if s != 0))
             )
             touched = view.size if kernel.is_routine else touched
-            traffic += 0 if view.node in private else minimum(touched, view.size) * view.dtype.itemsize
+            if buffer.temporary is None:
+                traffic += minimum(touched, view.size) * view.dtype.itemsize
     nodes = dict.fromkeys(origin for launch in launches for origin in launch.origins)
-    return KernelWork("+".join(names), tuple(nodes), *(0 if is_measured(n) else n for n in (operations, traffic)))
+    return KernelWork(name, tuple(nodes), *(0 if is_measured(n) else n for n in (operations, traffic)))

@@ -69,7 +69,7 @@ def fastmath(flag: str) -> dict[str, Attribute]:
 class Builder:
     def __init__(self, function: Function) -> None:
         self.function = function
-        self.location: LocationAttr | None = None
+        self.location: LocationAttr = function.location
         self._block = function.body.blocks[0]
         self._before: Operation | None = None
         self._constants: dict[tuple[str, Attribute], SSAValue] = {}
@@ -137,6 +137,7 @@ class Builder:
         key = (repr(value), kind)
         if key not in self._constants:
             op = arith.ConstantOp.create(result_types=[kind], properties={"value": _attribute(value, kind)})
+            op.location = self.location
             entry = self.function.body.blocks[0]
             entry.add_op(op) if entry.first_op is None else entry.insert_op_before(op, entry.first_op)
             self._constants[key] = op.results[0]
@@ -313,7 +314,7 @@ class Builder:
         sizes = [*map(self.index, (blocks, 1, 1, *(*threads, 1, 1)[:3]))]
         body = Block(arg_types=[*[INDEX] * 12, *workgroup])
         op = gpu.LaunchOp.around(sizes, Region(body), len(workgroup))
-        op.location = self.location or op.location
+        op.location = self.location
         self.insert(op)
         with self.inside(body):
             yield op

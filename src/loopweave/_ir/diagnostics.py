@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
+import functools
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
 
-from xdsl.dialects.builtin import FileLineColLoc
+from xdsl.dialects.builtin import FileLineColLoc, NameLoc, NoneAttr, StringAttr
 from xdsl.ir import Operation
 
+from loopweave._ir.nesting import ancestors, symbol_name
 from loopweave._support.errors import LocatedError, ModelError
 
 _MAX_SHOWN_COLUMNS = 240
@@ -24,10 +26,14 @@ class Diagnostic:
     """From 1. It is 0 for an op that the compiler made from nothing."""
     column: int
     notes: tuple[Diagnostic, ...] = ()
+    origin: str = ""
+    """The ONNX node that it is about, where there is no text."""
+    function: str = ""
 
     def format(self, name: str, lines: Sequence[str]) -> str:
         if not 0 < self.line <= len(lines):
-            parts = [f"{name}: {self.severity}: {self.message}"]
+            place = f"{name}, {self.origin}" if self.origin else name
+            parts = [f"{place}: {self.severity}: {self.message}"]
         else:
             skipped = max(self.column - _MAX_SHOWN_COLUMNS // 2, 0)
             shown = lines[self.line - 1][skipped : skipped + _MAX_SHOWN_COLUMNS].rstrip("\r")
@@ -44,8 +50,23 @@ def position_of(op: Operation | None) -> tuple[int, int]:
     return 0, 0
 
 
+@functools.lru_cache(maxsize=1024)
+def location_of(origin: str) -> NameLoc:
+    """For the ops that an ONNX node becomes."""
+    return NameLoc(StringAttr(origin), NoneAttr())
+
+
+def origin_of(op: Operation) -> str:
+    return op.location.desc.data if isinstance(op.location, NameLoc) else ""
+
+
 def place_of(op: Operation) -> str:
-    return ":".join(map(str, position_of(op)))
+    return origin_of(op) or ":".join(map(str, position_of(op)))
+
+
+def _diagnostic(severity: str, op: Operation, message: str, notes: tuple[Diagnostic, ...] = ()) -> Diagnostic:
+    names = (symbol_name(parent) for parent in (op, *ancestors(op)))
+    return Diagnostic(severity, message, *position_of(op), notes, origin_of(op), next(filter(None, names), ""))
 
 
 def placed(op: Operation, problem: str) -> str:
@@ -58,13 +79,12 @@ def placed(op: Operation, problem: str) -> str:
 
 class IRError(ModelError):
     def __init__(self, diagnostic: Diagnostic) -> None:
-        super().__init__(diagnostic.message)
+        super().__init__(f"{diagnostic.origin}: {diagnostic.message}" if diagnostic.origin else diagnostic.message)
         self.diagnostic = diagnostic
 
 
 def error_at(op: Operation, message: str, *notes: tuple[Operation, str]) -> IRError:
-    remarks = tuple(Diagnostic("note", text, *position_of(other)) for other, text in notes)
-    return IRError(Diagnostic("error", message, *position_of(op), remarks))
+    return IRError(_diagnostic("error", op, message, tuple(_diagnostic("note", *note) for note in notes)))
 
 
 @contextmanager
@@ -89,13 +109,19 @@ _remarks: ContextVar[list[Diagnostic] | None] = ContextVar("remarks", default=No
 
 def remark(op: Operation, message: str) -> None:
     if (remarks := _remarks.get()) is not None:
-        remarks.append(Diagnostic("remark", message, *position_of(op)))
+        remarks.append(_diagnostic("remark", op, message))
+
+
+def remark_on(origin: str, message: str) -> None:
+    """About an ONNX node that has no ops yet."""
+    if (remarks := _remarks.get()) is not None:
+        remarks.append(Diagnostic("remark", message, 0, 0, origin=origin))
 
 
 def warn(op: Operation, message: str) -> None:
     """It goes with the remarks where those are collected, and else is a Python warning."""
     if (remarks := _remarks.get()) is not None:
-        remarks.append(Diagnostic("warning", message, *position_of(op)))
+        remarks.append(_diagnostic("warning", op, message))
     else:
         warnings.warn(placed(op, message), stacklevel=2)
 

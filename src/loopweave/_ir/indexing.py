@@ -184,6 +184,7 @@ def map_over(results: Sequence[Dim], dims: Sequence[SSAValue], symbols: Sequence
     def factor(atom: object) -> AffineExpr:
         if not isinstance(atom, Call):
             return names[atom]
+        assert atom.kind in ("floordiv", "mod"), "a map cannot hold a min or a max"
         kind = AffineBinaryOpKind.Mod if atom.kind == "mod" else AffineBinaryOpKind.FloorDiv
         return AffineBinaryOpExpr(kind, convert(atom.lhs), convert(atom.rhs))
 

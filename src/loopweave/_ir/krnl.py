@@ -53,6 +53,9 @@ SCHEDULED = "krnl.scheduled"
 """It was tiled or given its depth. Fusion may bring other work into it, but does not take it apart."""
 PARALLEL = "krnl.parallel"
 UNROLL = "krnl.unroll"
+MAPPING = "krnl.mapping"
+"""On a `krnl.parallel` and its loops: whether they are the `BLOCKS` of a launch, or the `THREADS` of one block."""
+BLOCKS, THREADS = "blocks", "threads"
 MAX_LOOPS = 64
 
 

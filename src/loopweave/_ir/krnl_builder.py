@@ -6,13 +6,13 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 
-from xdsl.dialects.builtin import ArrayAttr, IntegerAttr, i64
+from xdsl.dialects.builtin import ArrayAttr, IntegerAttr, StringAttr, i64
 from xdsl.ir import Block, Region, SSAValue
 
 from loopweave._ir import types
 from loopweave._ir.builder import Body, Builder
-from loopweave._ir.indexing import alternatives, build_map
-from loopweave._ir.krnl import LOOP
+from loopweave._ir.indexing import alternatives, build_map, is_affine
+from loopweave._ir.krnl import LOOP, MAPPING
 from loopweave._ir.memref_ops import PrefetchOp
 from loopweave._ir.nesting import Function
 from loopweave._support.symbolic import Dim, symbol
@@ -44,23 +44,44 @@ class KrnlBuilder(Builder):
         tiles, points = (Loop(handle, loop.original, loop.lower, loop.upper) for handle in op.results)
         return tiles, points
 
+    def loops_to(self, extents: Sequence[Dim]) -> list[Loop | None]:
+        """A loop that would run once is None. Schedules pass over it, and its index is 0."""
+        loops = iter(self.define_loops([(0, extent) for extent in extents if extent != 1]))
+        return [None if extent == 1 else next(loops) for extent in extents]
+
+    def blocked(self, extent: Dim, size: int) -> tuple[Loop | None, Loop | None]:
+        """A loop up to `extent`, as one over tiles and one over the points of a tile."""
+        (loop,) = self.loops_to([extent])
+        if loop is None or (isinstance(extent, int) and 0 < extent <= size):
+            return None, loop
+        return self.block(loop, size)
+
+    def permute(self, loops: Sequence[Loop | None], order: Sequence[Loop | None]) -> None:
+        """`order` has the same loops, from the outermost in."""
+        listed, wanted = ([loop.handle for loop in group if loop is not None] for group in (loops, order))
+        if listed != wanted:
+            depths = ArrayAttr(IntegerAttr(wanted.index(handle), i64) for handle in listed)
+            self.create("krnl.permute", listed, [], {"map": depths})
+
     def unroll(self, *loops: Loop) -> None:
         for loop in loops:
             self.create("krnl.unroll", [loop.handle])
 
-    def parallel(self, *loops: Loop) -> None:
-        if loops:
-            self.create("krnl.parallel", [loop.handle for loop in loops])
+    def parallel(self, *loops: Loop | None, mapping: str = "") -> None:
+        """`mapping` says what they become on a GPU, where that is not left to the compiler."""
+        if handles := [loop.handle for loop in loops if loop is not None]:
+            self.create("krnl.parallel", handles, [], {MAPPING: StringAttr(mapping)} if mapping else {})
 
     @contextmanager
-    def iterate(self, *loops: Loop, initial: Sequence[SSAValue] = ()) -> Iterator[Body]:
-        """Run over `loops`, giving bounds to the originals that no enclosing `iterate` has bounded."""
+    def iterate(self, *wanted: Loop | None, initial: Sequence[SSAValue] = ()) -> Iterator[Body]:
+        """Run over loops, giving bounds to the originals that no enclosing `iterate` has bounded."""
+        loops = [loop for loop in wanted if loop is not None]
         fresh = {loop.original: loop for loop in loops if loop.original not in self._bounded}
         operands, maps = [loop.handle for loop in loops], []
         for loop in fresh.values():
             operands.append(loop.original)
             for bound in (alternatives(loop.lower, "max"), alternatives(loop.upper, "min")):
-                affine_map, arguments = build_map(bound)
+                affine_map, arguments = build_map([end if is_affine(end) else self.named(end) for end in bound])
                 maps.append(affine_map)
                 operands += arguments
         kinds = [value.type for value in initial]
@@ -74,7 +95,8 @@ class KrnlBuilder(Builder):
                 named.update(
                     zip(parts, self.create("krnl.get_induction_var_value", parts, [types.INDEX] * len(parts)).results)
                 )
-            body = Body(op, [symbol(named[loop.handle]) for loop in loops], block.args[len(fresh) :], op.results)
+            indices: list[Dim] = [0 if loop is None else symbol(named[loop.handle]) for loop in wanted]
+            body = Body(op, indices, block.args[len(fresh) :], op.results)
             yield body
             self.create("krnl.yield", body.yields)
         del self._bounded[len(self._bounded) - len(fresh) :]
@@ -84,13 +106,11 @@ class KrnlBuilder(Builder):
         self, extents: Sequence[Dim], *, parallel: int = 0, unroll: bool = False, initial: Sequence[SSAValue] = ()
     ) -> Iterator[Body]:
         """Loops from 0 to each extent, the first `parallel` of them on threads. An extent of 1 needs none."""
-        axes = [axis for axis, extent in enumerate(extents) if extent != 1]
-        loops = self.define_loops([(0, extents[axis]) for axis in axes])
-        self.parallel(*(loop for axis, loop in zip(axes, loops) if axis < parallel))
-        self.unroll(*loops if unroll else ())
+        loops = self.loops_to(extents)
+        self.parallel(*loops[:parallel])
+        if unroll:
+            self.unroll(*filter(None, loops))
         with self.iterate(*loops, initial=initial) as body:
-            indices = dict(zip(axes, body.indices))
-            body.indices = [indices.get(axis, 0) for axis in range(len(extents))]
             yield body
 
     def read(self, memref: SSAValue, indices: Sequence[Dim]) -> SSAValue:

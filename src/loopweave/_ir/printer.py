@@ -33,7 +33,7 @@ class _Printer(Printer):
         super().print_region(region, print_entry_block_args, print_empty_block, is_needed)
 
 
-def format_op(op: Operation, *, generic: bool = False) -> str:
+def format_op(op: Operation, *, generic: bool = False, locations: bool = False) -> str:
     text = io.StringIO()
-    _Printer(text, print_generic_format=generic).print_op(op)
+    _Printer(text, print_generic_format=generic, print_debuginfo=locations).print_op(op)
     return text.getvalue() + "\n"

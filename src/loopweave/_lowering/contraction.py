@@ -1,205 +1,83 @@
-"""Lowers a contraction and its epilogue to register-tiled krnl loops, following a `Tiling`."""
+"""What a contraction is, apart from any schedule: the roles of its axes, its factors, its sums and its epilogue."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from xdsl.ir import SSAValue
-
-from loopweave._graph.kernels import Load
-from loopweave._ir import types
-from loopweave._ir.krnl_builder import Loop
-from loopweave._lowering.kernel_function import KernelFunction
-from loopweave._lowering.scalars import instructions_of, multiply_add
-from loopweave._lowering.tiling import Tiling
-from loopweave._support.symbolic import Dim, ceil_div, flatten, maximum, minimum, product, round_up, unflatten
-from loopweave._support.target import Target
-
-# A longer epilogue runs as a loop over the tile, or its copies would crowd the instruction cache.
-_MAX_UNROLLED_EPILOGUE = 8
+from loopweave._graph.kernels import Buffer, Kernel, Step
+from loopweave._graph.nodes import DType
+from loopweave._support.symbolic import Dim, product
 
 
 @dataclass(frozen=True)
-class _Place:
-    """Where a line of tiles lies. `panel` is the memref of packed columns and its leading subscripts."""
+class Encoding:
+    """How a factor lies in memory. A schedule moves units, and only the multiply-add looks inside them."""
 
-    batch: Sequence[Dim]
-    line: Dim
-    column: Dim
-    panel: tuple[SSAValue, Sequence[Dim]]
-    next_panel: Dim
-    """The element of the packed weights that this line's first tile prefetches from."""
+    unit: DType
+    packing: str = ""
+    """The kind of packed dot product whose narrow numbers fill each unit, or none if a unit is one number."""
 
 
-def lower_contraction(function: KernelFunction, tiling: Tiling, target: Target) -> None:
-    _Contraction(function, tiling, target).lower()
+@dataclass(frozen=True)
+class Factor:
+    number: int
+    """Among the kernel's buffers."""
+    buffer: Buffer
+    encoding: Encoding
+    fixed: tuple[int, ...]
+    """The outer axes along which it does not vary."""
 
 
-class _Contraction:
-    def __init__(self, function: KernelFunction, tiling: Tiling, target: Target) -> None:
-        self.function, self.tiling, self.roles = function, tiling, tiling.roles
-        self.b, self.kernel, self.target = function.b, function.kernel, target
-        self.sum_step = next(number for number, step in enumerate(self.kernel.steps) if step.op == "dot")
-        self.dtype = self.kernel.steps[self.sum_step].dtype
-        self.element = types.from_dtype(self.dtype)
-        self.factor = types.from_dtype(self.kernel.buffers[self.roles.packed].dtype)
-        self.prepacked = self.kernel.buffers[self.roles.packed].rearranged
-        self.depths = function.extents[len(self.kernel.outer) :]
-        self.columns = function.extents[self.roles.column]
-        self.lines = self.b.named(product(self._extents(self.roles.lines)))
-        self.rows = self.b.named(product(self._extents(self.roles.rows)))
-        self.tiles_per_line = ceil_div(minimum(self.rows, tiling.block_rows), tiling.height)
-        self.prefetch_step: Dim = 0
-        if tiling.prefetch:
-            # The tiles of a block share the next panel's fetch, at no more than a cache line a turn.
-            tiles = maximum(self.tiles_per_line * minimum(self.lines, tiling.block_lines), 1)
-            fastest = max(target.cache_line // self.dtype.itemsize // tiling.unroll, 1)
-            self.prefetch_step = self.b.named(minimum(ceil_div(tiling.width, tiles), fastest))
-            self.tiles_per_line = self.b.named(self.tiles_per_line)
+@dataclass(frozen=True)
+class Contraction:
+    """For each point of the outer axes, a sum over the inner ones. The kernel's other steps are the epilogue."""
 
-    def _extents(self, axes: Sequence[int]) -> list[Dim]:
-        return [self.function.extents[axis] for axis in axes]
+    kernel: Kernel
+    sum_step: int
+    factors: tuple[Factor, Factor]
 
-    def _point(self, place: _Place, row: Dim, lane: Dim, sums: Sequence[Dim] = ()) -> list[Dim]:
-        roles = self.roles
-        indices = {roles.column: place.column + lane, **dict(zip(roles.batch, place.batch))}
-        for axes, flat in ((roles.lines, place.line), (roles.rows, row)):
-            indices.update(zip(axes, unflatten(flat, self._extents(axes))))
-        return [*(indices[axis] for axis in range(len(indices))), *sums]
+    @classmethod
+    def of(cls, kernel: Kernel) -> Contraction | None:
+        """None unless the kernel sums the products of two buffers."""
+        if len(kernel.factors) != 2 or not kernel.inner:
+            return None
+        sum_step = next(number for number, step in enumerate(kernel.steps) if step.op == "dot")
 
-    def _valid_columns(self, place: _Place) -> Dim:
-        width = self.tiling.width
-        return width if self.columns % width == 0 else minimum(width, self.columns - place.column)
+        def factor(number: int) -> Factor:
+            buffer = kernel.buffers[number]
+            fixed = tuple(axis for axis in range(len(kernel.outer)) if buffer.strides[axis] == 0)
+            return Factor(number, buffer, Encoding(buffer.dtype, kernel.steps[sum_step].words), fixed)
 
-    def lower(self) -> None:
-        b, tiling = self.b, self.tiling
-        self.function.declare_buffers(skip=self.roles.packed if self.prepacked else None)
-        panels = [*self._extents(self.roles.batch), ceil_div(self.columns, tiling.width)]
-        panel_shape = [*self.depths, tiling.width]
-        if self.prepacked:
-            shape = [*panels, *panel_shape]
-            strides = [product(shape[axis + 1 :]) for axis in range(len(shape))]
-            weights = b.restride(self.function.op.args[self.roles.packed], shape, strides, 0)
+        first, second = map(factor, kernel.factors)
+        return cls(kernel, sum_step, (first, second))
 
-        full_rows = self.rows // tiling.height * tiling.height
-        if tiling.edge_rows is not None:
-            full_rows = self.rows - tiling.edge_rows
-        blocks = [ceil_div(self.lines, tiling.block_lines), ceil_div(self.rows, tiling.block_rows)]
-        if isinstance(full_rows, int):
-            blocks[1] = maximum(ceil_div(full_rows, tiling.block_rows), 1)
-        tasks = [*panels[:-1], *blocks, panels[-1]]
-        with b.nest(tasks, parallel=len(tasks)) as task:
-            *batch, line_block, row_block, number = task.indices
-            panel = (weights, [*batch, number]) if self.prepacked else (b.alloc(self.factor, panel_shape), [])
-            column, first_line = number * tiling.width, line_block * tiling.block_lines
-            if not self.prepacked:
-                self._pack(_Place(batch, 0, column, panel, 0))
-            with b.nest([_block_size(self.lines, first_line, tiling.block_lines)]) as line:
-                ahead = (flatten([*batch, number], panels) + 1) * product(panel_shape)
-                ahead += line.indices[0] * self.tiles_per_line * product(self.depths) * self.prefetch_step
-                place = _Place(batch, first_line + line.indices[0], column, panel, ahead)
-                self._line(place, row_block, blocks[1], full_rows)
+    @property
+    def step(self) -> Step:
+        return self.kernel.steps[self.sum_step]
 
-    def _pack(self, place: _Place) -> None:
-        b, (panel, _) = self.b, place.panel
-        if (valid := self._valid_columns(place)) != self.tiling.width:
-            # Whatever lay in the spare lanes might be subnormal, and slow every product down.
-            with b.nest([minimum(self.tiling.width - valid, 1), *self.depths, self.tiling.width]) as body:
-                b.write(b.constant(0, self.factor), panel, body.indices[1:])
-        with b.nest([*self.depths, valid]) as body:
-            *sums, lane = body.indices
-            b.write(self.function.read(self.roles.packed, self._point(place, 0, lane, sums)), panel, body.indices)
+    @property
+    def accumulator(self) -> DType:
+        return self.step.dtype
 
-    def _line(self, place: _Place, block: Dim, blocks: Dim, full_rows: Dim) -> None:
-        tiling = self.tiling
-        start = block * tiling.block_rows
-        if full_rows != 0:
-            end = minimum(start + tiling.block_rows, full_rows)
-            self._tiles(place, start, end, tiling.height, start)
-        if tiling.edge_rows != 0:
-            # The last block takes the edge: for every other block this loop is empty.
-            edge = round_up(self.rows - full_rows, tiling.edge_height)
-            skipped = (blocks - 1 - block) * tiling.height * tiling.edge_height
-            self._tiles(place, full_rows + skipped, full_rows + edge, tiling.edge_height, start, is_edge=True)
+    @property
+    def rows(self) -> tuple[int, ...]:
+        """The axes that share the second factor."""
+        return self.factors[1].fixed
 
-    def _tiles(self, place: _Place, start: Dim, end: Dim, height: int, origin: Dim, is_edge: bool = False) -> None:
-        b, width = self.b, self.tiling.width
-        overhangs = is_edge and self.tiling.edge_rows is None
-        tiles, rows = b.block(b.define_loops([(start, end)])[0], height)
-        b.unroll(rows)
-        with b.iterate(tiles) as tile:
-            top = tile.indices[0]
-            sums = b.alloc(self.element, [height, width])
-            with b.nest([height, width], unroll=True) as body:
-                b.write(b.constant(0, self.element), sums, body.indices)
-            ahead = place.next_panel + (top - origin) // self.tiling.height * product(self.depths) * self.prefetch_step
-            self._prefetch_cells(place, top, height)
-            self._accumulate(place, sums, top, rows, overhangs, ahead)
-            self._epilogue(place, sums, top, height, minimum(height, self.rows - top) if overhangs else height)
+    @property
+    def columns(self) -> tuple[int, ...]:
+        """The other axes that share the first."""
+        return tuple(axis for axis in self.factors[0].fixed if axis not in self.rows)
 
-    def _prefetch_cells(self, place: _Place, top: Dim, height: int) -> None:
-        """What a tile's epilogue stores to and loads from, since short runs of lines escape the hardware's notice."""
-        roles, b, outputs = self.roles, self.b, {step.output for step in self.kernel.steps}
-        for number, buffer in enumerate(self.kernel.buffers):
-            is_large = roles.rows and buffer.strides[roles.rows[-1]] != 0 and buffer.strides[roles.column] == 1
-            if is_large and number not in (roles.streamed, roles.packed) and not buffer.indexed:
-                step = self.target.cache_line // buffer.dtype.itemsize
-                with b.nest([height, -(-self.tiling.width // step)], unroll=True) as body:
-                    row, line = body.indices
-                    cell = self.function.place(number, self._point(place, top + row, line * step))
-                    b.prefetch(*cell, 3, writes=number in outputs)
+    @property
+    def batch(self) -> tuple[int, ...]:
+        """The axes along which both vary."""
+        return tuple(axis for axis in range(len(self.kernel.outer)) if axis not in self.rows + self.columns)
 
-    def _accumulate(self, place: _Place, sums: SSAValue, top: Dim, rows: Loop, overhangs: bool, ahead: Dim) -> None:
-        b, tiling, step_of_sum = self.b, self.tiling, self.kernel.steps[self.sum_step]
-        *outer, last, lanes = b.define_loops([(0, extent) for extent in (*self.depths, tiling.width)])
-        turns, steps = b.block(last, tiling.unroll)
-        b.unroll(steps, lanes)
-        with b.iterate(*outer, turns) as turn:
-            if tiling.prefetch:
-                flat = self.function.op.args[self.roles.packed]
-                b.prefetch(flat, [ahead + flatten(turn.indices, self.depths) * self.prefetch_step])
-            with b.iterate(steps, rows, lanes) as body:
-                step, row, lane = body.indices
-                depth = [*turn.indices[:-1], step]
-                source = self._point(place, minimum(row, self.rows - 1) if overhangs else row, lane, depth)
-                panel, leading = place.panel
-                factors = [self.function.read(self.roles.streamed, source), b.read(panel, [*leading, *depth, lane])]
-                factors = factors[:: 1 if step_of_sum.arguments[0] == Load(self.roles.streamed) else -1]
-                total = multiply_add(b, step_of_sum, factors, b.read(sums, [row - top, lane]), self.target)
-                b.write(total, sums, [row - top, lane])
+    @property
+    def depth(self) -> Dim:
+        return product(self.kernel.inner)
 
-    def _epilogue(self, place: _Place, sums: SSAValue, top: Dim, height: int, valid_rows: Dim) -> None:
-        """One nest over the tile for each step, which loop fusion then joins."""
-        b, steps = self.b, self.kernel.steps
-        tile, valid = [height, self.tiling.width], [valid_rows, self._valid_columns(place)]
-        size = sum(instructions_of(step.op) for step in steps)
-        unroll = valid == tile and size <= _MAX_UNROLLED_EPILOGUE
-        results = {self.sum_step: sums}
-        if not unroll:
-            # The sums stay in registers only as long as every subscript into them is a constant.
-            results[self.sum_step] = b.alloc(self.element, tile)
-            with b.nest(tile, unroll=True) as body:
-                b.write(b.read(sums, body.indices), results[self.sum_step], body.indices)
-        for number, step in enumerate(steps):
-            if number != self.sum_step:
-                results[number] = b.alloc(types.from_dtype(step.dtype), tile)
-            elif step.output is None:
-                continue
-            with b.nest(valid, unroll=unroll) as body:
-                point = self._point(place, top + body.indices[0], body.indices[1])
-
-                def result(other: int, cell: Sequence[Dim] = body.indices) -> SSAValue:
-                    return b.read(results[other], cell)
-
-                if number == self.sum_step:
-                    value = result(number)
-                else:
-                    value = self.function.compute(step, point, result)
-                    b.write(value, results[number], body.indices)
-                if step.output is not None:
-                    self.function.write(value, step.output, point)
-
-
-def _block_size(total: Dim, start: Dim, size: int) -> Dim:
-    return size if total % size == 0 else minimum(size, total - start)
+    def extent(self, axes: Sequence[int]) -> Dim:
+        return product(self.kernel.outer[axis] for axis in axes)

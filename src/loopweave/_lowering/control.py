@@ -4,37 +4,32 @@ from __future__ import annotations
 
 import functools
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 
 from xdsl.dialects.builtin import i64
 from xdsl.ir import SSAValue
 
-from loopweave._graph.borders import reuse_borders
-from loopweave._graph.chains import Chain, Item, form_chains
-from loopweave._graph.kernels import Launch, plan_launches
-from loopweave._graph.memory import plan_memory
+from loopweave._graph.dispatch import BodyPlan
+from loopweave._graph.kernels import Launch
 from loopweave._graph.nodes import Body, Branch, Control, Draw, Loop, Measure, Node, Outcome, View
+from loopweave._graph.tile_groups import GroupLaunch, Item
 from loopweave._ir import types
+from loopweave._ir.diagnostics import location_of
 from loopweave._ir.number import Number
 from loopweave._lowering.host import BYTE, BYTES, Home, Host, bytes_in
 from loopweave._support.signature import BROKEN_ASSUMPTION, Guard
 from loopweave._support.symbolic import MAX_DIMENSION, Dim, leaves, symbol
-from loopweave._support.target import Target
 
 
 @dataclass(frozen=True)
 class Flow:
-    cpu: Target | None
+    plans: Mapping[Body, BodyPlan]
 
-    def items_of(self, body: Body) -> Sequence[Item]:
-        launches = plan_launches(body)
-        return reuse_borders(body, launches if self.cpu is None else form_chains(body, launches, self.cpu))
-
-    def steps(self, host: Host, body: Body, items: Sequence[Item]) -> Iterator[tuple[Item, list[str]]]:
-        """Emits each item, and then yields it with the names of its kernels. The caller finds the outputs' memory."""
-        plan = plan_memory(body, items)
+    def steps(self, host: Host, body: Body) -> Iterator[tuple[Item, str]]:
+        """Emits each item, and then yields it with its function's name. The caller finds the outputs' memory."""
+        items, plan = self.plans[body].items, self.plans[body].memory
         arena = functools.cache(lambda number: host.keep(plan.sizes[number]))
 
         def planned(node: Node) -> Home:
@@ -47,17 +42,18 @@ class Flow:
                 outcomes[node.operands[0].node].append(node)
         checks = _check_known(host, body.checks)
         for item in items:
-            if isinstance(item, Launch | Chain):
-                yield item, host.run_chain(item) if isinstance(item, Chain) else [host.call(item)]
+            if isinstance(item, Launch | GroupLaunch):
+                yield item, host.call(item)
                 continue
+            host.b.location = location_of(item.node.origin)
             values, count = self._control(host, item.node), len(item.node.symbols)
             host.sizes.update(zip(item.node.symbols, map(symbol, values)))
             host.homes.update((node, (values[count + node.position], 0)) for node in outcomes[item.node])
             checks = _check_known(host, checks)
-            yield item, []
+            yield item, ""
 
     def _run(self, host: Host, body: Body) -> None:
-        list(self.steps(host, body, self.items_of(body)))
+        list(self.steps(host, body))
 
     def _control(self, host: Host, node: Control) -> Sequence[SSAValue]:
         """The values of its symbols, and then the memory of its results."""

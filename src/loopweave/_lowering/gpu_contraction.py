@@ -1,4 +1,4 @@
-"""Lowers a contraction and its epilogue to a launch, following a `Plan`."""
+"""Lowers a contraction and its epilogue to krnl loops over blocks and threads, following a `Plan`."""
 
 from __future__ import annotations
 
@@ -9,12 +9,13 @@ from collections.abc import Callable, Sequence
 from xdsl.dialects.builtin import DenseArrayBase, f32, i32, i64
 from xdsl.ir import SSAValue
 
-from loopweave._ir import gpu, nvvm, types
+from loopweave._ir import gpu, krnl, nvvm, types
+from loopweave._ir.builder import segments
 from loopweave._ir.gpu_ops import SUBGROUP_SIZE
 from loopweave._ir.number import Number
 from loopweave._lowering.gpu_tiling import MMA_SHAPE, VECTOR, Operand, Plan, Tile, slab_floats, workgroup_floats
 from loopweave._lowering.kernel_function import KernelFunction
-from loopweave._support.symbolic import Dim, ceil_div, minimum, product, symbol, unflatten
+from loopweave._support.symbolic import Dim, ceil_div, minimum, product, unflatten
 from loopweave._support.target import Gpu
 
 _VECTOR_BYTES = 4 * VECTOR
@@ -64,20 +65,37 @@ class _Contraction:
     def lower(self) -> None:
         b, tile, operands = self.b, self.tile, self.plan.operands
         memory = types.memref(f32, [workgroup_floats(operands, tile)], space=gpu.WORKGROUP)
-        with b.launch(product(self.grid), [tile.threads], [memory]) as launch:
-            *self.batch, row, column = map(b.named, unflatten(symbol(launch.args[0]), self.grid))
-            self.thread, self.corner = symbol(launch.args[3]), (row * tile.shape[0], column * tile.shape[1])
-            (shared,), offsets = launch.workgroup, (0, slab_floats(operands[0], tile.shape[0], tile.depth))
-            self.slabs = [
-                self._carve(shared, (2, *operand.slab_shape(length, tile.depth)), offset)
-                for operand, length, offset in zip(operands, tile.shape, offsets)
-            ]
-            product_of = _TensorCores(self) if self.plan.tensor_cores else _Registers(self)
-            self._accumulate(product_of)
-            sums = self._carve(shared, tile.sums_shape)
-            product_of.publish(sums)
-            b.create("gpu.barrier")
-            self._epilogue(sums)
+
+        # The schedule: a block of threads for each tile. Its threads share the tile's points in ways of their own.
+        batch = b.define_loops([(0, extent) for extent in self._extents(self.plan.batch)])
+        whole = b.define_loops([(0, length) for length in self.lengths])
+        (rows, row), (columns, column) = (b.block(loop, size) for loop, size in zip(whole, tile.shape))
+        b.permute([*batch, rows, row, columns, column], [*batch, rows, columns, row, column])
+        b.parallel(*batch, rows, columns, mapping=krnl.BLOCKS)
+        (threads,) = b.define_loops([(0, tile.threads)])
+        b.parallel(threads, mapping=krnl.THREADS)
+
+        with b.iterate(*batch, rows, columns) as block:
+            self.batch, self.corner = block.indices[:-2], block.indices[-2:]
+            shared = b.value("memref.alloc", to=memory, properties=segments(0, 0))
+            with b.iterate(threads) as thread:
+                (self.thread,) = thread.indices
+                self._work(shared)
+
+    def _work(self, shared: SSAValue) -> None:
+        """Of one thread."""
+        b, tile, operands = self.b, self.tile, self.plan.operands
+        offsets = 0, slab_floats(operands[0], tile.shape[0], tile.depth)
+        self.slabs = [
+            self._carve(shared, (2, *operand.slab_shape(length, tile.depth)), offset)
+            for operand, length, offset in zip(operands, tile.shape, offsets)
+        ]
+        product_of = _TensorCores(self) if self.plan.tensor_cores else _Registers(self)
+        self._accumulate(product_of)
+        sums = self._carve(shared, tile.sums_shape)
+        product_of.publish(sums)
+        b.create("gpu.barrier")
+        self._epilogue(sums)
 
     def _accumulate(self, product_of: _Product) -> None:
         """Each turn multiplies one slab while the next is on its way from memory."""

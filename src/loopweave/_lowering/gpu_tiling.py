@@ -12,9 +12,10 @@ import itertools
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from loopweave._graph.kernels import Kernel, Launch, Load
+from loopweave._graph.kernels import Kernel, Launch
 from loopweave._graph.nodes import FLOAT32
 from loopweave._ir.gpu_ops import SUBGROUP_SIZE
+from loopweave._lowering.contraction import Contraction
 from loopweave._support.symbolic import Dim, ceil_div, estimate, evaluate, product
 from loopweave._support.target import Gpu
 
@@ -90,25 +91,16 @@ def workgroup_floats(operands: tuple[Operand, Operand], tile: Tile) -> int:
 
 def plan_contraction(launch: Launch, gpu: Gpu, tensor_cores: bool) -> Plan | None:
     """None if the kernel is no contraction, or gains nothing from tiles."""
-    kernel = launch.kernel
-    step = next((step for step in kernel.steps if step.op == "dot"), None)
-    if step is None or not kernel.inner or step.dtype != FLOAT32 or 0 in kernel.extents:
+    contraction = Contraction.of(launch.kernel)
+    if contraction is None or contraction.accumulator != FLOAT32 or 0 in launch.kernel.extents:
         return None
-    buffers = [argument.buffer for argument in step.arguments if isinstance(argument, Load)]
-    if len(buffers) != 2:
+    own = contraction.rows, contraction.columns
+    if min(map(estimate, (*map(contraction.extent, own), contraction.depth))) < _MIN_EXTENT:
         return None
-    axes = range(len(kernel.outer))
-    own = [tuple(a for a in axes if kernel.buffers[other].strides[a] == 0) for other in reversed(buffers)]
-    own[1] = tuple(axis for axis in own[1] if axis not in own[0])
-    extents = (*(product(kernel.outer[axis] for axis in group) for group in own), product(kernel.inner))
-    if min(map(estimate, extents)) < _MIN_EXTENT:
-        return None
+    operands = (_operand(launch, factor.number, axes) for factor, axes in zip(contraction.factors, own))
     # Neighbouring threads store neighbouring columns.
-    first, second = sorted(
-        (_operand(launch, *pair) for pair in zip(buffers, own)), key=lambda operand: operand.axes[-1]
-    )
-    operands, batch = (first, second), tuple(axis for axis in axes if axis not in own[0] + own[1])
-    return _plan(kernel, operands, batch, gpu, tensor_cores)
+    first, second = sorted(operands, key=lambda operand: operand.axes[-1])
+    return _plan(launch.kernel, (first, second), contraction.batch, gpu, tensor_cores)
 
 
 @functools.lru_cache(maxsize=256)

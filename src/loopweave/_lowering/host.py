@@ -3,20 +3,21 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from contextlib import ExitStack
 from typing import Any
 
 from xdsl.dialects.builtin import SymbolRefAttr, UnitAttr
 from xdsl.ir import SSAValue
 
-from loopweave._graph.chains import Chain
-from loopweave._graph.kernels import Launch
+from loopweave._graph.kernels import Buffer, Launch
 from loopweave._graph.nodes import Constant, Node, View
-from loopweave._ir import krnl, types
+from loopweave._graph.tile_groups import GroupLaunch
+from loopweave._ir import types
 from loopweave._ir.builder import Builder
+from loopweave._ir.diagnostics import location_of
 from loopweave._ir.memref_ops import KEPT
 from loopweave._lowering.schedules import Scheduler
-from loopweave._lowering.weights import Weights
+from loopweave._lowering.tied_weights import TiedWeights
+from loopweave._lowering.weights import Panels, Weights
 from loopweave._support.symbolic import Call, Dim, dot, product, symbol, terms
 
 BYTE = types.integer(8)
@@ -30,7 +31,8 @@ def bytes_in(node: Node) -> Dim:
 
 
 class Host:
-    def __init__(self, builder: Builder, blob: SSAValue, scheduler: Scheduler) -> None:
+    def __init__(self, builder: Builder, blob: SSAValue, scheduler: Scheduler, tied: TiedWeights) -> None:
+        self._tied = tied
         self.b, self.weights, self._blob, self._scheduler = builder, Weights(), blob, scheduler
         self.sizes: dict[Any, Dim] = {}
         """The value of each symbol that is known so far."""
@@ -76,39 +78,31 @@ class Host:
         shift = symbol(self.index(start + scalar.offset * scalar.dtype.itemsize))
         return self.b.load(self.b.view(memory, shift, types.from_dtype(scalar.dtype), [1]), [0])
 
-    def run_chain(self, chain: Chain) -> list[str]:
-        """Each thread has its own slices of the tensors inside the chain."""
-        b = self.b
-        for view in chain.buffers:
-            if not isinstance(view.node, Constant):
-                self.home(view.node)
-        counts = [symbol(self.index(count)) for count in chain.loops.values()]
-        sizes = [symbol(self.index(count * node.dtype.itemsize)) for node, count in chain.private.items()]
-        with ExitStack() as loops:
-            for index, count in zip(chain.loops, counts):
-                body = loops.enter_context(b.loop([0], [count], attributes={krnl.PARALLEL: UnitAttr()}))
-                self.sizes[index] = body.indices[0]
-            self.homes |= {node: (b.alloc(BYTE, [size]), 0) for node, size in zip(chain.private, sizes)}
-            return [self.call(launch) for launch in chain.sliced]
-
-    def call(self, launch: Launch) -> str:
-        """Returns the kernel's name."""
-        (launch, lowered), operands = self._scheduler.lower(launch), []
-        for number, (buffer, view) in enumerate(zip(launch.kernel.buffers, launch.buffers)):
-            memory: SSAValue
-            start: Dim
-            size: Dim
-            if buffer.rearranged:
-                panels = lowered.panels.get(number)
-                memory, start, size = self._blob, self.weights.place(view, panels), Weights.bytes_of(view, panels)
-            else:
-                memory, start = self.home(view.node)
-                if buffer.indexed and isinstance(view.node, Constant) and isinstance(start, int):
-                    self.weights.tables[start] = start + view.node.data.nbytes
-                start, size = start + view.offset * view.dtype.itemsize, view.size * view.dtype.itemsize
-            start += launch.shifts[number] * view.dtype.itemsize if launch.shifts else 0
-            shift, length = symbol(self.index(start)), symbol(self.index(size // buffer.dtype.itemsize))
-            operands.append(self.b.view(memory, shift, types.from_dtype(buffer.dtype), [length]))
-        operands += map(self.index, launch.sizes)
+    def call(self, item: Launch | GroupLaunch) -> str:
+        """Returns the function's name."""
+        item = self._tied.through_panels(item) if isinstance(item, Launch) else item
+        (launches, lowered), operands = self._scheduler.lower(item), []
+        self.b.location = location_of(launches[-1].origins[-1])
+        for launch, panels in zip(launches, lowered.panels):
+            for number, (buffer, view) in enumerate(zip(launch.kernel.buffers, launch.buffers)):
+                if buffer.temporary is None:
+                    operands.append(self._memref(buffer, view, panels.get(number)))
+        operands += map(self.index, launches[0].sizes)
         self.b.create("func.call", operands, [], {"callee": SymbolRefAttr(lowered.op.sym_name)})
         return lowered.op.sym_name.data
+
+    def _memref(self, buffer: Buffer, view: View, panels: Panels | None) -> SSAValue:
+        memory: SSAValue
+        start: Dim
+        size: Dim
+        if buffer.panel_width:
+            view, panels = self._tied.packed[view.node]
+        if buffer.rearranged or buffer.panel_width:
+            memory, start, size = self._blob, self.weights.place(view, panels), Weights.bytes_of(view, panels)
+        else:
+            memory, start = self.home(view.node)
+            if buffer.indexed and isinstance(view.node, Constant) and isinstance(start, int):
+                self.weights.tables[start] = start + view.node.data.nbytes
+            start, size = start + view.offset * view.dtype.itemsize, view.size * view.dtype.itemsize
+        shift, length = symbol(self.index(start)), symbol(self.index(size // buffer.dtype.itemsize))
+        return self.b.view(memory, shift, types.from_dtype(buffer.dtype), [length])

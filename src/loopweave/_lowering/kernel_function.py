@@ -9,13 +9,15 @@ import numpy as np
 from xdsl.dialects import func
 from xdsl.ir import SSAValue
 
-from loopweave._graph.kernels import Argument, Kernel, Literal, Load, Position, Step
-from loopweave._graph.nodes import INT64, DType
+from loopweave._graph.kernels import Argument, Buffer, Launch, Literal, Load, Position, Step
+from loopweave._graph.nodes import INT64, DType, dense_strides
+from loopweave._graph.tile_groups import TileGroup, Tiles
 from loopweave._ir import types
+from loopweave._ir.diagnostics import location_of
 from loopweave._ir.krnl_builder import KrnlBuilder
 from loopweave._ir.number import Number
 from loopweave._lowering.scalars import lower_scalar
-from loopweave._support.symbolic import Dim, dot, estimate, substitute, symbol
+from loopweave._support.symbolic import Dim, ceil_div, dot, estimate, flatten, substitute, symbol
 
 Point = Sequence[Dim]
 """An index for each of the kernel's axes; those that nothing varies along may be left off the end."""
@@ -27,37 +29,83 @@ class _Memory:
     memref: SSAValue
     axes: list[int]
     """The kernel's axis behind each of the memref's. Those past the kernel's own are a gather's."""
+    panel_width: int = 0
+
+    def subscripts(self, point: Point) -> list[Dim]:
+        indices = [point[axis] for axis in self.axes]
+        if not self.panel_width:
+            return indices
+        column, row = indices
+        return [row // self.panel_width, column, row % self.panel_width]
+
+
+class Function:
+    """Of one kernel, or of the members of a tile-and-fuse group. It takes their buffers, then the sizes."""
+
+    def __init__(self, name: str, launches: Sequence[Launch], group: TileGroup | None = None) -> None:
+        buffers = [buffer for launch in launches for buffer in launch.kernel.buffers if buffer.temporary is None]
+        symbols = launches[0].kernel.symbols
+        kinds = [types.flat(types.from_dtype(buffer.dtype)) for buffer in buffers] + [types.INDEX] * len(symbols)
+        self.op = func.FuncOp(name, (kinds, []), visibility="private")
+        self.op.location = location_of(launches[-1].origins[-1])
+        self.b = KrnlBuilder(self.op)
+        self.symbols = {name: symbol(value) for name, value in zip(symbols, self.op.args[len(buffers) :])}
+        self.temporaries = []
+        for launch, (dtype, shape) in zip(launches, group.temporaries if group else ()):
+            self.b.location = location_of(launch.origins[-1])
+            sizes = [substitute(size, self.symbols.__getitem__) for size in shape]
+            self.temporaries.append(self.b.alloc(types.from_dtype(dtype), sizes))
+        self._arguments = iter(self.op.args)
+
+    def next_memref(self, buffer: Buffer) -> SSAValue:
+        return next(self._arguments) if buffer.temporary is None else self.temporaries[buffer.temporary]
+
+    def finish(self) -> func.FuncOp:
+        self.b.create("func.return")
+        return self.op
 
 
 class KernelFunction:
-    def __init__(self, name: str, kernel: Kernel) -> None:
-        self.kernel = kernel
-        kinds = [types.flat(types.from_dtype(buffer.dtype)) for buffer in kernel.buffers] + [types.INDEX] * len(
-            kernel.symbols
-        )
-        self.op = func.FuncOp(name, (kinds, []), visibility="private")
-        self.b = KrnlBuilder(self.op)
-        self._symbols = dict(zip(kernel.symbols, self.op.args[len(kernel.buffers) :]))
+    """One kernel's part of a function."""
+
+    def __init__(self, function: Function, launch: Launch, tiles: Tiles | None = None) -> None:
+        self.kernel, self.tiles, self.b, self._symbols = launch.kernel, tiles, function.b, function.symbols
+        self._origins = launch.origins
+        self.memrefs = [*map(function.next_memref, self.kernel.buffers)]
         self._memory: dict[int, _Memory] = {}
-        self.extents = [self.size(extent) for extent in kernel.extents]
+        self.extents = [self.size(extent) for extent in self.kernel.extents]
+        self.locate(next((number for number, step in enumerate(self.kernel.steps) if step.reduces), 0))
+
+    def locate(self, step: int) -> None:
+        """The ops from here on stem from this step's node."""
+        self.b.location = location_of(self._origins[step])
 
     def size(self, size: Dim) -> Dim:
         """One of the kernel's sizes, in terms of the function's arguments."""
-        return substitute(size, lambda name: symbol(self._symbols[name]))
+        return substitute(size, self._symbols.__getitem__)
 
     def declare_buffers(self, *, skip: int | None = None) -> None:
         for number, buffer in enumerate(self.kernel.buffers):
-            if number != skip:
+            if width := buffer.panel_width:
+                ((rows, length),) = buffer.indexed
+                shape = [ceil_div(rows, width), length, width]
+                memref = self.b.restride(self.memrefs[number], shape, dense_strides(shape), 0)
+                self._memory[number] = _Memory(memref, [buffer.strides.index(1), len(self.extents)], width)
+            elif number != skip and buffer.temporary is None:
                 axes = [*zip(self.kernel.extents, buffer.strides), *buffer.indexed]
                 used = [a for a, (_, stride) in enumerate(axes) if stride != 0]
                 used.sort(key=lambda axis: -abs(estimate(axes[axis][1])))
                 shape, strides = ([self.size(axes[axis][part]) for axis in used] for part in (0, 1))
-                memref = self.b.restride(self.op.args[number], shape, strides, self.size(buffer.offset))
+                memref = self.b.restride(self.memrefs[number], shape, strides, self.size(buffer.offset))
                 self._memory[number] = _Memory(memref, used)
 
     def place(self, buffer: int, point: Point) -> tuple[SSAValue, list[Dim]]:
-        memory = self._memory[buffer]
-        return memory.memref, [point[axis] for axis in memory.axes]
+        if (memory := self._memory.get(buffer)) is not None:
+            return memory.memref, memory.subscripts(point)
+        assert self.tiles is not None
+        start, end = self.tiles.shared, self.tiles.shared + self.tiles.row_axes
+        rest = dot(point[end:], self.kernel.buffers[buffer].strides[end : len(point)])
+        return self.memrefs[buffer], [*point[:start], flatten(point[start:end], self.extents[start:end]), rest]
 
     def read(self, buffer: int, point: Point) -> SSAValue:
         return self.b.read(*self.place(buffer, point))
@@ -94,6 +142,7 @@ class KernelFunction:
         """The steps around a contraction whose sum at `point` is `total`."""
         results: dict[int, SSAValue] = {}
         for number, step in enumerate(self.kernel.steps):
+            self.locate(number)
             results[number] = total if step.op == "dot" else self.compute(step, point, results.__getitem__)
             if step.output is not None:
                 self.write(results[number], step.output, point)
@@ -119,7 +168,3 @@ class KernelFunction:
             index = index.unless(index < 0, index + limit)
             self.b.require(index.compare("", "ult", limit).value, complaint)
         return symbol(index.convert("arith.index_cast", types.INDEX).value)
-
-    def finish(self) -> func.FuncOp:
-        self.b.create("func.return")
-        return self.op

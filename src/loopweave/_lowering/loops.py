@@ -36,6 +36,7 @@ def lower_loops(function: KernelFunction) -> None:
         return body.results[0]
 
     for number, step in enumerate(kernel.steps):
+        function.locate(number)
         extents = function.extents if step.spans_inner else function.extents[:rank]
         temporaries[number] = b.alloc(types.from_dtype(step.dtype), extents)
         with b.nest(extents, parallel=rank) as body:

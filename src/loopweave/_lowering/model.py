@@ -8,13 +8,16 @@ from functools import partial
 from xdsl.dialects import func
 from xdsl.dialects.builtin import ModuleOp, UnitAttr, i64
 
-from loopweave._graph.nodes import INT64, Control, Graph, Input, Node
+from loopweave._graph.dispatch import Dispatch
+from loopweave._graph.nodes import INT64, Control, Input, Node
 from loopweave._graph.work import work_of
 from loopweave._ir import krnl, types
 from loopweave._ir.builder import Builder
+from loopweave._ir.diagnostics import location_of
 from loopweave._lowering.control import Flow
 from loopweave._lowering.host import BYTES, Host
 from loopweave._lowering.schedules import GpuSchedule, Scheduler
+from loopweave._lowering.tied_weights import TiedWeights
 from loopweave._lowering.weights import Weights
 from loopweave._support.dtypes import stored_as
 from loopweave._support.signature import KernelWork, Port, Signature
@@ -25,19 +28,18 @@ ENTRY = "main_graph"
 
 
 def lower_graph(
-    graph: Graph, target: Target | GpuSchedule, *, timed: bool = False
+    dispatch: Dispatch, target: Target | GpuSchedule, *, timed: bool = False
 ) -> tuple[ModuleOp, Weights, Signature]:
     """The entry function takes the inputs, the outputs and the weights as bytes, then the symbols' values.
 
     If the outputs' sizes are found only during the run, it returns the outputs instead.
     """
-    body, signature, scheduler = graph.body, graph.signature, Scheduler(target)
+    body, signature, scheduler = dispatch.graph.body, dispatch.graph.signature, Scheduler(target)
     # A GPU's launches can be replayed only if the host takes no steps between them.
     returns = any(is_measured(size) for port in signature.outputs for size in port.shape) or (
         isinstance(target, GpuSchedule) and any(isinstance(node, Control) for node in body.nodes)
     )
-    flow = Flow(target if isinstance(target, Target) else None)
-    items = flow.items_of(body)
+    flow, items = Flow(dispatch.plans), dispatch.plans[body].items
     clock = [Node(INT64, (len(items) + 1,))] if timed else []
     ports = (*signature.outputs, *(Port("clock", INT64, node.shape) for node in clock))
     outputs, inputs = (*body.outputs, *clock), len(signature.inputs)
@@ -45,8 +47,9 @@ def lower_graph(
     buffers = inputs + len(outputs) * (not returns)
     results = [types.memref(types.from_dtype(stored_as(port.dtype)), port.shape) for port in ports if returns]
     entry = func.FuncOp(ENTRY, ([BYTES] * (buffers + 1) + [types.INDEX] * len(signature.symbols), results))
-    entry.attributes[krnl.FINAL] = UnitAttr()
-    host = Host(b := Builder(entry), entry.args[buffers], scheduler)
+    entry.attributes[krnl.FINAL], entry.location = UnitAttr(), location_of("the graph")
+    tied = TiedWeights((item for plan in dispatch.plans.values() for item in plan.items), scheduler)
+    host = Host(b := Builder(entry), entry.args[buffers], scheduler, tied)
     host.sizes.update(zip(signature.symbols, map(symbol, entry.args[buffers + 1 :])))
     host.homes.update((node, (entry.args[node.position], 0)) for node in body.nodes if isinstance(node, Input))
     host.homes.update((node, (memory, 0)) for node, memory in zip(outputs, entry.args[inputs:buffers]))
@@ -58,8 +61,8 @@ def lower_graph(
 
     work: list[KernelWork] = []
     read_clock(0)
-    for number, (item, names) in enumerate(flow.steps(host, body, items), 1):
-        work += [work_of(item, names)] if timed else []
+    for number, (item, name) in enumerate(flow.steps(host, body), 1):
+        work += [work_of(item, name)] if timed else []
         read_clock(number)
     returned = [
         b.view(host.home(node)[0], 0, types.element_of(kind), [*map(host.named, port.shape)])

@@ -2,16 +2,20 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field, replace
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 from xdsl.dialects import func
 
+from loopweave._graph.families import Families
 from loopweave._graph.folding import static
-from loopweave._graph.kernels import Kernel, Launch
-from loopweave._lowering.contraction import lower_contraction
+from loopweave._graph.kernels import Kernel, Launch, Step
+from loopweave._graph.tile_groups import GroupLaunch, TileGroup, Tiles
+from loopweave._lowering.contraction import Contraction
+from loopweave._lowering.cpu_contraction import lower_contraction
 from loopweave._lowering.gpu_contraction import lower_gpu_contraction
 from loopweave._lowering.gpu_tiling import Plan, plan_contraction
-from loopweave._lowering.kernel_function import KernelFunction
+from loopweave._lowering.kernel_function import Function, KernelFunction
 from loopweave._lowering.loops import lower_loops
 from loopweave._lowering.routines import lower_routine
 from loopweave._lowering.tables import lower_table
@@ -30,63 +34,90 @@ class GpuSchedule:
 @dataclass(frozen=True)
 class Lowered:
     op: func.FuncOp
-    panels: dict[int, Panels] = field(default_factory=dict)
-    """The layout that it wants for each of its prepacked buffers."""
+    panels: tuple[dict[int, Panels], ...]
+    """For each kernel in it, the layout that it wants for each of its prepacked buffers."""
 
 
 class Scheduler:
     def __init__(self, target: Target | GpuSchedule) -> None:
         self._target = target
-        self._lowered: dict[tuple[Kernel, Plan | None], Lowered] = {}
+        self._lowered: dict[object, Lowered] = {}
+        self._families = Families()
 
     @property
     def functions(self) -> list[func.FuncOp]:
         return [lowered.op for lowered in self._lowered.values()]
 
-    def lower(self, launch: Launch) -> tuple[Launch, Lowered]:
-        """With the launch as the function wants to be called."""
-        target, launch = self._target, in_words(launch)
-        # On a GPU the schedule also depends on the alignment of a launch's buffers.
-        plan = None if isinstance(target, Target) else plan_contraction(launch, target.gpu, target.tensor_cores)
-        if (key := (kernel := launch.kernel, plan)) not in self._lowered:
-            if kernel.is_routine:
-                lower_routine(function := self._function(kernel, kernel.steps[0].op.partition(".")[0]))
-                self._lowered[key] = Lowered(function.finish())
-            elif isinstance(target, Target):
-                self._lowered[key] = self._for_cpu(kernel, target)
-            else:
-                self._lowered[key] = self._for_gpu(kernel, plan, target.gpu)
-        return launch, self._lowered[key]
+    def lower(self, item: Launch | GroupLaunch) -> tuple[Sequence[Launch], Lowered]:
+        """With the launches as the function wants to be called."""
+        if isinstance(item, GroupLaunch):
+            return item.members, self._lowered.get(item.group) or self._lower(item.group, item.members, item.group)
+        launch, plan = in_words(item), None
+        if isinstance(self._target, GpuSchedule):
+            # On a GPU the schedule also depends on the alignment of a launch's buffers.
+            plan = plan_contraction(launch, self._target.gpu, self._target.tensor_cores)
+            launch = _with_checked_indices(launch)
+        launch = self._families.shared_form(launch)
+        key = launch.kernel, plan
+        return [launch], self._lowered.get(key) or self._lower(key, [launch], plan=plan)
 
-    def _function(self, kernel: Kernel, kind: str | None) -> KernelFunction:
-        return KernelFunction(f"{kind or ('reduce' if kernel.inner else 'map')}_{len(self._lowered)}", kernel)
+    def _lower(
+        self, key: object, launches: Sequence[Launch], group: TileGroup | None = None, plan: Plan | None = None
+    ) -> Lowered:
+        tiles = [own for _, own in group.members] if group else [None]
+        schedules = [plan or self._tiling(launch.kernel, own) for launch, own in zip(launches, tiles)]
+        kinds = "+".join(self._kind(launch.kernel, schedule) for launch, schedule in zip(launches, schedules))
+        function = Function(f"{kinds}_{len(self._lowered)}", launches, group)
+        for launch, own, schedule in zip(launches, tiles, schedules):
+            self._lower_kernel(KernelFunction(function, launch, own), schedule)
+        panels = tuple(_panels(schedule) if isinstance(schedule, Tiling) else {} for schedule in schedules)
+        return self._lowered.setdefault(key, Lowered(function.finish(), panels))
 
-    def _for_cpu(self, kernel: Kernel, target: Target) -> Lowered:
-        if (step := next((step for step in kernel.steps if step.table), None)) is not None:
-            lower_table(function := self._function(kernel, "transform"), step)
-        elif (tiling := choose_tiling(kernel, target)) is not None:
-            lower_contraction(function := self._function(kernel, "contract"), tiling, target)
-            return Lowered(function.finish(), _panels(kernel, tiling))
+    def _table(self, kernel: Kernel) -> Step | None:
+        return next((step for step in kernel.steps if step.table), None) if isinstance(self._target, Target) else None
+
+    def _tiling(self, kernel: Kernel, tiles: Tiles | None) -> Tiling | None:
+        if isinstance(self._target, Target) and not self._table(kernel) and (contraction := Contraction.of(kernel)):
+            return choose_tiling(contraction, self._target, tiles)
+        return None
+
+    def _kind(self, kernel: Kernel, schedule: Tiling | Plan | None) -> str:
+        if kernel.is_routine:
+            return kernel.steps[0].op.partition(".")[0]
+        if self._table(kernel):
+            return "transform"
+        if schedule is not None:
+            return "contract"
+        return "reduce" if kernel.inner else "map"
+
+    def _lower_kernel(self, function: KernelFunction, schedule: Tiling | Plan | None) -> None:
+        if function.kernel.is_routine:
+            lower_routine(function)
+        elif step := self._table(function.kernel):
+            lower_table(function, step)
+        elif isinstance(schedule, Tiling) and isinstance(self._target, Target):
+            lower_contraction(function, schedule, self._target)
+        elif isinstance(schedule, Plan) and isinstance(self._target, GpuSchedule):
+            lower_gpu_contraction(function, schedule, self._target.gpu)
         else:
-            lower_loops(function := self._function(kernel, None))
-        return Lowered(function.finish())
-
-    def _for_gpu(self, kernel: Kernel, plan: Plan | None, gpu: Gpu) -> Lowered:
-        # Kernels go on running after one has failed, so even an index that the compiler computed may be garbage.
-        unchecked = [step for step in kernel.steps if step.op == "gather" and not step.complaint]
-        steps = (
-            replace(step, complaint="an index is out of range") if step in unchecked else step for step in kernel.steps
-        )
-        function = self._function(replace(kernel, steps=tuple(steps)), "contract" if plan else None)
-        lower_loops(function) if plan is None else lower_gpu_contraction(function, plan, gpu)
-        return Lowered(function.finish())
+            lower_loops(function)
 
 
-def _panels(kernel: Kernel, tiling: Tiling) -> dict[int, Panels]:
-    roles, buffer = tiling.roles, kernel.buffers[tiling.roles.packed]
-    if not buffer.rearranged:
+def _with_checked_indices(launch: Launch) -> Launch:
+    """A GPU goes on running kernels after one has failed, so even an index of the compiler's may be garbage."""
+    steps = (
+        replace(step, complaint="an index is out of range") if step.op == "gather" and not step.complaint else step
+        for step in launch.kernel.steps
+    )
+    return replace(launch, kernel=replace(launch.kernel, steps=tuple(steps)))
+
+
+def _panels(tiling: Tiling) -> dict[int, Panels]:
+    roles, kernel = tiling.roles, tiling.contraction.kernel
+    if not roles.packed.buffer.rearranged:
         return {}
     axes = sorted((*roles.batch, roles.column))
     shape = static((*(kernel.outer[axis] for axis in axes), *kernel.inner))
     assert shape is not None
-    return {roles.packed: Panels(shape, axes.index(roles.column), len(kernel.inner), tiling.width, buffer.dtype)}
+    unit = roles.packed.encoding.unit
+    return {roles.packed.number: Panels(shape, axes.index(roles.column), len(kernel.inner), tiling.width, unit)}

@@ -11,8 +11,9 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from loopweave._graph.kernels import Kernel, Load
-from loopweave._support.symbolic import Dim, estimate, product
+from loopweave._graph.tile_groups import Tiles
+from loopweave._lowering.contraction import Contraction, Factor
+from loopweave._support.symbolic import Dim, estimate, provably_le
 from loopweave._support.target import Target
 from loopweave._support.words import WORD_PRODUCTS, instruction_for
 
@@ -29,9 +30,11 @@ _MIN_LARGE_BLOCK = 256
 class Roles:
     """Which part each operand and each outer axis plays."""
 
-    streamed: int
-    packed: int
+    streamed: Factor
+    packed: Factor
     column: int
+    shared: tuple[int, ...]
+    """Axes whose loops come first, since the other members of a tile-and-fuse group have them too."""
     batch: tuple[int, ...]
     """Other axes along which the packed operand varies."""
     lines: tuple[int, ...]
@@ -44,6 +47,7 @@ class Roles:
 
 @dataclass(frozen=True)
 class Tiling:
+    contraction: Contraction
     roles: Roles
     width: int
     height: int
@@ -51,52 +55,72 @@ class Tiling:
     """The height of the tiles that take the rows which full tiles leave."""
     edge_rows: int | None
     """How many rows those are. None if that is known only at run time: the last tile then repeats a row."""
+    edge_in_each_block: bool
+    """If not, the last block has the only edge."""
     block_rows: int
     block_lines: int
     unroll: int
     prefetch: bool
 
 
-def choose_tiling(kernel: Kernel, target: Target) -> Tiling | None:
-    """The best schedule, or None if the kernel is no contraction or gains nothing from one."""
-    step = next((step for step in kernel.steps if step.op == "dot"), None)
-    if step is None or not kernel.inner or step.dtype.itemsize < 4:
+def choose_tiling(contraction: Contraction, target: Target, tiles: Tiles | None = None) -> Tiling | None:
+    """The best schedule, or None if none gains anything. With `tiles`, its blocks are those of a group."""
+    if contraction.accumulator.itemsize < 4:
         return None
-    buffers = [argument.buffer for argument in step.arguments if isinstance(argument, Load)]
-    if len(buffers) != 2:
-        return None
-    model = _CostModel(kernel, target, step.dtype.itemsize)
-    candidates = [(roles, *tile) for roles in model.roles(*buffers) for tile in model.tiles(roles)]
+    model = _CostModel(contraction, target, tiles or Tiles(0, 0, 0))
+    candidates = [(roles, *tile) for roles in model.roles() for tile in model.tiles(roles)]
     best = min(candidates, key=lambda candidate: model.cycles(*candidate), default=None)
     return None if best is None else model.complete(*best)
 
 
 class _CostModel:
-    def __init__(self, kernel: Kernel, target: Target, itemsize: int) -> None:
-        self.kernel, self.target, self.itemsize = kernel, target, itemsize
-        self.lanes = target.lanes(itemsize)
-        self.depth = estimate(product(kernel.inner))
-        words = next(step.words for step in kernel.steps if step.op == "dot")
+    def __init__(self, contraction: Contraction, target: Target, group: Tiles) -> None:
+        self.contraction, self.kernel, self.target, self.group = contraction, contraction.kernel, target, group
+        self.extent, self.itemsize = contraction.extent, contraction.accumulator.itemsize
+        self.lanes, self.depth = target.lanes(self.itemsize), estimate(contraction.depth)
+        self.group_rows = tuple(range(group.shared, group.shared + group.row_axes))
+        words = contraction.factors[0].encoding.packing
         is_fused = not words or "dp" in (name := instruction_for(words, target) or "") or "dot" in name
         self.spare = 0 if is_fused else WORD_PRODUCTS[words].spare_registers
 
-    def extent(self, axes: tuple[int, ...]) -> Dim:
-        return product(self.kernel.outer[axis] for axis in axes)
-
-    def roles(self, first: int, second: int) -> Iterator[Roles]:
-        axes = range(len(self.kernel.outer))
-        for streamed, packed in ((first, second), (second, first)):
-            panel, other = self.kernel.buffers[packed], self.kernel.buffers[streamed]
-            shared = tuple(axis for axis in axes if panel.strides[axis] == 0)
-            if not shared and not panel.rearranged:
+    def roles(self) -> Iterator[Roles]:
+        shared, axes = tuple(range(self.group.shared)), range(self.group.shared, len(self.kernel.outer))
+        for streamed, packed in (self.contraction.factors, self.contraction.factors[::-1]):
+            fixed = tuple(axis for axis in packed.fixed if axis in axes)
+            if not fixed and not packed.buffer.rearranged:
                 continue  # Packing at run time pays only if several rows use the panel.
-            for column in (axis for axis in reversed(axes) if axis not in shared):
-                lanewise = other.strides[column] != 0
-                if lanewise and other.strides[column] != 1:
+            for column in (axis for axis in reversed(axes) if axis not in fixed):
+                lanewise = column not in streamed.fixed
+                if lanewise and streamed.buffer.strides[column] != 1:
                     continue
-                batch = tuple(axis for axis in axes if axis != column and axis not in shared)
-                for split in sorted({max(len(shared) - 1, 0), 0}, reverse=True):
-                    yield Roles(streamed, packed, column, batch, shared[:split], shared[split:], lanewise)
+                batch = tuple(axis for axis in axes if axis != column and axis not in fixed)
+                for split in self._splits(fixed):
+                    yield Roles(streamed, packed, column, shared, batch, fixed[:split], fixed[split:], lanewise)
+
+    def _splits(self, fixed: tuple[int, ...]) -> list[int]:
+        """How many of the axes that share a panel may be lines. A group's tile must be a block of lines, or of rows."""
+        count = len(self.group_rows)
+        if not count:
+            return sorted({max(len(fixed) - 1, 0), 0}, reverse=True)
+        if fixed[:count] != self.group_rows:
+            return []
+        if len(fixed) > count:
+            return [count]
+        has_whole_lines = count > 1 and self.group.rows % self.kernel.outer[fixed[-1]] == 0
+        return [count - 1, 0] if has_whole_lines else [0]
+
+    def _fixed_block(self, roles: Roles) -> int | None:
+        """The rows in a block, where a group decides that and there may be several blocks."""
+        is_cut = self.group_rows and not roles.lines and not provably_le(self.extent(roles.rows), self.group.rows)
+        return self.group.rows if is_cut else None
+
+    def _rows_with_an_edge(self, roles: Roles) -> Dim:
+        """The rows that full tiles and one edge cover between them."""
+        rows, block = self.extent(roles.rows), self._fixed_block(roles)
+        return rows if block is None or not isinstance(rows, int) else rows % block or block
+
+    def _has_equal_blocks(self, roles: Roles) -> bool:
+        return self._rows_with_an_edge(roles) == self._fixed_block(roles)
 
     def tiles(self, roles: Roles) -> Iterator[tuple[int, int]]:
         rows, columns = self.extent(roles.rows), self.kernel.outer[roles.column]
@@ -108,7 +132,8 @@ class _CostModel:
                     # Neighbouring windows overlap, so a row of inputs stays in registers beside the sums.
                     room = (self.target.vector_registers - vectors) // (2 * vectors)
                 tallest = min(room, self.target.row_pointers, rows if isinstance(rows, int) else room)
-                yield from ((height, vectors) for height in range(tallest, 0, -1))
+                block = 0 if self._has_equal_blocks(roles) else self._fixed_block(roles) or 0
+                yield from ((height, vectors) for height in range(tallest, 0, -1) if block % height == 0)
 
     def step_cycles(self, roles: Roles, height: int, vectors: int) -> float:
         target = self.target
@@ -119,7 +144,17 @@ class _CostModel:
 
     def edge(self, roles: Roles, height: int, vectors: int) -> tuple[float, int, int | None]:
         """The cycles for one step of the sum over all rows, with the best `edge_height` and `edge_rows`."""
-        rows = self.extent(roles.rows)
+        rows, last = self.extent(roles.rows), self._rows_with_an_edge(roles)
+        cycles, edge_height, edge_rows = self._best_edge(roles, last, height, vectors)
+        if self._has_equal_blocks(roles):
+            return estimate(rows // last) * cycles, edge_height, edge_rows
+        return (
+            cycles + estimate(rows - last) / height * self.step_cycles(roles, height, vectors),
+            edge_height,
+            edge_rows,
+        )
+
+    def _best_edge(self, roles: Roles, rows: Dim, height: int, vectors: int) -> tuple[float, int, int | None]:
         full = self.step_cycles(roles, height, vectors)
         if not isinstance(rows, int):
             short = min(height, -(-self.target.fma_chains // vectors))
@@ -139,32 +174,46 @@ class _CostModel:
         panels = estimate(self.extent(roles.batch)) * math.ceil(estimate(kernel.outer[roles.column]) / width)
         output = next(kernel.buffers[step.output] for step in kernel.steps if step.output is not None)
         per_row = (vectors if output.strides[roles.column] == 1 else 2 * width) + 2 * len(roles.rows)
-        panel = kernel.buffers[roles.packed]
+        panel = roles.packed.buffer
         packing = 0 if panel.rearranged else 2 * vectors if panel.strides[roles.column] == 1 else width
         return panels * (self.depth * (lines * self.edge(roles, height, vectors)[0] + packing) + lines * rows * per_row)
 
     def complete(self, roles: Roles, height: int, vectors: int) -> Tiling:
-        kernel, target = self.kernel, self.target
         _, edge_height, edge_rows = self.edge(roles, height, vectors)
-        prepacked = kernel.buffers[roles.packed].rearranged
-        row_bytes = self.depth * self.itemsize
-        resident = prepacked and estimate(kernel.outer[roles.column]) * row_bytes <= target.l2_bytes // 2
-        if resident:
-            block = min(_MAX_SMALL_BLOCK, target.l1_bytes // 2 // row_bytes)
-        else:
-            block = max(_MIN_LARGE_BLOCK, target.l2_bytes // 2 // row_bytes)
-        rows, lines = self.extent(roles.rows), self.extent(roles.lines)
-        block_rows = -(-_even_share(rows, block) // height) * height
-        block_lines = _even_share(lines, block // estimate(rows))
-
-        last = kernel.inner[-1]
+        block_rows, block_lines = self._blocks(roles, height, vectors * self.lanes)
+        last = self.kernel.inner[-1]
         # Where a product and its sum are separate instructions, LLVM reorders unrolled sums until they spill.
         most = 1 if self.spare else _MAX_LANEWISE_UNROLL if roles.lanewise else _MAX_UNROLL
         divisors = [n for n in range(1, most + 1) if isinstance(last, int) and last % n == 0]
         return Tiling(
-            roles, vectors * self.lanes, height, edge_height, edge_rows, block_rows, block_lines,
-            unroll=max(divisors, default=1), prefetch=prepacked and not resident,
+            self.contraction, roles, vectors * self.lanes, height, edge_height, edge_rows,
+            self._has_equal_blocks(roles), block_rows, block_lines, unroll=max(divisors, default=1),
+            prefetch=roles.packed.buffer.rearranged and not self._is_resident(roles),
         )  # fmt: skip
+
+    def _is_resident(self, roles: Roles) -> bool:
+        """Whether the panels are weights that stay in cache."""
+        size = estimate(self.kernel.outer[roles.column]) * self.depth * self.itemsize
+        return roles.packed.buffer.rearranged and size <= self.target.l2_bytes // 2
+
+    def _blocks(self, roles: Roles, height: int, width: int) -> tuple[int, int]:
+        """The rows and the lines in a block."""
+        target, row_bytes = self.target, self.depth * self.itemsize
+        rows, lines = self.extent(roles.rows), self.extent(roles.lines)
+        if self.group_rows and not roles.lines:
+            return self.group.rows, 1
+        if self._is_resident(roles):
+            block = min(_MAX_SMALL_BLOCK, target.l1_bytes // 2 // row_bytes)
+        else:
+            block = max(_MIN_LARGE_BLOCK, target.l2_bytes // 2 // row_bytes)
+        if not self.group.shared + self.group.row_axes:
+            panels = estimate(self.extent(roles.batch)) * math.ceil(estimate(self.kernel.outer[roles.column]) / width)
+            if panels < target.threads:
+                block = min(block, -(-estimate(lines * rows) * panels // target.threads))
+        block_rows = -(-_even_share(rows, block) // height) * height
+        if self.group_rows:
+            return block_rows, self.group.rows // estimate(self.extent(self.group_rows[len(roles.lines) :]))
+        return block_rows, _even_share(lines, block // estimate(rows))
 
 
 def _even_share(total: Dim, about: int) -> int:

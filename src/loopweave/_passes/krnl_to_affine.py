@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import TypeVar
 
 from xdsl.dialects.builtin import UnitAttr
-from xdsl.ir import Operation, SSAValue
+from xdsl.ir import Attribute, Operation, SSAValue
 
 from loopweave._analysis.effects import untraced_memref
 from loopweave._analysis.schedule_check import Origin, check_schedule
@@ -17,17 +17,17 @@ from loopweave._ir.copier import Copier, erase
 from loopweave._ir.diagnostics import error_at, remark
 from loopweave._ir.indexing import results_of, trip_count
 from loopweave._ir.nesting import Function, ops_in
-from loopweave._support.symbolic import Dim
+from loopweave._support.symbolic import Dim, substitute, symbol
 
 _Op = TypeVar("_Op", bound=Operation)
 MAX_DEPTH = 64
 
 
 def convert_krnl_to_affine(function: Function, *, checked: bool) -> None:
-    """Unrolling is left as a mark on the loop. The compiler's own schedules need not be `checked`."""
+    """Unrolling is left as a mark. The compiler's own schedules are not `checked`, and fusion may slice them."""
     for region in [op for op in function.walk() if isinstance(op, krnl.OptimizeLoopsOp)]:
         _inline(region)
-    converter = _Converter(Builder(function))
+    converter = _Converter(Builder(function), keeps_schedules=checked)
     for op in list(_outermost_krnl_ops(function)):
         converter.b.move_before(op)
         converter.copy(op)
@@ -93,11 +93,14 @@ def _original(loop: SSAValue) -> SSAValue:
 
 
 class _Converter(Copier):
-    def __init__(self, builder: Builder) -> None:
+    def __init__(self, builder: Builder, *, keeps_schedules: bool) -> None:
         super().__init__(builder)
+        self._keeps_schedules = keeps_schedules
         self.origins: dict[Operation, Origin] = {}
         self._originals: dict[SSAValue, krnl.Range] = {}
         self._positions: dict[SSAValue, _Position] = {}
+        self._multiples: dict[Dim, int] = {}
+        """What each value of an index is known to be a multiple of."""
         self._running: list[SSAValue] = []
 
     def copy(self, op: Operation) -> None:
@@ -154,8 +157,10 @@ class _Converter(Copier):
         if len(self._running) >= MAX_DEPTH:
             raise error_at(op, f"loops may nest at most {MAX_DEPTH} deep")
         span, threaded_by = self._range(op, loop), self._scheduled_by(loop, krnl.ParallelOp)
-        marks = {krnl.PARALLEL: UnitAttr()} if threaded_by else {}
-        if isinstance(loop.owner, krnl.BlockOp) or _user(loop, krnl.PermuteOp):
+        marks: dict[str, Attribute] = {krnl.PARALLEL: UnitAttr()} if threaded_by else {}
+        if threaded_by and krnl.MAPPING in threaded_by.attributes:
+            marks[krnl.MAPPING] = threaded_by.attributes[krnl.MAPPING]
+        if self._keeps_schedules and (isinstance(loop.owner, krnl.BlockOp) or _user(loop, krnl.PermuteOp)):
             marks[krnl.SCHEDULED] = UnitAttr()
         if unroll := self._scheduled_by(loop, krnl.UnrollOp):
             if trip_count(span.lowers, span.uppers, span.step) is None:
@@ -168,6 +173,8 @@ class _Converter(Copier):
         with self.b.loop(span.lowers, span.uppers, span.step, carried, marks) as body:
             rank = list(self._originals).index(_original(loop))
             self.origins[body.op] = Origin(rank, _user(loop, krnl.PermuteOp) or op, threaded_by)
+            if all(_divides(span.step, lower, self._multiples) for lower in span.lowers):
+                self._multiples[body.indices[0]] = span.step
             self._enter(op, loop, _Position(body.indices[0], span.step))
             body.yields = self._nest(op, inner, body.carried)
         self._running.pop()
@@ -212,5 +219,13 @@ class _Converter(Copier):
             raise error_at(
                 culprit, "the loop inside a tile must run inside the loop over those tiles", (split, "it is split here")
             )
-        ragged = [upper for upper in whole.uppers if any((upper - lower) % stride != 0 for lower in whole.lowers)]
+        # As in onnx-mlir, a bound stays unless its own terms rule it out. Only unrolling needs more of them gone.
+        multiples = self._multiples if _user(loop, krnl.UnrollOp) else {}
+        ragged = [
+            end for end in whole.uppers if not all(_divides(stride, end - low, multiples) for low in whole.lowers)
+        ]
         return _Range([tile.index], [tile.index + stride, *ragged], whole.step)
+
+
+def _divides(stride: int, span: Dim, multiples: dict[Dim, int]) -> bool:
+    return substitute(span, lambda leaf: symbol(leaf) * multiples.get(symbol(leaf), 1)) % stride == 0

@@ -134,7 +134,7 @@ class _Lifter:
             self._tree(root, scope, inner := variables | outputs)
             return [inner[key] for key in outputs]
 
-        self.b.location = before.last_op.location if before.last_op else None
+        self.b.location = before.last_op.location if before.last_op else self.b.location
         test, kinds = self.b.compare("eq", variables[_NEXT], self._number(root)), [v.type for v in outputs.values()]
         variables.update(zip(outputs, self.b.choose(test, [run, lambda: [*outputs.values()]], kinds)))
 

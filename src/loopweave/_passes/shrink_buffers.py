@@ -72,19 +72,22 @@ def _sliding_window(allocation: Operation, chain: list[ForOp], settled: int, who
             if all(r.writes or inherited(space, r, references, depth).elements.is_empty() for r in references):
                 touched = union(reference.outermost(depth) for reference in references)
                 assert touched is not None
-                axes = {axis: _extent(space, touched, axis, chain[:depth]) or span for axis, span in whole.axes.items()}
+                axes = {
+                    axis: _extent(space, touched, axis, chain[:depth], span[1]) or span
+                    for axis, span in whole.axes.items()
+                }
                 if axes != whole.axes:
                     return _Window(chain[depth - 1].body.block, axes)
     return None
 
 
-def _extent(space: Space, touched: Relation, axis: int, chain: list[ForOp]) -> tuple[Dim, Dim] | None:
+def _extent(space: Space, touched: Relation, axis: int, chain: list[ForOp], whole: Dim) -> tuple[Dim, Dim] | None:
     """Where one iteration's part of an axis starts, and a constant that bounds its size."""
+    span = space.greatest_span(touched, axis)
+    if span is None or (isinstance(whole, int) and span + 1 >= whole):
+        return None
     start = space.extreme(touched, axis, indices_of(chain), highest=False)
-    last = space.extreme(touched, axis, indices_of(chain), highest=True)
-    return (
-        (start, size) if start is not None and last is not None and isinstance(size := last - start + 1, int) else None
-    )
+    return None if start is None else (start, span + 1)
 
 
 def _replace(

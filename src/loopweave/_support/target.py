@@ -4,11 +4,10 @@ from __future__ import annotations
 
 import ctypes
 import functools
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import ClassVar
 
-from loopweave._support.cores import available_cores
 from loopweave._support.errors import LoopweaveError
 from loopweave._support.features import ARM_FEATURES, X86_BASELINE, X86_FEATURES
 
@@ -26,9 +25,8 @@ class Target:
     vector_registers: int
     l1_bytes: int = 32 * KIB
     l2_bytes: int = 512 * KIB
-    l3_share_bytes: int = 8192 * KIB
-    """A tensor up to this size is expected to stay in the last cache from one kernel to the next."""
-    cores: int = 8
+    threads: int = 1
+    """That tiles are chosen for. The code runs on any number."""
     memory_bytes_per_cycle: int = 4
     """For one core, while the others read too."""
     cache_line: int = 64
@@ -113,8 +111,7 @@ def host() -> Target:
     else:
         cpu, reported = llvm.get_host_cpu_name(), llvm.get_host_cpu_features()
         features = tuple("-+"[on and name in (*X86_FEATURES, *X86_BASELINE)] + name for name, on in reported.items())
-    found = _describe(architecture, triple, cpu, features, _cache_bytes(1), _cache_bytes(2))
-    return replace(found, cores=available_cores())
+    return _describe(architecture, triple, cpu, features, _cache_bytes(1), _cache_bytes(2))
 
 
 def find_target(name: str) -> Target:

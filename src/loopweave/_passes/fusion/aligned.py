@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from xdsl.dialects.affine import ForOp
+from xdsl.ir import Operation
 
 from loopweave._analysis.effects import Effects
 from loopweave._analysis.independence import owns_its_elements
@@ -22,19 +23,32 @@ def are_aligned(first: ForOp, early: Effects, second: ForOp, late: Effects) -> b
     return all(owns_its_elements(buffer, [(first, early), (second, late)]) for buffer in early.conflicts(late))
 
 
-def merge(b: Builder, first: ForOp, second: ForOp) -> None:
-    """Assumes that the loops are aligned, and neighbours."""
-    b.move_before(first)
-    with b.loop(*span_of(first), [*first.inits, *second.inits], first.attributes) as body:
-        index, carried = b.index(body.indices[0]), iter(body.carried)
-        index.name_hint = first.body.block.args[0].name_hint
-        for loop in (first, second):
-            for number, argument in enumerate(loop.body.block.args):
-                argument.replace_all_uses_with(next(carried) if number else index)
-            *ops, terminator = loop.body.block.ops
-            for op in ops:
-                op.detach()
-                b.insert(op)
-            body.yields = [*body.yields, *terminator.operands]
-    erase(second, body.results[len(first.results) :])
-    erase(first, body.results)
+def merge(b: Builder, first: ForOp, second: ForOp) -> tuple[ForOp, list[Operation]]:
+    """Gives the joined loop, and the ops of it that were the first's. Assumes that the loops are aligned neighbours.
+
+    The second's ops stay where they are, so joining a long run from its end takes time only for each newcomer.
+    """
+    block, (index, *carried) = second.body.block, first.body.block.args
+    start, end = block.first_op, block.last_op
+    assert start is not None and end is not None
+    block.args[0].name_hint = index.name_hint
+    index.replace_all_uses_with(block.args[0])
+    for position, argument in enumerate(carried, 1):
+        argument.replace_all_uses_with(block.insert_arg(argument.type, position))
+    *moved, terminator = first.body.block.ops
+    for op in moved:
+        op.detach()
+        block.insert_op_before(op, start)
+    joined = second
+    if carried:
+        end.operands = [*terminator.operands, *end.operands]
+        b.move_before(second)
+        with b.loop(*span_of(second), [*first.inits, *second.inits], second.attributes) as body:
+            assert isinstance(body.op, ForOp)
+            joined = body.op
+        joined.body.erase_block(0)
+        joined.body.add_block(second.body.detach_block(block))
+        erase(second, joined.results[len(carried) :])
+    joined.location = first.location
+    erase(first, joined.results)
+    return joined, moved

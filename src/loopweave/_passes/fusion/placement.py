@@ -14,36 +14,41 @@ from loopweave._ir import simt
 class Placement:
     first: Operation
     second: Operation
-    ahead: list[Operation]
+    behind: list[Operation]
+    """The rest of what stands between them goes ahead."""
 
     def apply(self) -> None:
         block = self.first.parent
         assert block is not None
-        for op in self.ahead:
+        self.first.detach()
+        block.insert_op_before(self.first, self.second)
+        for op in reversed(self.behind):
             op.detach()
-            block.insert_op_before(op, self.first)
-        self.second.detach()
-        block.insert_op_after(self.second, self.first)
+            block.insert_op_after(op, self.second)
 
 
-def find_placement(first: Operation, second: Operation) -> Placement | None:
-    """None if the second needs a result of the first, or of what must follow it, or a marker parts them."""
-    ahead: list[Operation] = []
-    early, behind, results = effects_of(first), Effects(), set[SSAValue](first.results)
+def find_placement(
+    first: Operation, second: Operation, late: Effects | None = None, quiet_from: Operation | None = None
+) -> Placement | None:
+    """None if the second needs a result of the first, or of what must follow it, or a marker parts them.
+
+    A caller may know the second's effects, `late`, and that the ops from `quiet_from` up to it have none.
+    """
+    behind: list[Operation] = []
+    early, delayed, results = effects_of(first), Effects(), set[SSAValue](first.results)
     is_guarded = False
     op = first.next_op
-    while op is not None and op is not second:
+    while op is not None and op is not second and (results or op is not quiet_from):
         if op.name in simt.MARKERS:
             return None
         effects = effects_of(op)
-        follows = results.intersection(free_values(op)) or effects.conflicts(early) or effects.conflicts(behind)
+        follows = results.intersection(free_values(op)) or effects.conflicts(early) or effects.conflicts(delayed)
         if follows or (is_guarded and not is_pure(op)):
-            behind.add(op)
+            behind.append(op)
+            delayed.add(op)
             results.update(op.results)
             is_guarded |= op.name == "cf.assert"
-        else:
-            ahead.append(op)
         op = op.next_op
-    if is_guarded or results.intersection(free_values(second)) or effects_of(second).conflicts(behind):
+    if is_guarded or any(second.is_ancestor(use.operation) for result in results for use in result.uses):
         return None
-    return Placement(first, second, ahead)
+    return None if (late or effects_of(second)).conflicts(delayed) else Placement(first, second, behind)

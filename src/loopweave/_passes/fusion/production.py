@@ -7,12 +7,14 @@ real models at little cost. Otherwise one nest is sliced into the other, as isl 
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Callable
 
 from xdsl.dialects.affine import ForOp
 from xdsl.ir import Block, Operation
 
-from loopweave._analysis.effects import Effects, effects_of, is_allocation, untraced_memref
+from loopweave._analysis.effects import ALLOCATIONS, Effects, effects_of, is_allocation, is_pure, untraced_memref
+from loopweave._analysis.independence import is_marked_parallel
 from loopweave._analysis.polyhedra import GAVE_UP, TooComplex, bounded_space
 from loopweave._analysis.slices import Slice, Slicer
 from loopweave._ir import krnl
@@ -30,6 +32,8 @@ from loopweave._passes.shrink_buffers import shrink_buffers
 COMPUTE_TOLERANCE = 0.3
 # How many earlier loops of its block a loop is compared with, which bounds the pairs in a long program.
 _REACH = 16
+# Slicing looks at the whole of both loops, so its cost would grow with the square of a chain's length.
+MAX_SLICED_NESTS = 64
 # After this many pairs have exhausted isl, the rest of the function gets only the quick test.
 _MAX_ABANDONED = 3
 _BETWEEN = "it needs a result of that loop, or something between them depends on that loop and is needed by this one"
@@ -42,9 +46,10 @@ def fuse_loops(function: Function, compute_tolerance: float = COMPUTE_TOLERANCE)
     fuser = _Fuser(Builder(function), compute_tolerance)
     for block in function.body.blocks:
         fuser.fuse_in(block)
-    for (first, second), reason in fuser.declined.items():
-        if function.is_ancestor(first) and function.is_ancestor(second):
-            remark(second, f"not fused with the loop at {place_of(first)}: {reason}")
+    for second, reasons in fuser.declined.items():
+        for first, reason in reasons.items():
+            if function.is_ancestor(first) and function.is_ancestor(second):
+                remark(second, f"not fused with the loop at {place_of(first)}: {reason}")
     forward_stores(function)
     shrink_buffers(function)
 
@@ -54,12 +59,21 @@ def _work(op: Operation) -> float:
     return 1 + inner * (typical_trips(*span_of(op)) if isinstance(op, ForOp) else 1)
 
 
+def _is_quiet(op: Operation) -> bool:
+    return is_pure(op) or op.name in ALLOCATIONS
+
+
 class _Fuser:
     def __init__(self, builder: Builder, tolerance: float) -> None:
         self.b, self.tolerance = builder, tolerance
-        self.declined: dict[tuple[ForOp, ForOp], str] = {}
+        self.declined: dict[ForOp, dict[ForOp, str]] = defaultdict(dict)
+        """For each loop, why each earlier one stays apart from it."""
         self._patience = _MAX_ABANDONED
         self._effects: dict[ForOp, Effects] = {}
+        self._nests: dict[ForOp, int] = defaultdict(lambda: 1)
+        """How many nests each loop was made of."""
+        self._quiet: tuple[ForOp, Operation] | None = None
+        """The loop that grew last, and the start of the ops before it that have no effects."""
 
     def effects(self, loop: ForOp) -> Effects:
         if loop not in self._effects:
@@ -67,65 +81,121 @@ class _Fuser:
         return self._effects[loop]
 
     def fuse_in(self, block: Block) -> None:
-        while any(self._try(first, second) for first, second in self._candidates(block)):
-            pass
+        if len(loops := [op for op in block.ops if isinstance(op, ForOp)]) > 1:
+            if all(map(is_marked_parallel, loops)):
+                # A kernel's nests are joined first, so that they are sliced as one.
+                self._sweep(loops, self._conflict, may_slice=False)
+            while self._sweep(loops, self._conflict) or self._sweep(loops, self._share):
+                pass
         for op in list(block.ops):
             for inner in blocks_in(op):
                 self.fuse_in(inner)
 
-    def _candidates(self, block: Block) -> Iterator[tuple[ForOp, ForOp]]:
-        """Pairs from the last consumer back, so that a producer learns how little of it is needed."""
-        loops = [op for op in block.ops if isinstance(op, ForOp)]
-        for wants_conflict in (True, False):
-            for position, second in reversed(list(enumerate(loops))):
-                for first in reversed(loops[max(position - _REACH, 0) : position]):
-                    early, late = self.effects(first), self.effects(second)
-                    is_related = early.conflicts(late) if wants_conflict else early.touched & late.touched
-                    if is_related and self.declined.get((first, second), _BETWEEN) == _BETWEEN:
-                        yield first, second
+    def _conflict(self, first: ForOp, second: ForOp) -> bool:
+        return bool(self.effects(first).conflicts(self.effects(second)))
 
-    def _try(self, first: ForOp, second: ForOp) -> bool:
-        placement = find_placement(first, second)
-        if placement is None:
-            self.declined[first, second] = _BETWEEN
-            return False
-        if are_aligned(first, self.effects(first), second, self.effects(second)):
-            remark(second, f"fused with the loop at {place_of(first)}, which has the same range")
-            placement.apply()
-            merge(self.b, first, second)
-            return True
-        piece: Slice | str = GAVE_UP
-        if self._patience:
-            try:
-                piece = self._best_slice(first, second)
-            except TooComplex:
-                self._patience -= 1
+    def _share(self, first: ForOp, second: ForOp) -> bool:
+        return bool(self.effects(first).shared_with(self.effects(second)))
+
+    def _sweep(self, loops: list[ForOp], related: Callable[[ForOp, ForOp], bool], may_slice: bool = True) -> bool:
+        """From the last consumer back, so that a producer learns how little of it is needed. It updates `loops`."""
+        count, late = len(loops), len(loops) - 1
+        while late > 0:
+            second = loops[late]
+            for early in reversed(range(max(late - _REACH, 0), late)):
+                first = loops[early]
+                is_open = self.declined[second].get(first, _BETWEEN) == _BETWEEN
+                if is_open and related(first, second) and (fused := self._try(first, second, may_slice)):
+                    joined, behind = fused
+                    between = loops[early + 1 : late]
+                    loops[early : late + 1] = [
+                        *(loop for loop in between if loop not in behind),
+                        joined,
+                        *(loop for loop in between if loop in behind),
+                    ]
+                    break
+            late -= 1
+        return len(loops) < count
+
+    def _try(self, first: ForOp, second: ForOp, may_slice: bool) -> tuple[ForOp, list[Operation]] | None:
+        """The fused loop, and the ops that had to move behind it."""
+        is_aligned = are_aligned(first, self.effects(first), second, self.effects(second))
+        if not is_aligned and not may_slice:
+            return None
+        quiet_from = self._quiet[1] if self._quiet is not None and self._quiet[0] is second else None
+        if (placement := find_placement(first, second, self.effects(second), quiet_from)) is None:
+            self.declined[second][first] = _BETWEEN
+            return None
+        piece = None if is_aligned else self._slice_within_limits(first, second)
         if isinstance(piece, str):
-            self.declined[first, second] = piece
-            return False
+            self.declined[second][first] = piece
+            return None
+        nests, start = self._nests[first] + self._nests[second], quiet_from or second
+        while start.prev_op is not None and _is_quiet(start.prev_op) and start.prev_op not in placement.behind:
+            start = start.prev_op
+        is_quiet = start is not second and start.prev_op is first and not placement.behind
+        placement.apply()
+        joined = self._merge(first, second) if piece is None else self._insert(piece)
+        self._nests[joined], self._quiet = nests, (joined, start) if is_quiet else None
+        self.declined.pop(joined, None)
+        return joined, placement.behind
+
+    def _merge(self, first: ForOp, second: ForOp) -> ForOp:
+        remark(second, f"fused with the loop at {place_of(first)}, which has the same range")
+        effects = self._effects.pop(second)
+        joined, moved = merge(self.b, first, second)
+        for op in moved:
+            effects.absorb(effects_of(op), joined)
+        self._effects[joined] = effects
+        self._forget(joined)
+        return joined
+
+    def _insert(self, piece: Slice) -> ForOp:
         source, destination = piece.band[0], piece.chain[0]
         again = f", computing its values about {piece.growth():.3g} times" if piece.repeats else ""
         remark(source, f"fused into the loop at {place_of(destination)}, at depth {len(piece.chain)}{again}")
-        placement.apply()
         insert_slice(self.b, piece)
-        self._effects = {}
-        self.declined = {pair: reason for pair, reason in self.declined.items() if destination not in pair}
-        return True
+        del self._effects[destination]
+        self._forget(destination)
+        return destination
+
+    def _forget(self, changed: ForOp) -> None:
+        """The loops that follow may now fuse with it."""
+        op, left = changed.next_op, _REACH
+        while op is not None and left:
+            if isinstance(op, ForOp):
+                self.declined[op].pop(changed, None)
+                left -= 1
+            op = op.next_op
+
+    def _slice_within_limits(self, first: ForOp, second: ForOp) -> Slice | str:
+        if self._nests[first] + self._nests[second] > MAX_SLICED_NESTS:
+            return f"together they were more than {MAX_SLICED_NESTS} nests, and they differ in range or order"
+        if self._patience:
+            try:
+                return self._best_slice(first, second)
+            except TooComplex:
+                self._patience -= 1
+        return GAVE_UP
 
     def _best_slice(self, first: ForOp, second: ForOp) -> Slice | str:
         """The slice that saves most loops, or why there is none. Of equals, the first into the second, deepest."""
-        if any(krnl.UNROLL in op.attributes for loop in (first, second) for op in loop.walk()):
+        is_tiled = any(krnl.UNROLL in op.attributes for loop in (first, second) for op in loop.walk())
+        if is_tiled and not (is_marked_parallel(first) and is_marked_parallel(second)):
             return "a schedule unrolls one of them, and they differ in range or order"
+        # Tasks with register tiles keep their order: the producer joins the consumer, one level at a time.
+        moves = [(first, second)] if is_tiled else [(first, second), (second, first)]
         early, late = self.effects(first), self.effects(second)
         # Without saving a loop, moving a producer pays only by shrinking the temporary that it fills.
-        feeds_temporary = any(map(is_allocation, early.written & late.touched))
+        feeds_temporary = any(map(is_allocation, filter(late.touches, early.written)))
         best: Slice | None = None
         reasons = []
         with bounded_space(first, second) as space:
-            for source, destination in ((first, second), (second, first)):
-                slicer = Slicer(space, source, destination, source is first)
+            for source, destination in moves:
+                slicer = Slicer(space, source, destination, source is first, early.shared_with(late))
                 least = 0 if feeds_temporary and slicer.source_is_first else 1
-                for depth in range(len(slicer.chain), 0, -1):
+                deepest = min(len(slicer.chain), 1) if is_tiled else len(slicer.chain)
+                for depth in range(deepest, 0, -1):
                     for piece in slicer.slices(depth):
                         extra = (piece.growth() - 1) * _work(first) / (_work(first) + _work(second))
                         if extra > self.tolerance:

@@ -50,7 +50,7 @@ def _plan(block: Block, target: Target) -> tuple[float, list[tuple[Lanes, int]]]
         trips = typical_trips(*span_of(op))
         cost, inner = _plan(op.body.block, target)
         cost *= trips
-        lanes = analyse_lanes(op) if trips > 1 else None
+        lanes = analyse_lanes(op) if trips > 1 and _may_win(op, cost, inner, target) else None
         if lanes is not None and len(Split.of(op, width := width_of(lanes, target)).edges) <= 1:
             body = _vector_cost(op.body.block, lanes, width)
             rest = trips % width * cost / trips if lanes.scattered else bool(trips % width) * (body + _MASK_COST)
@@ -62,6 +62,20 @@ def _plan(block: Block, target: Target) -> tuple[float, list[tuple[Lanes, int]]]
         total += cost
         chosen += inner
     return total, chosen
+
+
+def _may_win(loop: affine.ForOp, cost: float, inner: list[tuple[Lanes, int]], target: Target) -> bool:
+    """A bound that spares the analysis of most outer loops."""
+    if not inner or any(other.scattered for other, _ in inner):
+        return True
+    return 2 * typical_trips(*span_of(loop)) / target.lanes(4) * _scalar_cost(loop.body.block) < cost
+
+
+def _scalar_cost(block: Block) -> float:
+    return sum(
+        typical_trips(*span_of(op)) * _scalar_cost(op.body.block) if isinstance(op, affine.ForOp) else 1
+        for op in block.ops
+    )
 
 
 def _vector_cost(block: Block, lanes: Lanes, width: int) -> float:

@@ -1,0 +1,88 @@
+"""The pipeline, as one list of named stages. Building, `--emit` and `explain` all follow it.
+
+A stage's passes are named as `loopweave opt` names them, so the text of one stage and the flags of the next give the
+next stage's text. This imports nothing of the compiler, which a cache hit does without.
+"""
+
+from __future__ import annotations
+
+import shlex
+from dataclasses import dataclass
+from enum import Enum, auto
+
+from loopweave._driver.options import Options
+
+
+class Form(Enum):
+    """What a program is made of after a stage."""
+
+    GRAPH = auto()
+    GROUPS = auto()
+    MLIR = auto()
+    LLVM = auto()
+    ASSEMBLY = auto()
+
+
+@dataclass(frozen=True)
+class Stage:
+    name: str
+    form: Form
+    summary: str
+    passes: tuple[str, ...] = ()
+
+
+def stages_of(options: Options, *, is_mlir: bool = False) -> list[Stage]:
+    """A hand-written kernel joins at krnl."""
+    loops = _loop_stages(options, is_mlir) + _target_stages(options)
+    return loops if is_mlir else _graph_stages(options) + loops
+
+
+def _graph_stages(options: Options) -> list[Stage]:
+    return [
+        Stage("graph", Form.GRAPH, "Primitives and views, after folding and the choice of layouts."),
+        Stage("group", Form.GROUPS, "The nodes of each kernel, the tile-and-fuse groups, and the memory plan."),
+    ]
+
+
+def _loop_stages(options: Options, is_mlir: bool) -> list[Stage]:
+    # The emitter unrolls, which keeps the IR small for the passes before it.
+    lowering = ["convert-krnl-to-affine=checked=false unroll=false"]
+    if is_mlir:
+        lowering = ["resolve-sizes", "convert-krnl-to-affine=unroll=false", "lift-cf-to-scf", "check-bounds"]
+    if options.target != "cpu":
+        lowering.append("convert-mapped-loops")
+    fusion = ("affine-loop-fusion", "remove-dead-code") if options.fuse else ()
+    return [
+        Stage("krnl", Form.MLIR, "A function for each distinct kernel or group, with its loops and schedules."),
+        Stage("unfused", Form.MLIR, "Affine loops, with the schedules applied.", (*lowering, "remove-dead-code")),
+        Stage("affine", Form.MLIR, "Those loops fused, and their temporaries shrunk.", fusion),
+    ]
+
+
+def _target_stages(options: Options) -> list[Stage]:
+    host = [Stage("llvm", Form.LLVM, "LLVM IR."), Stage("asm", Form.ASSEMBLY, "The processor's assembly.")]
+    if options.target == "cpu":
+        passes = "expand-math", f"vectorize=bytes={options.cpu.vector_bytes}"
+        return [Stage("vector", Form.MLIR, "Vector code, with maths functions expanded.", passes), *host]
+    # Which code is the host's, and which loops are threads, is known only once loops are mapped.
+    convergence = "check-convergence" if options.target == "simt" else "check-convergence=can-unmask=false"
+    checks = "map-loops-to-gpu", "transform-unmasked", convergence, "inline-unmasked"
+    outlining = "gpu-sink-constants", "gpu-kernel-outlining", "expand-math", "remove-dead-code"
+    outlined = Stage("gpu", Form.MLIR, "Loops mapped to threads, in outlined kernels.", (*checks, *outlining))
+    if options.target == "simt":
+        return [outlined, Stage("vector", Form.MLIR, "Kernels as masked vector code.", ("convert-gpu-to-simt",)), *host]
+    return [
+        outlined,
+        Stage("nvvm", Form.MLIR, "Kernels in the nvvm dialect.", ("expand-remainder", "convert-gpu-to-nvvm")),
+        Stage("llvm", Form.LLVM, "The kernels' NVVM IR."),
+        Stage("ptx", Form.ASSEMBLY, "The kernels' PTX."),
+    ]
+
+
+def format_stages(stages: list[Stage]) -> str:
+    lines = []
+    for stage in stages:
+        lines.append(f"{stage.name:<10}{stage.summary}\n")
+        if stage.form is Form.MLIR and stage.passes:
+            lines.append(f"{'':<10}loopweave opt {shlex.join(f'--{flag}' for flag in stage.passes)}\n")
+    return "".join(lines)
