@@ -1,5 +1,6 @@
 """Saved models from Python, and pickling."""
 
+import ctypes
 import gzip
 import multiprocessing
 import os
@@ -9,7 +10,7 @@ import shutil
 import signal
 import subprocess
 import sys
-from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -70,6 +71,80 @@ def test_a_file_may_be_replaced_while_it_is_loaded():
     os.remove("model.so")
     kept[0].save("copy.so")
     assert shift_of(loopweave.load("copy.so")) == 0 and Path("copy.h").exists()
+
+
+def save_sum_and_product():
+    """At 3, sum.so gives 5 and product.so gives 12. Either code gives something else with the other's weights."""
+    for name, op, weight in (("sum", "Add", 2), ("product", "Mul", 4)):
+        compiled(model_of("float[4] x", "y", f"y = {op}(x, w)", w=np.arange(4, dtype=np.float32) + weight)).save(
+            f"{name}.so"
+        )
+
+
+def at_three(model):
+    return model.run([np.full(4, 3.0)])[0][0]
+
+
+def load_and_run(path):
+    return at_three(loopweave.load(path))
+
+
+@pytest.mark.parametrize("way", ["load", "unpickle", "fork"])
+def test_a_model_never_gets_the_code_of_another(way):
+    save_sum_and_product()
+    pickled = pickle.dumps(loopweave.load("product.so"))
+    kept, dropped = loopweave.load("sum.so"), [loopweave.load("sum.so") for _ in range(8)]
+    del dropped
+    if way == "fork":
+        with ProcessPoolExecutor(1, multiprocessing.get_context("fork")) as pool:
+            found = list(pool.map(load_and_run, ["product.so"] * 8))
+    else:
+        models = [loopweave.load("product.so") if way == "load" else pickle.loads(pickled) for _ in range(8)]
+        found = [at_three(model) for model in models]
+    assert found == [12] * 8 and at_three(kept) == 5
+
+
+def test_threads_load_and_drop_models():
+    save_sum_and_product()
+    kept = loopweave.load("sum.so")
+    with ThreadPoolExecutor(4) as pool:
+        assert list(pool.map(load_and_run, ["sum.so", "product.so"] * 100)) == [5, 12] * 100
+    assert at_three(kept) == 5
+
+
+def test_a_library_other_than_the_one_asked_for_is_refused(monkeypatch):
+    save_sum_and_product()
+    real = ctypes.CDLL
+    monkeypatch.setattr(ctypes, "CDLL", lambda name: real(name and "./sum.so"))
+    with pytest.raises(LoopweaveError, match=r"product\.so: .*another library"):
+        loopweave.load("product.so")
+
+
+def test_loading_needs_no_files_in_memory(monkeypatch):
+    save_sum_and_product()
+    monkeypatch.delattr(os, "memfd_create")
+    assert at_three(pickle.loads(pickle.dumps(loopweave.load("product.so")))) == 12
+
+
+@pytest.mark.parametrize("use", [at_three, pickle.dumps, lambda model: model.save("copy.so")])
+@pytest.mark.parametrize("length", [None, 0])
+def test_a_file_that_is_overwritten_in_place_stops_its_model(use, length):
+    save_sum_and_product()
+    old, before = loopweave.load("sum.so"), os.stat("sum.so")
+    Path("sum.so").write_bytes(Path("product.so").read_bytes()[:length])
+    os.utime("sum.so", ns=(before.st_atime_ns, before.st_mtime_ns))
+    with pytest.raises(LoopweaveError, match=r"sum\.so: it was overwritten"):
+        use(old)
+    shutil.copyfile("product.so", "sum.so")
+    assert load_and_run("sum.so") == 12
+
+
+def test_a_file_may_be_touched_or_overwritten_with_the_same():
+    save_sum_and_product()
+    model, path = loopweave.load("sum.so"), Path("sum.so")
+    for change in (path.touch, lambda: path.write_bytes(path.read_bytes())):
+        change()
+        assert at_three(model) == 5
 
 
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="the stored library is for x86-64")

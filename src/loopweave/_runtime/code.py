@@ -4,8 +4,12 @@ from __future__ import annotations
 
 import ctypes
 import os
-from collections.abc import Callable, Mapping, Sequence
+import secrets
+import tempfile
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from typing import BinaryIO
 
 from loopweave._support.errors import BackendError
 
@@ -43,19 +47,56 @@ def link_objects(objects: Sequence[bytes]) -> Code:
     return Code({name: library[name] for name in ENTRIES}, close)
 
 
-def open_library(descriptor: int) -> Code:
-    """The system knows libraries by path, so a new file at an old path would get the old code."""
-    own = os.dup(descriptor)
-    try:
-        library = ctypes.CDLL(f"/proc/self/fd/{own}")
-    except OSError:
-        os.close(own)
-        raise
+@contextmanager
+def private_file(data: bytes) -> Iterator[int]:
+    """The descriptor of a file that has no name, so that nothing else can change it."""
+    with _unnamed_file() as file:
+        file.write(data)
+        file.flush()
+        yield file.fileno()
+
+
+def _unnamed_file() -> BinaryIO:
+    if hasattr(os, "memfd_create"):  # Some builds of Python lack it, and some sandboxes refuse it.
+        with suppress(OSError):
+            return open(os.memfd_create("loopweave"), "w+b")
+    return tempfile.TemporaryFile()
+
+
+def open_library(image: bytes) -> Code:
+    """The system's loader hands out a library that it already has if the name or the inode matches, so both are new."""
+    with private_file(image) as descriptor:
+        name = _fresh_name(descriptor)
+        library = ctypes.CDLL(name)
 
     def close() -> None:
         ctypes.CDLL(None).dlclose(ctypes.c_void_p(library._handle))
-        os.close(own)
 
-    return Code(
-        {name: ctypes.cast(library[name], ctypes.c_void_p).value or 0 for name in (*ENTRIES, CHECK_PROCESSOR)}, close
+    addresses = {n: ctypes.cast(library[n], ctypes.c_void_p).value or 0 for n in (*ENTRIES, CHECK_PROCESSOR)}
+    if any(_library_at(address) != name for address in addresses.values()):
+        close()
+        raise OSError("the system's loader gave another library in its place")
+    return Code(addresses, close)
+
+
+def _fresh_name(descriptor: int) -> str:
+    """Descriptors' numbers recur, but the loader compares names as text. So random bits are spelled as empty steps."""
+    steps = "".join("./" if bit == "1" else "/" for bit in f"{secrets.randbits(64):064b}")
+    return f"/proc/self/fd/{steps}{descriptor}"
+
+
+class _Place(ctypes.Structure):
+    """The C library's `Dl_info`."""
+
+    _fields_ = (
+        ("file", ctypes.c_char_p),
+        ("base", ctypes.c_void_p),
+        ("symbol", ctypes.c_char_p),
+        ("address", ctypes.c_void_p),
     )
+
+
+def _library_at(address: int) -> str | None:
+    place = _Place()
+    is_found = ctypes.CDLL(None).dladdr(ctypes.c_void_p(address), ctypes.byref(place))
+    return os.fsdecode(place.file) if is_found else None

@@ -38,12 +38,18 @@ class Footer(NamedTuple):
 @dataclass(frozen=True)
 class Contents:
     manifest: dict[str, Any]
+    library: memoryview
     weights: memoryview
+    checksum: bytes
 
 
 def pack(library: bytes, weights: Sequence[memoryview], manifest: dict[str, Any], identity: bytes) -> list[Any]:
     parts: list[Any] = [library + bytes(-len(library) % _ALIGNMENT), *weights, json.dumps(manifest).encode()]
     return [*parts, _FOOTER.pack(*Footer(identity, digest(parts), len(parts[0]), sum(map(len, parts[:-1]))))]
+
+
+def checksum_of(data: memoryview) -> bytes:
+    return digest(read_once(data[:-FOOTER_BYTES]))
 
 
 def unpack(data: memoryview, name: str) -> Contents:
@@ -56,12 +62,12 @@ def unpack(data: memoryview, name: str) -> Contents:
         problem = f"it is of format {footer.version}, which is newer than this loopweave's {FORMAT_VERSION}"
         raise ModelError(f"{name}: {problem}", hint="upgrade loopweave")
     is_ordered = footer.weights_start <= footer.manifest_start < len(data) and not footer.weights_start % _ALIGNMENT
-    if is_ordered and digest(read_once(data[:-FOOTER_BYTES])) == footer.checksum:
-        with contextlib.suppress(ValueError):
+    if is_ordered and checksum_of(data) == footer.checksum:
+        with contextlib.suppress(json.JSONDecodeError, UnicodeDecodeError):
             manifest = json.loads(bytes(data[footer.manifest_start : -FOOTER_BYTES]))
             weights = data[footer.weights_start : footer.manifest_start]
             if len(weights) == manifest["weights"]:
-                return Contents(manifest, weights)
+                return Contents(manifest, data[: footer.weights_start], weights, footer.checksum)
     raise ModelError(f"{name}: it is damaged, or its weights do not belong to its code")
 
 

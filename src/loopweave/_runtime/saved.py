@@ -6,14 +6,16 @@ import ctypes
 import os
 import platform
 import weakref
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from loopweave._runtime.code import CHECK_PROCESSOR, open_library
-from loopweave._runtime.container import unpack, write_files
-from loopweave._runtime.executable import Executable
+from loopweave._runtime.code import CHECK_PROCESSOR, Code, open_library, private_file
+from loopweave._runtime.container import checksum_of, unpack, write_files
+from loopweave._runtime.executable import Executable, Words
 from loopweave._runtime.model import Model
 from loopweave._support.cores import thread_count
 from loopweave._support.errors import BackendError, LoopweaveError, ModelError
@@ -32,9 +34,13 @@ def load(path: str | os.PathLike[str], threads: int | None = None) -> Model:
         LoopweaveError: If the file is not a whole saved model, or this machine cannot run it.
     """
     try:
-        saved = SavedFile(os.fsdecode(path), open_for_mapping(Path(path)), threads)
+        name, descriptor = os.fsdecode(path), open_for_mapping(Path(path))
     except (OSError, ValueError, TypeError) as error:
         raise ModelError(f"{path}: cannot read the saved model: {getattr(error, 'strerror', error)}") from None
+    try:
+        saved = SavedFile(name, descriptor, threads)
+    except OSError as error:
+        raise ModelError(f"{path}: cannot read the saved model: {error.strerror}") from None
     return saved.load()
 
 
@@ -46,35 +52,69 @@ class SavedFile:
     def __init__(self, name: str, descriptor: int, threads: int | None) -> None:
         weakref.finalize(self, os.close, descriptor)
         self._name, self._descriptor, self._threads = name, descriptor, threads
+        self._stamp = self._current_stamp()
         self._data = map_descriptor(descriptor)
         self._contents = unpack(self._data, name)
+
+    def _current_stamp(self) -> tuple[int, int]:
+        status = os.fstat(self._descriptor)
+        return status.st_size, status.st_ctime_ns
+
+    def _require_unchanged(self) -> None:
+        """The weights are mapped, so a write to the file would give this model's code those of another."""
+        if (stamp := self._current_stamp()) == self._stamp:
+            return
+        # The time also moves when the file is renamed or touched, so the contents decide.
+        if stamp[0] != len(self._data) or checksum_of(self._data) != self._contents.checksum:
+            hint = "load it again; to update a file that is in use, rename the new one over it"
+            raise ModelError(f"{self._name}: it was overwritten after it was loaded", hint=hint)
+        self._stamp = stamp
 
     def load(self) -> Model:
         manifest, count = self._contents.manifest, thread_count(self._threads)
         hint = "save it for this machine's instruction set, with cpu= or --cpu"
         if (wanted := manifest["architecture"]) != platform.machine():
             raise BackendError(f"{self._name}: it is code for {wanted}, and this is {platform.machine()}", hint=hint)
+        image = bytes(self._contents.library)
+        self._require_unchanged()
         try:
-            code = open_library(self._descriptor)
+            code = open_library(image)
         except OSError as error:
             raise BackendError(f"{self._name}: cannot load the library: {error}") from None
         if (problem := ctypes.CFUNCTYPE(ctypes.c_char_p)(code.addresses[CHECK_PROCESSOR])()) is not None:
             code.close()
             raise BackendError(f"{self._name}: {problem.decode()}", hint=hint)
         weights = np.frombuffer(self._contents.weights, np.uint8)
-        return Model(Executable(Signature.from_json(manifest["signature"]), code, weights, count), self)
+        signature = Signature.from_json(manifest["signature"])
+        return Model(_CheckedExecutable(signature, code, weights, count, self._require_unchanged), self)
 
     def save(self, path: Path, name: str | None, cpu: str | None) -> None:
         if name is not None or cpu is not None:
             raise LoopweaveError("a model that was loaded can be saved only as it is, with no name or cpu")
+        self._require_unchanged()
         write_files(path, [self._data], self._contents.manifest["header"])
 
     def __reduce__(self) -> tuple[Any, ...]:
+        self._require_unchanged()
         return _from_bytes, (self._name, bytes(self._data), self._threads)
 
 
+class _CheckedExecutable(Executable):
+    """It checks before a run, since a shortened file cannot be read, and after, for a write in the meantime."""
+
+    def __init__(
+        self, signature: Signature, code: Code, weights: NDArray[np.uint8], threads: int, check: Callable[[], None]
+    ) -> None:
+        super().__init__(signature, code, weights, threads)
+        self._check = check
+
+    def call(self, words: Words, inputs: list[NDArray[Any]], outputs: list[NDArray[Any]]) -> list[NDArray[Any]]:
+        self._check()
+        results = super().call(words, inputs, outputs)
+        self._check()
+        return results
+
+
 def _from_bytes(name: str, data: bytes, threads: int | None) -> SavedFile:
-    with open(os.memfd_create("loopweave"), "wb") as file:
-        file.write(data)
-        file.flush()
-        return SavedFile(name, os.dup(file.fileno()), threads)
+    with private_file(data) as descriptor:
+        return SavedFile(name, os.dup(descriptor), threads)
