@@ -1,5 +1,6 @@
 """The disk cache: when it answers, when it must not, and how it survives abuse."""
 
+import contextlib
 import os
 import subprocess
 import sys
@@ -120,19 +121,63 @@ def test_processes_share_it_and_a_hit_imports_no_compiler(tmp_path):
     assert sorted(file.suffix for file in (tmp_path / "cache").iterdir()) == [".files", ".model"]
 
 
-def test_a_model_that_changes_during_its_compile_is_not_stored(tmp_path, monkeypatch):
-    path, weights = tmp_path / "m.onnx", tmp_path / "w.bin"
-    model = model_of("float[4] x", "y", "y = Add(x, w)", w=np.float32([5, 6, 7, 8]))
-    onnx.save(model, path, save_as_external_data=True, location=weights.name, size_threshold=0)
+def overwrite(path, old, new):
+    """In place, and with the size and the time that it had."""
+    before, data = path.stat(), path.read_bytes()
+    with path.open("r+b") as file:
+        file.write(data.replace(old.tobytes(), new.tobytes()))
+    os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
+
+
+OLD, NEW = np.float32([5, 6, 7, 8]), np.float32([1, 2, 3, 4])
+
+
+@pytest.fixture(params=["m.onnx", "w.bin"])
+def holder(request, tmp_path):
+    """The file that holds the weights of m.onnx."""
+    model = model_of("float[n,4] x, int64[1] axes", "y", "s = Add(x, w) y = ReduceSum(s, axes)", w=OLD)
+    model.graph.initializer.append(onnx.numpy_helper.from_array(np.int64([0]), "axes"))
+    is_external = request.param == "w.bin"
+    onnx.save(model, tmp_path / "m.onnx", save_as_external_data=is_external, location="w.bin", size_threshold=0)
+    return tmp_path / request.param
+
+
+def weights_of(path):
+    return loopweave.compile(path).run([np.zeros((1, 4))])[0][0].tolist()
+
+
+def around_builds(patch, before, after):
     build = pipeline.build
 
     def racing(*arguments):
+        before()
         artifact = build(*arguments)
-        with weights.open("r+b") as file:
-            file.write(np.ones(4, np.float32).tobytes())
+        after()
         return artifact
 
-    with monkeypatch.context() as patch:
-        patch.setattr(pipeline, "build", racing)
-        loopweave.compile(path)
-    assert loopweave.compile(path).run([np.zeros(4)])[0].tolist() == [1] * 4
+    patch.setattr(pipeline, "build", racing)
+
+
+@pytest.mark.parametrize("use_cache", [True, False])
+def test_weights_that_are_overwritten_during_a_compile_stop_it(holder, monkeypatch, use_cache):
+    with monkeypatch.context() as patch, pytest.raises(loopweave.LoopweaveError, match="overwritten while"):
+        around_builds(patch, lambda: None, lambda: overwrite(holder, OLD, NEW))
+        loopweave.compile(holder.with_name("m.onnx"), cache=use_cache)
+    assert weights_of(holder.with_name("m.onnx")) == NEW.tolist()
+
+
+def test_weights_that_change_and_change_back_are_not_stored(holder, monkeypatch):
+    with monkeypatch.context() as patch, contextlib.suppress(loopweave.LoopweaveError):
+        around_builds(patch, lambda: overwrite(holder, OLD, NEW), lambda: overwrite(holder, NEW, OLD))
+        loopweave.compile(holder.with_name("m.onnx"))
+    assert weights_of(holder.with_name("m.onnx")) == OLD.tolist()
+
+
+def test_a_variant_has_the_weights_of_its_model(holder):
+    model, feeds = loopweave.compile(holder.with_name("m.onnx")), {"x": np.zeros((1, 4)), "axes": [1]}
+    overwrite(holder, OLD, NEW)
+    with pytest.raises(loopweave.LoopweaveError, match="files have changed"):
+        model.run(feeds)
+    overwrite(holder, NEW, OLD)
+    holder.touch()
+    assert model.run(feeds)[0].item() == OLD.sum()

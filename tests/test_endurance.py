@@ -73,19 +73,28 @@ def test_a_model_of_over_two_gigabytes(tmp_path):
     assert_close(compiled(tmp_path / "m.onnx").run([ids]), [np.array(table[ids] @ table[rows:].reshape(1024, 8))])
 
 
-@pytest.mark.parametrize("home", ["blobs", "elsewhere"])
-def test_links_may_lead_only_to_where_the_model_lies(tmp_path, home):
-    for folder in ("blobs", "elsewhere", "snapshot"):
-        (tmp_path / folder).mkdir()
-    (tmp_path / "blobs/1").write_bytes(with_external(model_of("float[4] x", "y", "y = Add(x, w)"), "w", [4], "m.data"))
-    (tmp_path / home / "2").write_bytes(normal(4).tobytes())
-    (tmp_path / "snapshot/m.onnx").symlink_to("../blobs/1")
-    (tmp_path / "snapshot/m.data").symlink_to(f"../{home}/2")
-    if home == "blobs":
-        assert_close(loopweave.compile(tmp_path / "snapshot/m.onnx").run([np.zeros(4)]), [normal(4)])
-    else:
-        with pytest.raises(loopweave.LoopweaveError, match=r"m\.onnx.*leads out of the model's folder"):
-            loopweave.compile(tmp_path / "snapshot/m.onnx")
+def test_external_data_in_the_cache_of_hugging_face(tmp_path):
+    """A snapshot links to its repository's blobs, and those link into folders that all repositories share."""
+    model = with_external(model_of("float[4] x", "y", "y = Add(x, w)"), "w", [4], "m.data")
+    for name, digest, data in (("m.onnx", "ab12", model), ("m.data", "cd34", normal(4).tobytes())):
+        for folder in (f"blobs/{digest[:2]}", "repository/blobs", "repository/snapshots/main"):
+            (tmp_path / folder).mkdir(parents=True, exist_ok=True)
+        (tmp_path / "blobs" / digest[:2] / digest).write_bytes(data)
+        (tmp_path / "repository/blobs" / digest).symlink_to(f"../../blobs/{digest[:2]}/{digest}")
+        (tmp_path / "repository/snapshots/main" / name).symlink_to(f"../../blobs/{digest}")
+    for _ in ("compiled", "cached"):
+        assert_close(loopweave.compile(tmp_path / "repository/snapshots/main/m.onnx").run([np.zeros(4)]), [normal(4)])
+
+
+@pytest.mark.parametrize("location", ["../m.data", "inner/../../m.data", "{root}/m.data", "{root}/model/m.data"])
+def test_a_location_that_is_absolute_or_climbs_out_is_refused(tmp_path, location):
+    (tmp_path / "model/inner").mkdir(parents=True)
+    for path in ("m.data", "model/m.data"):
+        (tmp_path / path).write_bytes(normal(4).tobytes())
+    model = with_external(model_of("float[4] x", "y", "y = Add(x, w)"), "w", [4], location.format(root=tmp_path))
+    (tmp_path / "model/m.onnx").write_bytes(model)
+    with pytest.raises(loopweave.LoopweaveError, match=r"m\.onnx.*outside the model's folder"):
+        loopweave.compile(tmp_path / "model/m.onnx")
 
 
 def test_unsorted_nodes_with_subgraphs():

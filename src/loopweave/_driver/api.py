@@ -137,6 +137,7 @@ def obtain(source: Source, options: Options, cache: bool) -> Artifact:
             artifact = Artifact(unfinished.signature, (), np.empty(0, np.uint8))
         except MemoryError:
             raise BackendError(f"{source.name}: out of memory while compiling") from None
+        source.require_unchanged()
         if slot:
             progress.begin("writing the cache")
             slot.store(artifact)

@@ -63,11 +63,11 @@ class CacheSlot:
         self._source, self._limit = source, _limit_bytes()
         self._folder = Path(os.environ.get("LOOPWEAVE_CACHE") or platformdirs.user_cache_dir("loopweave")).expanduser()
         # The name is a part because run-time error messages carry it.
-        self._key = digest([_compiler_digest(), ascii((options, source.name)).encode(), digest(read_once(source.data))])
+        self._key = digest([_compiler_digest(), ascii((options, source.name)).encode(), source.model.digest])
         self._list = self._folder / f"{self._key.hex()}.files"
 
     def _entry(self, locations: Sequence[str]) -> Path:
-        contents = (digest(read_once(self._source.external(location))) for location in locations)
+        contents = (self._source.external(location).digest for location in locations)
         return self._folder / f"{digest([self._key, *contents]).hex()}.model"
 
     def load(self) -> Artifact | None:
@@ -90,16 +90,13 @@ class CacheSlot:
 
     def store(self, artifact: Artifact) -> None:
         size = artifact.weights.nbytes + sum(map(len, artifact.objects)) + 3 * _PAGE
-        if size > self._limit:
+        if size > self._limit or self._source.was_touched():
             return
         locations = list(self._source.externals)
         manifest = [artifact.signature.to_json(), [len(image) for image in artifact.objects]]
         try:
             self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-            entry = self._entry(locations)
-            if self._source.has_changed():
-                return
-            _write(entry, manifest, [*artifact.weight_pieces(), *reversed(artifact.objects)])
+            _write(self._entry(locations), manifest, [*artifact.weight_pieces(), *reversed(artifact.objects)])
             _write(self._list, locations, [])
             self._evict()
         except OSError as error:

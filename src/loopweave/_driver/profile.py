@@ -20,7 +20,7 @@ from loopweave._runtime.model import Feeds
 from loopweave._support.cores import thread_count
 from loopweave._support.errors import LoopweaveError
 from loopweave._support.signature import Facts
-from loopweave._support.source import Source, open_source
+from loopweave._support.source import Contents, Source, open_source
 from loopweave._support.symbolic import evaluate
 from loopweave._support.target import DEFAULT_GPU, Target, find_gpu
 
@@ -108,7 +108,7 @@ def machine_limits(target: Target, threads: int, cache: bool = True) -> tuple[fl
     lanes = target.lanes(4) * target.vector_registers // 4
     text = Template(resources.files("loopweave._driver").joinpath("probe.mlir").read_text()).substitute(lanes=lanes)
     probe = load_model(
-        Source("probe.mlir", memoryview(text.encode())), Options("cpu", target, find_gpu(DEFAULT_GPU)), threads, cache
+        Source("probe.mlir", Contents(text.encode())), Options("cpu", target, find_gpu(DEFAULT_GPU)), threads, cache
     )
 
     def nanoseconds(data: Any, turns: int) -> int:

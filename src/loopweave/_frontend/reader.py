@@ -123,7 +123,7 @@ def _read_external(tensor: onnx.TensorProto, size: int, source: Source) -> NDArr
     if not offset.isdecimal() or fields.get("length", str(size)) != str(size):
         raise invalid(f"the offset or length of {what} does not suit its shape {list(tensor.dims)}")
     try:
-        contents = source.external(location)
+        contents = source.external(location).data
     except OSError as error:
         raise invalid(f"cannot read {what} from {str(source.folder / location)!r}: {error.strerror}") from None
     if int(offset) + size > len(contents):

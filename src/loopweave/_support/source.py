@@ -2,59 +2,90 @@
 
 from __future__ import annotations
 
-import errno
+import mmap
 import os
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from loopweave._support.errors import LocatedError, LoopweaveError, ModelError
-from loopweave._support.mapping import map_file
+from loopweave._support.mapping import digest, map_file, read_once
 
-_Version = tuple[int, int, int]
+
+class Contents:
+    """Bytes, with their digest from before anything read them. Those of a file change when it is written in place."""
+
+    def __init__(self, origin: Path | bytes) -> None:
+        self.origin = origin
+        self.path = origin if isinstance(origin, Path) else None
+        self._stamp = self._current_stamp()
+        self.data = map_file(origin) if isinstance(origin, Path) else memoryview(origin)
+        self.digest = digest(read_once(self.data))
+
+    def _current_stamp(self) -> tuple[int, int] | None:
+        if self.path is None:
+            return None
+        try:
+            status = os.stat(self.path)
+        except OSError:
+            return None
+        # Unlike the time of modification, this one cannot be set back.
+        return status.st_ino, status.st_ctime_ns
+
+    def was_touched(self) -> bool:
+        """Also true if the bytes were changed and changed back."""
+        return self._current_stamp() != self._stamp
+
+    def was_overwritten(self) -> bool:
+        if not isinstance(mapping := self.data.obj, mmap.mmap):
+            return False
+        return mapping.size() != len(self.data) or digest(read_once(self.data)) != self.digest
 
 
 @dataclass
 class Source:
     name: str
-    data: memoryview
+    model: Contents
     folder: Path | None = None
-    externals: dict[str, memoryview] = field(default_factory=dict)
+    externals: dict[str, Contents] = field(default_factory=dict)
     """The external data files that have been asked for."""
-    versions: dict[Path, _Version | None] = field(default_factory=dict)
-    """Of each file, from just before it was mapped."""
+
+    @property
+    def data(self) -> memoryview:
+        return self.model.data
 
     @property
     def is_mlir(self) -> bool:
         return self.name.lower().endswith(".mlir")
 
-    def external(self, location: str) -> memoryview:
+    @property
+    def is_file(self) -> bool:
+        return self.model.path is not None
+
+    def external(self, location: str) -> Contents:
+        """Links are followed wherever they lead, as Hugging Face's cache needs. The caller judges the text."""
         assert self.folder is not None
         if location not in self.externals:
-            # In Hugging Face's cache a model and its data are both links, into one other folder.
-            homes = (
-                Path(os.path.realpath(self.folder)),
-                Path(os.path.realpath(self.folder / Path(self.name).name)).parent,
-            )
-            if not any(Path(os.path.realpath(self.folder / location)).is_relative_to(home) for home in homes):
-                raise OSError(errno.EACCES, "a link leads out of the model's folder")
-            self.versions[self.folder / location] = _version_of(self.folder / location)
-            self.externals[location] = map_file(self.folder / location)
+            self.externals[location] = Contents(self.folder / location)
         return self.externals[location]
 
-    def has_changed(self) -> bool:
-        return _has_changed(self.versions)
+    def was_touched(self) -> bool:
+        return any(contents.was_touched() for contents in (self.model, *self.externals.values()))
+
+    def require_unchanged(self) -> None:
+        """A compile may otherwise have read some of the old weights and some of the new."""
+        for contents in (self.model, *self.externals.values()):
+            if contents.was_overwritten():
+                raise ModelError(f"{self.name}: {str(contents.path)!r} was overwritten while it was being compiled")
 
     def with_data(self, data: bytes) -> Source:
         """Another graph that has the same external data."""
-        return Source(self.name, memoryview(data), self.folder)
-
-    @property
-    def is_file(self) -> bool:
-        return self.folder is not None and self.folder / Path(self.name).name in self.versions
+        return Source(self.name, Contents(data), self.folder, self.externals)
 
     def reference(self) -> Reference:
-        return Reference(self.name, self.folder, dict(self.versions), None if self.is_file else self.data.obj)
+        externals = {location: contents.digest for location, contents in self.externals.items()}
+        return Reference(self.name, self.model.origin, self.folder, self.model.digest, externals)
 
 
 @dataclass(frozen=True)
@@ -62,31 +93,18 @@ class Reference:
     """A way to get the very same model again that keeps no file open."""
 
     name: str
+    origin: Path | bytes
     folder: Path | None
-    versions: dict[Path, _Version | None]
-    data: Any
-    """The bytes of a model that came from no file."""
+    digest: bytes
+    external_digests: dict[str, bytes]
 
     def open(self) -> Source:
-        if self.data is not None or self.folder is None:
-            return Source(self.name, memoryview(self.data), self.folder)
-        if _has_changed(self.versions):
-            raise ModelError(f"{self.name}: this needs another compile, but the model's files have changed or are gone")
-        return Source(
-            self.name, map_file(self.folder / Path(self.name).name), self.folder, versions=dict(self.versions)
-        )
-
-
-def _version_of(path: Path) -> _Version | None:
-    try:
-        status = os.stat(path)
-    except OSError:
-        return None
-    return status.st_ino, status.st_size, status.st_mtime_ns
-
-
-def _has_changed(versions: dict[Path, _Version | None]) -> bool:
-    return any(version is None or version != _version_of(path) for path, version in versions.items())
+        with suppress(OSError):
+            source = Source(self.name, Contents(self.origin), self.folder)
+            externals = {location: source.external(location).digest for location in self.external_digests}
+            if source.model.digest == self.digest and externals == self.external_digests:
+                return source
+        raise ModelError(f"{self.name}: this needs another compile, but the model's files have changed or are gone")
 
 
 def decode_text(data: bytes | memoryview, name: str) -> str:
@@ -103,15 +121,15 @@ def open_source(model: Any) -> Source:
         name = os.fsdecode(model)
         try:
             path = Path(name).absolute()
-            versions = {path: _version_of(path)}
-            return Source(name, map_file(path), path.parent, versions=versions)
+            return Source(name, Contents(path), path.parent)
         except (OSError, ValueError) as error:
             raise ModelError(f"{name}: cannot read the model: {getattr(error, 'strerror', error)}") from None
     if isinstance(model, bytes | bytearray | memoryview):
-        return Source("<bytes>", memoryview(bytes(model)))
+        return Source("<bytes>", Contents(bytes(model)))
     if type(model).__name__ != "ModelProto":
         raise LoopweaveError(f"a model is a path, bytes or an onnx.ModelProto, not {type(model).__name__}")
     try:
-        return Source("<ModelProto>", memoryview(model.SerializeToString()))
-    except Exception as error:
+        data = model.SerializeToString()
+    except Exception as error:  # Each implementation of protobuf has its own error for a message of over 2 GB.
         raise ModelError(f"<ModelProto>: {error}", hint="save it with external data, and compile its path") from None
+    return Source("<ModelProto>", Contents(data))
