@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import os
 import sys
+import traceback
 from collections.abc import Callable, Sequence
 from dataclasses import asdict
 from pathlib import Path
@@ -23,7 +24,7 @@ from loopweave._driver.stages import format_stages, stages_of
 from loopweave._runtime.model import Model
 from loopweave._runtime.saved import load
 from loopweave._support.cores import thread_count
-from loopweave._support.errors import LocatedError, LoopweaveError
+from loopweave._support.errors import InternalError, LocatedError, LoopweaveError
 from loopweave._support.files import write_text
 from loopweave._support.signature import format_shape
 from loopweave._support.source import open_source
@@ -245,6 +246,9 @@ def main(arguments: Sequence[str] | None = None) -> None:
         error.show()
     except click.Abort:
         sys.exit(130)
+    except InternalError as error:
+        traceback.print_exception(error.__cause__)
+        click.echo(f"error: {error}", err=True)
     except LoopweaveError as error:
         click.echo(error if isinstance(error, LocatedError) else f"error: {error}", err=True)
     except OSError as error:

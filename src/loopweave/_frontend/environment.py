@@ -9,6 +9,7 @@ from typing import Any
 
 import onnx
 
+from loopweave._frontend.contracts import check_contract
 from loopweave._frontend.functions import (
     FunctionKey,
     Opsets,
@@ -23,14 +24,16 @@ from loopweave._frontend.functions import (
 from loopweave._frontend.reader import read_tensor
 from loopweave._frontend.registry import Lowering, find_lowering
 from loopweave._frontend.survey import MAX_NESTING, MAX_NODES, TOO_DEEP, TOO_MANY, in_order
+from loopweave._frontend.validation import check_call
 from loopweave._frontend.values import Subgraph, Value
 from loopweave._graph.coded import convert, decoded
 from loopweave._graph.nodes import FLOAT32
 from loopweave._graph.scope import MAX_RANK, current_scope, invalid, require_storable
 from loopweave._graph.tensor import Tensor, constant
 from loopweave._support.dtypes import is_coded
-from loopweave._support.errors import ModelError
+from loopweave._support.errors import reporting_bugs
 from loopweave._support.source import Source
+from loopweave._support.symbolic import ExpressionTooLarge
 
 Initializer = onnx.TensorProto | onnx.SparseTensorProto
 
@@ -93,7 +96,11 @@ class Environment:
             raise invalid(TOO_DEEP if self.depth > MAX_NESTING else TOO_MANY)
         for node in in_order(nodes):
             scope.origin = self.caller if self.is_standard else " in ".join(filter(None, (describe(node), self.caller)))
-            results = self._results(node)
+            with reporting_bugs(lambda: scope.place):
+                try:
+                    results = self._results(node)
+                except ExpressionTooLarge as error:
+                    raise invalid(str(error)) from None
             for position, name in enumerate(node.output):
                 if name and (position >= len(results) or (result := results[position]) is None):
                     raise invalid(f"its output {name!r} is not supported")
@@ -108,7 +115,8 @@ class Environment:
         attributes = {
             a.name: self.attributes.get(a.ref_attr_name) if a.ref_attr_name else (a, self) for a in node.attribute
         }
-        given = {name: pair for name, pair in attributes.items() if pair is not None}
+        # ONNX leaves the names that start with two underscores to tools, for notes of their own.
+        given = {name: pair for name, pair in attributes.items() if pair is not None and name[:2] != "__"}
         opset = self.opsets.get(domain_of(node), 1)
         if (function := self.library.functions.get(key_of(node))) is not None:
             return self._call(function, node, inputs, given, is_standard=False)
@@ -158,6 +166,8 @@ class Environment:
         return [inner.value(value.name) for value in graph.output]
 
     def _attribute(self, attribute: onnx.AttributeProto) -> Any:
+        if attribute.ref_attr_name:
+            raise invalid(f"the default of the attribute {attribute.name!r} refers to another")
         value = onnx.helper.get_attribute_value(attribute)
         if isinstance(value, Initializer):
             return constant(read_tensor(value, self.library.source))
@@ -176,18 +186,16 @@ class Environment:
         opset: int,
     ) -> Sequence[Value]:
         decodes = not lowering.any_type and any(isinstance(x, Tensor) and is_coded(x.dtype) for x in inputs)
-        try:
-            operands = [decoded(x) if decodes and isinstance(x, Tensor) else x for x in inputs]
-            keywords = {name: home._attribute(attribute) for name, (attribute, home) in attributes.items()}
-            context = {"opset": opset, "outputs": len(node.output)}
-            keywords |= {key: value for key, value in context.items() if key in lowering.signature.parameters}
-            lowering.signature.bind(*operands, **keywords)
-            found = lowering.function(*operands, **keywords)
-        except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError) as error:
-            # The ops trust the counts and types that the specification demands of a node.
-            raise ModelError(f"{current_scope().place}: the node is malformed: {error}") from error
+        keywords = {name: home._attribute(attribute) for name, (attribute, home) in attributes.items()}
+        context = {"opset": opset, "outputs": len(node.output)}
+        keywords |= {key: value for key, value in context.items() if key in lowering.signature.parameters}
+        schema = schema_of(node, opset)
+        check_call(lowering, schema, inputs, keywords)
+        operands = [decoded(x) if decodes and isinstance(x, Tensor) else x for x in inputs]
+        check_contract(qualified(node), schema, operands, keywords)
+        found = lowering.function(*operands, **keywords)
         results = found if isinstance(found, Sequence) else [found]
-        return _recoded(schema_of(node, opset), inputs, results) if decodes else results
+        return _recoded(schema, inputs, results) if decodes else results
 
 
 def _recoded(schema: onnx.defs.OpSchema | None, inputs: Sequence[Any], results: Sequence[Any]) -> list[Value]:

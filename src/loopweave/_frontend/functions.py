@@ -64,14 +64,15 @@ def standard_body(
         raise invalid(f"the node is malformed: it has no attribute {unknown[0]!r}")
     if not schema.min_input <= len(inputs) <= schema.max_input:
         raise invalid(f"the node is malformed: it takes {schema.min_input} to {schema.max_input} inputs")
-    try:
-        if version in schema.function_opset_versions:  # type: ignore[attr-defined]
-            data = schema.get_function_with_opset_version(version)  # type: ignore[attr-defined]
-        else:
-            kinds = [_type_of(value).SerializeToString() for value in inputs]
-            data = schema.get_context_dependent_function_with_opset_version(version, node.SerializeToString(), kinds)  # type: ignore[attr-defined]
-    except Exception as error:
-        raise invalid(f"the node is malformed: {error}") from None
+    if version in schema.function_opset_versions:  # type: ignore[attr-defined]
+        data = schema.get_function_with_opset_version(version)  # type: ignore[attr-defined]
+    else:
+        build = schema.get_context_dependent_function_with_opset_version  # type: ignore[attr-defined]
+        text, kinds = node.SerializeToString(), [_type_of(value).SerializeToString() for value in inputs]
+        try:
+            data = build(version, text, kinds)
+        except Exception as error:  # Only ONNX's code runs here, and it refuses a node in many ways.
+            raise invalid(f"the node is malformed: {error}") from None
     if not (function := onnx.FunctionProto.FromString(data)).output:
         raise invalid("the standard gives it no meaning for these inputs and attributes")
     function.attribute_proto.extend(a.default_value for a in schema.attributes.values() if a.default_value.name)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Sequence, Sized
 from typing import Any, TypeAlias
 
 from loopweave._graph.scope import invalid, require_equal
@@ -38,7 +38,14 @@ def known_numbers(operand: Tensor | Sequence[Any], what: str) -> list[Any]:
     return fixed_numbers(operand, f"'{what}'") if isinstance(operand, Tensor) else list(operand)
 
 
+def require_count(values: Sized, count: int, what: str) -> None:
+    if len(values) != count:
+        raise invalid(f"'{what}' has {len(values)} elements, not {count}")
+
+
 def normal_axis(axis: int, rank: int) -> int:
+    if not isinstance(axis, int):
+        raise invalid(f"axis {axis} is not an integer")
     if not -rank <= axis < rank:
         raise invalid(f"axis {axis} is out of range for rank {rank}")
     return axis % rank

@@ -1,7 +1,8 @@
 """The table of ONNX ops. An op is a function of its inputs, with its attributes as keyword arguments.
 
 Two further keywords are passed to the functions that ask for them: `opset`, the model's version of the
-op's domain, and `outputs`, the number of outputs that the node has.
+op's domain, and `outputs`, the number of outputs that the node has. A node is checked against the
+function's annotations before the call.
 """
 
 from __future__ import annotations
@@ -17,7 +18,7 @@ OpFunction = Callable[..., Value | Sequence[Value]]
 _Function = TypeVar("_Function", bound=OpFunction)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Lowering:
     since: int
     function: OpFunction

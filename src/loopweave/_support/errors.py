@@ -1,7 +1,21 @@
-"""The errors that a user's model, input or options can cause."""
+"""The errors that a user's model, input or options can cause, and the one for our own bugs."""
 
 import operator
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any
+
+_BUGS = (
+    ArithmeticError,
+    AssertionError,
+    AttributeError,
+    LookupError,
+    NameError,
+    RuntimeError,
+    StopIteration,
+    TypeError,
+    ValueError,
+)
 
 
 class LoopweaveError(Exception):
@@ -25,6 +39,22 @@ class InputError(LoopweaveError):
 
 class BackendError(LoopweaveError):
     """LLVM failed, or the system refused a resource."""
+
+
+class InternalError(LoopweaveError):
+    """A bug in loopweave. Its cause is the original exception. No handler of a `ModelError` may take it for one."""
+
+
+@contextmanager
+def reporting_bugs(place: Callable[[], str]) -> Iterator[None]:
+    """Python's own exceptions say nothing about a model, so they are ours."""
+    try:
+        yield
+    except _BUGS as error:
+        raise InternalError(
+            f"{place()}: internal error: {type(error).__name__}: {error}",
+            hint="this is a bug in loopweave; please report it with the traceback",
+        ) from error
 
 
 def whole_number(value: Any, what: str, least: int, most: int) -> int:

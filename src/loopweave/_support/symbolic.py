@@ -38,6 +38,10 @@ class Call:
         return f"{self.kind}({self.lhs}, {self.rhs})"
 
 
+class ExpressionTooLarge(OverflowError):
+    """A limit that a model can reach, unlike other overflows."""
+
+
 class Measured(str):
     """The name of a size that is found during a run, where others follow from the shapes of the inputs."""
 
@@ -69,7 +73,7 @@ class Expr:
         if not isinstance(other, Expr):
             return from_terms({monomial: c * int(other) for monomial, c in self.terms.items()})
         if sum(map(len, self.terms)) * sum(map(len, other.terms)) > _MAX_PRODUCT:
-            raise OverflowError("an index expression is too large")
+            raise ExpressionTooLarge("an index expression is too large")
         total: dict[Monomial, int] = {}
         for left, a in self.terms.items():
             for right, b in other.terms.items():

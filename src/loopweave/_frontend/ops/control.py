@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from functools import partial
 
-from loopweave._frontend.operands import as_int64, known_numbers, normal_axis, only, to_rank
+from loopweave._frontend.operands import as_int64, known_numbers, normal_axis, only, require_count, to_rank
 from loopweave._frontend.registry import moves
 from loopweave._frontend.values import Subgraph, Value
 from loopweave._graph.control import ArmsDiffer, Turn, branch, loop
@@ -99,6 +99,9 @@ def scan(
 ) -> list[Tensor]:
     if not 1 <= num_scan_inputs <= len(operands):
         raise invalid(f"num_scan_inputs is {num_scan_inputs}")
+    for values, what in ((scan_input_axes, "scan_input_axes"), (scan_input_directions, "scan_input_directions")):
+        if values:
+            require_count(values[:num_scan_inputs], num_scan_inputs, what)
     states, scanned = operands[:-num_scan_inputs], []
     for n, x in enumerate(operands[-num_scan_inputs:]):
         axis = normal_axis(scan_input_axes[n] if scan_input_axes else 0, x.rank)
@@ -112,6 +115,10 @@ def scan(
         return Turn(results[: len(states)], results[len(states) :])
 
     results = loop(scanned[0].shape[0], states, turn)
+    count = len(results[len(states) :])
+    for values, what in ((scan_output_axes, "scan_output_axes"), (scan_output_directions, "scan_output_directions")):
+        if values:
+            require_count(values[:count], count, what)
     for n, x in enumerate(results[len(states) :]):
         axis = normal_axis(scan_output_axes[n] if scan_output_axes else 0, x.rank)
         x = _directed(x, scan_output_directions[n] if scan_output_directions else 0)
@@ -129,6 +136,8 @@ def batched_scan(
 ) -> list[Tensor]:
     if lengths is not None:
         raise invalid("sequence_lens is not supported", hint="convert the model to opset 9 or later")
+    if not operands or any(x.rank == 0 for x in operands):
+        raise invalid("it needs inputs that have an axis for the batch")
     for x in operands:
         require_equal(x.shape[0], operands[0].shape[0], "the inputs differ in batch size")
     one = partial(scan, body=body, num_scan_inputs=num_scan_inputs, scan_input_directions=directions)

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from loopweave._frontend.operands import along, known_sizes, one_of
+from loopweave._frontend.operands import along, known_sizes, one_of, require_count
 from loopweave._frontend.registry import lowers
 from loopweave._frontend.windows import channels_second, slides_of, windows_of
 from loopweave._graph.folding import value_of
@@ -110,6 +110,10 @@ def transposed_convolution(
         or min(group, *strides, *dilations) < 1
     ):
         raise invalid(f"the weights, pads, strides and dilations do not suit an input of shape {format_shape(x.shape)}")
+    if output_padding:
+        require_count(output_padding[:rank], rank, "output_padding")
+    if output_shape:
+        require_count(output_shape[-rank:], rank, "output_shape")
     require_equal(weights.shape[0] % group, 0, f"{weights.shape[0]} channels do not make {group} groups")
     taps = [fixed_size(size, "the size of the kernel") for size in weights.shape[2:]]
     spans = [(count - 1) * dilation + 1 for count, dilation in zip(taps, dilations)]

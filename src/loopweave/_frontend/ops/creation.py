@@ -56,6 +56,8 @@ def arange(start: Tensor, limit: Tensor, delta: Tensor, *, stash_type: int = 1) 
     first, last, step = (widened(only(*pair)) for pair in ((start, "start"), (limit, "limit"), (delta, "delta")))
     if (stride := scalar_of(step)) == 0:
         raise invalid("delta is 0")
+    if start.dtype.kind != "f" and step.dtype.kind == "f":
+        raise invalid(f"start is {start.dtype}, but delta is {delta.dtype}")
     if start.dtype.kind == "f":
         turns = apply("ceil", (last - first).cast(FLOAT64) / step.cast(FLOAT64))
         count = where(turns <= MAX_DIMENSION, apply("max", turns, 0), -1).cast(INT64)

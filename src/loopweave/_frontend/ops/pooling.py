@@ -6,7 +6,7 @@ import functools
 import operator
 from collections.abc import Sequence
 
-from loopweave._frontend.operands import along, known_sizes, to_rank
+from loopweave._frontend.operands import along, known_sizes, require_count, to_rank
 from loopweave._frontend.ops.reductions import lp_norm
 from loopweave._frontend.registry import lowers
 from loopweave._frontend.windows import Slide, channels_second, slides_of, windows_of
@@ -63,7 +63,11 @@ def max_unpool(
     strides: Sequence[int] | None = None,
 ) -> Tensor:
     rank = x.rank - 2
-    pads, axes = pads or [0] * 2 * rank, zip(x.shape[2:], kernel_shape, strides or [1] * rank, strict=True)
+    pads, strides = pads or [0] * 2 * rank, strides or [1] * rank
+    require_count(kernel_shape, rank, "kernel_shape")
+    require_count(strides, rank, "strides")
+    require_count(pads, 2 * rank, "pads")
+    axes = zip(x.shape[2:], kernel_shape, strides)
     lengths = ((count - 1) * stride + taps - pads[n] - pads[rank + n] for n, (count, taps, stride) in enumerate(axes))
     shape = known_sizes([*x.shape[:2], *lengths] if output_shape is None else output_shape, "output_shape")
     flat = scatter(full([product(shape)], 0, x.dtype), [reshape(indices, [indices.size])], reshape(x, [x.size]))

@@ -8,7 +8,7 @@ import math
 import operator
 from collections.abc import Iterator, Sequence
 
-from loopweave._frontend.operands import along, known_sizes, one_of, positions_along, to_rank
+from loopweave._frontend.operands import along, known_sizes, one_of, positions_along, require_count, to_rank
 from loopweave._frontend.ops.indexing import fold_inside
 from loopweave._frontend.ops.resize import filter_weight
 from loopweave._frontend.registry import lowers
@@ -133,6 +133,7 @@ def align_regions(
 
 @lowers("MaxRoiPool")
 def pool_regions(x: Tensor, regions: Tensor, *, pooled_shape: Sequence[int], spatial_scale: float = 1.0) -> Tensor:
+    require_count(pooled_shape, 2, "pooled_shape")
     require_equal(regions.shape[1], 5, "a region has a batch number and 4 coordinates")
     (image, batch), scaled = _by_region(x, _whole(widened(regions).select(1, 0)), 6), widened(regions) * spatial_scale
     corners = where(scaled < 0, apply("ceil", scaled - 0.5), apply("floor", scaled + 0.5))
@@ -175,7 +176,7 @@ def deformable_convolution(
 
     def by_tap(tensor: Tensor, parts: int) -> Tensor:
         shape = (batch, offset_group * product(taps) * parts, *counts)
-        for pair in zip(tensor.shape, shape, strict=True):
+        for pair in ((tensor.rank, len(shape)), *zip(tensor.shape, shape)):
             require_equal(*pair, f"an input has the shape {format_shape(tensor.shape)}, not {format_shape(shape)}")
         split = reshape(widened(tensor), [batch, offset_group, 1, *taps, parts, *counts])
         return split.permute([0, *range(rank + 4, split.rank), *range(1, rank + 4)])

@@ -36,6 +36,8 @@ def _reduced(base: Tensor, indices: Sequence[Tensor], updates: Tensor, reduction
         # Scaled down, a sum cannot overflow where its mean does not.
         means = summed(base.cast(FLOAT64) * 2**-32, updates.cast(FLOAT64) * 2**-32) / counts.cast(FLOAT64) * 2**32
         return where(counts.equals(1), base, means.cast(base.dtype))
+    if base.dtype.kind == "b":
+        raise invalid("booleans have no mean")
     # The halves of each number are summed apart, for the same reason.
     wide = [t.cast(np.dtype(f"{base.dtype.kind}8")) for t in (base, updates)]
     high, low = summed(*((t >> 32).cast(INT64) for t in wide)), summed(*((t & 2**32 - 1).cast(INT64) for t in wide))
@@ -80,8 +82,9 @@ def update_cache(
     cache: Tensor, update: Tensor, starts: Tensor | None = None, *, axis: int = -2, mode: str = "linear"
 ) -> Tensor:
     axis = normal_axis(axis, cache.rank)
-    for other, (found, wanted) in enumerate(zip(update.shape, cache.shape, strict=True)):
-        problem = f"an update of {format_shape(update.shape)} does not fit {format_shape(cache.shape)}"
+    problem = f"an update of {format_shape(update.shape)} does not fit {format_shape(cache.shape)}"
+    require_equal(update.rank, cache.rank, problem)
+    for other, (found, wanted) in enumerate(zip(update.shape, cache.shape)):
         (require_le if other == axis else require_equal)(found, wanted, problem)
     places = iota(update.shape[axis]) + (0 if starts is None else along(starts.cast(INT64), 0, cache.rank))
     if one_of(mode, "mode", "linear", "circular") == "circular":

@@ -56,6 +56,8 @@ def split_to_sequence(x: Tensor, split: Tensor | None = None, *, axis: int = 0, 
         lengths = known_sizes(split, "split")
     else:
         (share,) = [1] if split is None else known_numbers(split, "split")
+        if share < 1:
+            raise invalid(f"split is {share}, and must be positive")
         whole, rest = divmod(fixed_size(x.shape[axis], "the length of the axis"), share)
         if whole > MAX_UNROLLED_TURNS:
             raise invalid(f"a sequence may have at most {MAX_UNROLLED_TURNS} items")

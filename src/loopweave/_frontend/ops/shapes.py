@@ -15,6 +15,7 @@ from loopweave._frontend.operands import (
     normal_axes,
     normal_axis,
     one_of,
+    require_count,
 )
 from loopweave._frontend.registry import moves
 from loopweave._graph.primitives import concatenate, reshape
@@ -115,6 +116,7 @@ def expand(x: Tensor, shape: Tensor) -> Tensor:
 @moves("Tile")
 def tile(x: Tensor, repeats: Tensor) -> Tensor:
     counts = known_sizes(repeats, "repeats")
+    require_count(counts, x.rank, "repeats")
     pairs = list(zip(counts, x.shape, strict=True))
     repeated = x.scatter_axes(range(1, 2 * x.rank, 2), [size for pair in pairs for size in pair])
     return reshape(repeated, [count * size for count, size in pairs])
@@ -155,6 +157,8 @@ def slice_axes(
     firsts, lasts = integers(starts, "starts"), integers(ends, "ends")
     chosen = normal_axes(range(len(firsts)) if axes is None else axes, x.rank)
     strides = [1] * len(firsts) if steps is None else known_numbers(steps, "steps")
+    for values, what in ((lasts, "ends"), (chosen, "axes"), (strides, "steps")):
+        require_count(values, len(firsts), what)
     for axis, first, last, step in zip(chosen, firsts, lasts, strides, strict=True):
         length = x.shape[axis]
         if step == 0:
