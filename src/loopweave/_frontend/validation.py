@@ -127,7 +127,7 @@ def _suits(value: Any, annotation: Any) -> bool:
         return isinstance(value, int)
     if annotation is float:
         return isinstance(value, int | float)
-    return annotation is Any or isinstance(value, annotation)
+    return annotation in (Any, inspect.Parameter.empty) or isinstance(value, annotation)
 
 
 def _noun_of(value: Any) -> str:
