@@ -2,7 +2,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint bench
+.PHONY: demo test test-decoder test-models lint bench
 .PRECIOUS: .venv/.has-%
 
 demo: .venv/.has-demo
@@ -11,12 +11,21 @@ demo: .venv/.has-demo
 test: lint
 	$(BIN)/pytest --numprocesses auto --maxprocesses 8
 
+# Exporting models needs PyTorch, which gets its own environment.
+test-decoder: .venv/.has-test .venv/export/.ready
+	.venv/export/bin/python benchmarks/make_models.py distilgpt2-cache
+	$(BIN)/pytest -m exported_decoder
+
+# The reference models take 2.7 GB.
+test-models: .venv/.has-test .venv/export/.ready
+	.venv/export/bin/python benchmarks/make_models.py
+	$(BIN)/pytest -m 'exported_decoder or reference_models'
+
 lint: .venv/.has-test
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 
-# The reference models take 3.2 GB, and exporting them needs PyTorch, which gets its own environment.
 bench: .venv/.has-bench .venv/export/.ready
 	.venv/export/bin/python benchmarks/make_models.py
 	.venv/export/bin/python benchmarks/make_models.py --batch 8 minilm bert-base gpt2 vit-base resnet50 mobilenet-v2

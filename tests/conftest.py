@@ -7,6 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import pytest
+from skips import for_hardware, pytest_make_collect_report, pytest_runtest_makereport  # noqa: F401  Hooks.
 from stand_in import StandIn, toolkit_file
 
 from loopweave._driver import options
@@ -49,13 +50,8 @@ def cpu(request, monkeypatch):
         )
         monkeypatch.setattr(options, "find_target", lambda _: borrowed)
     elif missing := missing_on_host(find_target(name)):
-        pytest.skip(f"this machine lacks {missing}")
+        pytest.skip(for_hardware(f"this machine lacks {missing}"))
     return name
-
-
-def unavailable(reason):
-    """CI always has the corpus and the oracles, so their absence there is a fault."""
-    (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
 
 
 @pytest.fixture
@@ -68,7 +64,7 @@ def corpus():
 @pytest.fixture(scope="session")
 def installed():
     """Gives a program's path."""
-    return lambda name: shutil.which(name) or unavailable(f"{name} is not installed; .ci/run names its Debian package")
+    return lambda name: shutil.which(name) or pytest.skip(f"{name} is not installed; .ci/run names its Debian package")
 
 
 @pytest.fixture(scope="session")
@@ -78,7 +74,7 @@ def mlir_opt(installed):
 
 @pytest.fixture(scope="session")
 def ptxas():
-    return toolkit_file("bin/ptxas") or unavailable("ptxas is not installed (PyPI: nvidia-cuda-nvcc-cu12)")
+    return toolkit_file("bin/ptxas") or pytest.skip("ptxas is not installed (PyPI: nvidia-cuda-nvcc-cu12)")
 
 
 @pytest.fixture(scope="session")
@@ -86,7 +82,7 @@ def loaded_stand_in(request, tmp_path_factory):
     if request.config.getoption("--real-gpu"):
         return None
     if not shutil.which("cc") or not toolkit_file("include/cuda.h"):
-        unavailable("the stand-in driver needs a C compiler and cuda.h (PyPI: nvidia-cuda-runtime-cu12)")
+        pytest.skip("the stand-in driver needs a C compiler and cuda.h (PyPI: nvidia-cuda-runtime-cu12)")
     return StandIn(tmp_path_factory.mktemp("driver"))
 
 
@@ -110,7 +106,7 @@ def target(request):
 def stand_in(cuda):
     """For tests that set up or watch the driver. Models of earlier tests are gone."""
     gc.collect()
-    return cuda or pytest.skip("this test needs the stand-in driver")
+    return cuda or pytest.skip(for_hardware("it needs the stand-in driver, not a real GPU"))
 
 
 @pytest.fixture(scope="session")
@@ -120,7 +116,20 @@ def minilm():
     try:
         return hf_hub_download("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx")
     except Exception as error:
-        return unavailable(f"cannot download Xenova/all-MiniLM-L6-v2: {error}")
+        pytest.skip(f"cannot download Xenova/all-MiniLM-L6-v2: {error}")
+
+
+@pytest.fixture(scope="session")
+def reference_model():
+    """Gives the folder of a model that benchmarks/make_models.py has built. Its tests need a marker too."""
+    root = Path(os.environ.get("LOOPWEAVE_MODELS", "~/.cache/loopweave-models")).expanduser()
+
+    def find(name):
+        if not (root / name / "inputs.npz").exists():
+            pytest.skip(f"{root / name} is not built; `make test-models` builds it")
+        return root / name
+
+    return find
 
 
 @pytest.fixture

@@ -12,6 +12,7 @@ import numpy as np
 import onnx
 import pytest
 from models import assert_close, compiled, model_of, normal
+from skips import for_hardware
 
 from loopweave import LoopweaveError
 
@@ -126,7 +127,7 @@ def test_a_forked_child_is_told_why_it_cannot_run(cuda):
 
 def test_without_a_driver_only_emit_works(tmp_path):
     if ctypes.util.find_library("cuda"):
-        pytest.skip("this machine has a driver")
+        pytest.skip(for_hardware("this machine has a driver"))
     onnx.save(LAYER, tmp_path / "m.onnx")
 
     def run(*words):

@@ -1,9 +1,7 @@
 """NVIDIA's assembler and MLIR's tools on what whole models become."""
 
-import os
 import re
 import subprocess
-from pathlib import Path
 
 import pytest
 from mlir_oracle import tool
@@ -26,12 +24,12 @@ def test_ptxas_accepts_models_without_spills(ptxas, tmp_path, minilm, gpu, preci
         check_assembles(ptxas, tmp_path, model, gpu, precision)
 
 
-@pytest.mark.skipif(not os.environ.get("LOOPWEAVE_MODELS"), reason="LOOPWEAVE_MODELS is not set")
+@pytest.mark.reference_models
 @pytest.mark.parametrize("precision", ["fp32", "tf32"])
 @pytest.mark.parametrize("gpu", ["sm_80", "sm_90"])
 @pytest.mark.parametrize("name", REFERENCE_MODELS)
-def test_ptxas_accepts_the_reference_models(ptxas, tmp_path, name, gpu, precision):
-    check_assembles(ptxas, tmp_path, Path(os.environ["LOOPWEAVE_MODELS"], name, "model.onnx"), gpu, precision)
+def test_ptxas_accepts_the_reference_models(ptxas, tmp_path, reference_model, name, gpu, precision):
+    check_assembles(ptxas, tmp_path, reference_model(name) / "model.onnx", gpu, precision)
 
 
 @pytest.mark.parametrize("stage", ["affine", "gpu", "nvvm"])

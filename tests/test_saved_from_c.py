@@ -11,13 +11,14 @@ import onnx
 import pytest
 from models import assert_close, compiled, model_of, reference
 from networks import small_cnn
+from skips import for_hardware
 
 import loopweave
 
 ROOT = Path(__file__).parents[1]
 STRICT = ["-Wall", "-Wextra", "-Werror", "-pedantic", "-I."]
 VALGRIND = ["-q", "--error-exitcode=9", "--leak-check=full", "--errors-for-leak-kinds=all", "--fair-sched=yes"]
-on_x86 = pytest.mark.skipif(platform.machine() != "x86_64", reason="it needs x86-64")
+on_x86 = pytest.mark.skipif(platform.machine() != "x86_64", reason=for_hardware("it needs x86-64"))
 
 
 @pytest.fixture(autouse=True)

@@ -18,6 +18,7 @@ import onnx
 import pytest
 from models import assert_close, compiled, model_of, normal, reference
 from networks import sentences, small_transformer
+from skips import for_hardware
 
 import loopweave
 from loopweave import LoopweaveError
@@ -147,7 +148,7 @@ def test_a_file_may_be_touched_or_overwritten_with_the_same():
         assert at_three(model) == 5
 
 
-@pytest.mark.skipif(platform.machine() != "x86_64", reason="the stored library is for x86-64")
+@pytest.mark.skipif(platform.machine() != "x86_64", reason=for_hardware("the stored library is for x86-64"))
 def test_format_1_still_opens():
     """It is `e = Gather(table, ids) y = Compress<axis=0>(e, keep)`, saved for x86-64-v2. Never make it anew."""
     Path("old.so").write_bytes(gzip.decompress((ROOT / "tests/saved/format-1.so.gz").read_bytes()))
@@ -183,7 +184,9 @@ def test_what_is_no_file_is_refused(path):
         loopweave.load(path)
 
 
-@pytest.mark.skipif(missing_on_host(find_target("x86-64-v4"))[:1] != ["avx512f"], reason="it needs x86 with no AVX-512")
+@pytest.mark.skipif(
+    missing_on_host(find_target("x86-64-v4"))[:1] != ["avx512f"], reason=for_hardware("it needs x86 with no AVX-512")
+)
 def test_a_missing_feature_is_refused(cli):
     onnx.save(shifting(0), "m.onnx")
     cli("compile", "m.onnx", "-o", "model.so", "--cpu", "x86-64-v4")

@@ -1,6 +1,5 @@
 """What is special to the target "simt": the code that it makes, and models through the GPU's schedules."""
 
-import os
 from pathlib import Path
 
 import numpy as np
@@ -102,9 +101,9 @@ def test_cnn():
     check(small_cnn(), *IMAGE_SIZES, target="simt")
 
 
-@pytest.mark.skipif(not os.environ.get("LOOPWEAVE_MODELS"), reason="LOOPWEAVE_MODELS is not set")
+@pytest.mark.reference_models
 @pytest.mark.parametrize("name", REFERENCE_MODELS)
-def test_the_reference_models(name):
-    folder = Path(os.environ["LOOPWEAVE_MODELS"], name)
+def test_the_reference_models(reference_model, name):
+    folder = reference_model(name)
     path, feeds = str(folder / "model.onnx"), dict(np.load(folder / "inputs.npz"))
     assert_close(compiled(path, target="simt").run(feeds), reference(path).run(None, feeds), 1e-4)
