@@ -17,7 +17,8 @@ import onnx
 from gpu_clock import kernel_times
 
 import loopweave
-from loopweave._lowering import gpu_tiling, schedules
+from loopweave._lowering import schedules
+from loopweave._lowering.gpu import tiling as gpu_tiling
 
 # Rows, depth and columns.
 PRODUCTS = [

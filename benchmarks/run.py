@@ -12,16 +12,16 @@ import tempfile
 from importlib import metadata
 from pathlib import Path
 
-from loopweave._driver.arrays import read_arrays, write_arrays
-from loopweave._driver.bench import PEERS, EngineProcess, compare
-from loopweave._driver.bench_engine import peak_megabytes
-from loopweave._driver.profile import machine_limits
-from loopweave._frontend.importer import import_model
-from loopweave._graph.grouping import is_contraction
+from loopweave._dispatch.grouping import is_contraction
+from loopweave._frontend.onnx.importer import import_model
 from loopweave._runtime.feeds import bind_sizes
 from loopweave._support.source import open_source
 from loopweave._support.symbolic import evaluate
-from loopweave._support.target import host
+from loopweave._target.cpu import host
+from loopweave._tools.arrays import read_arrays, write_arrays
+from loopweave._tools.bench import PEERS, EngineProcess, compare
+from loopweave._tools.bench_engine import peak_megabytes
+from loopweave._tools.profile import machine_limits
 
 ROOT = Path(os.environ.get("LOOPWEAVE_MODELS", "~/.cache/loopweave-models")).expanduser()
 MODELS = ["minilm", "bert-base", "gpt2", "vit-base", "resnet50", "mobilenet-v2"]

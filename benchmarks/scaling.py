@@ -9,7 +9,7 @@ from run import table
 
 import loopweave
 from loopweave._driver.passes import passes_named, run_passes
-from loopweave._ir.parser import parse_module
+from loopweave._ir.text.parser import parse_module
 
 ARMS = "then_branch=g () => (a{0}) {{ a{0} = Sin(t{0}) }}, else_branch=g () => (b{0}) {{ b{0} = Neg(t{0}) }}"
 # Each form is one step from t{0} to t{1}, which may use a weight w{0} of its own.

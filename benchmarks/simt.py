@@ -17,7 +17,7 @@ import numpy as np
 
 import loopweave
 from loopweave._driver import passes
-from loopweave._support.target import host
+from loopweave._target.cpu import host
 
 KERNELS = Path(__file__).parent / "kernels"
 ROUNDS = 9

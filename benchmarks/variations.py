@@ -10,10 +10,10 @@ import onnxruntime
 from run import MODELS, ROOT, TOLERANCE, table
 
 import loopweave
-from loopweave._driver.arrays import read_arrays, relative_error
-from loopweave._driver.bench import compare
-from loopweave._support.target import host
-from loopweave._support.words import has_words
+from loopweave._target.cpu import host
+from loopweave._target.dot_products import has_words
+from loopweave._tools.arrays import read_arrays, relative_error
+from loopweave._tools.bench import compare
 
 THREADS = 2
 

@@ -11,8 +11,8 @@ from skips import for_hardware, pytest_make_collect_report, pytest_runtest_maker
 from stand_in import StandIn, toolkit_file
 
 from loopweave._driver import options
-from loopweave._driver.cli import main
-from loopweave._support.target import find_target, host, missing_on_host
+from loopweave._target.cpu import find_target, host, missing_on_host
+from loopweave._tools.cli import main
 
 VERIFIES = pytest.StashKey()
 

@@ -1,6 +1,6 @@
 """Fits the polynomials behind the generated maths functions, and prints their module.
 
-python tools/fit_polynomials.py > src/loopweave/_passes/math_tables.py
+python tools/fit_polynomials.py > src/loopweave/_passes/math/tables.py
 
 With the argument `gelu` it prints the one that the op Gelu holds instead.
 """

@@ -6,9 +6,9 @@ from pathlib import Path
 
 import onnx
 
-import loopweave._frontend.ops  # noqa: F401
-from loopweave._frontend.functions import has_body
-from loopweave._frontend.registry import LOWERINGS
+import loopweave._frontend.onnx.ops  # noqa: F401
+from loopweave._frontend.onnx.functions import has_body
+from loopweave._frontend.onnx.registry import LOWERINGS
 
 PAGE = Path(__file__).parents[1] / "docs/ops.md"
 

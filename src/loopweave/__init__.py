@@ -3,7 +3,6 @@
 import importlib
 
 from loopweave._driver.api import compile
-from loopweave._driver.profile import KernelProfile, profile
 from loopweave._driver.session import (
     ExecutionMode,
     GraphOptimizationLevel,
@@ -19,6 +18,7 @@ from loopweave._runtime.model import Model, TensorInfo
 from loopweave._runtime.saved import load
 from loopweave._support.errors import LoopweaveError
 from loopweave._support.version import __version__
+from loopweave._tools.profile import KernelProfile, profile
 
 __all__ = [
     "ExecutionMode",

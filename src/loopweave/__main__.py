@@ -1,5 +1,5 @@
 """`python -m loopweave`."""
 
-from loopweave._driver.cli import main
+from loopweave._tools.cli import main
 
 main()

@@ -10,7 +10,7 @@ import onnx
 from onnx.backend import base
 
 from loopweave._driver import api
-from loopweave._frontend.reader import value_info
+from loopweave._frontend.onnx.reader import value_info
 from loopweave._runtime.gpus import has_gpu
 from loopweave._runtime.model import Model
 from loopweave._support.errors import LoopweaveError

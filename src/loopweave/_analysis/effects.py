@@ -15,8 +15,9 @@ from xdsl.dialects.builtin import MemRefType, UnrankedMemRefType, UnregisteredOp
 from xdsl.ir import Block, Operation, SSAValue
 from xdsl.traits import SymbolTable
 
-from loopweave._ir import gpu, gpu_ops, nvvm, simt, types
+from loopweave._ir import types
 from loopweave._ir.accesses import Access, access_of
+from loopweave._ir.dialects import gpu, gpu_ops, nvvm, simt
 from loopweave._ir.indexing import values_in
 from loopweave._ir.nesting import Function, blocks_in, scope_of
 from loopweave._support.symbolic import Dim

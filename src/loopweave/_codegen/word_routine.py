@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 
-from loopweave._codegen.llvm_text import FunctionText, Unit
+from loopweave._codegen.llvm.text import FunctionText, Unit
 
 Word = str | int
 

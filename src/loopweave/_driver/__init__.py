@@ -1,1 +1,1 @@
-"""The pipeline, the cache, the Python API and the command line."""
+"""The stages, the cache and the Python API."""

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from loopweave._codegen import machine_code
+from loopweave._codegen.backend import machine_code
 from loopweave._driver.cache import CacheSlot
 from loopweave._driver.options import Options, make_options
 from loopweave._driver.progress import showing_progress
@@ -19,11 +19,12 @@ from loopweave._runtime.code import link_objects
 from loopweave._runtime.executable import Executable
 from loopweave._runtime.gpus import require_cuda_driver
 from loopweave._runtime.model import Model, Unfinished, Variant
-from loopweave._support.cores import available_cores, thread_count
+from loopweave._runtime.signature import Facts, NeedsFacts
 from loopweave._support.errors import BackendError, LoopweaveError
-from loopweave._support.signature import Facts, NeedsFacts
 from loopweave._support.source import Reference, Source, open_source
-from loopweave._support.target import DEFAULT_GPU, missing_on_host
+from loopweave._target.cores import available_cores, thread_count
+from loopweave._target.cpu import missing_on_host
+from loopweave._target.gpu import DEFAULT_GPU
 
 if TYPE_CHECKING:
     import onnx

@@ -25,10 +25,10 @@ import platformdirs
 
 from loopweave._driver.options import Options
 from loopweave._runtime.artifact import Artifact
+from loopweave._runtime.signature import Signature
 from loopweave._support.errors import LoopweaveError
 from loopweave._support.files import PARTIAL_SUFFIX, write_atomically
 from loopweave._support.mapping import digest, map_file, read_once
-from loopweave._support.signature import Signature
 from loopweave._support.source import Source
 
 _DEFAULT_LIMIT_MB = 8192

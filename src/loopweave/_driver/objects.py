@@ -9,17 +9,17 @@ from functools import cache
 
 from xdsl.dialects.builtin import ModuleOp
 
-from loopweave._codegen import machine_code
+from loopweave._codegen.backend import machine_code
 from loopweave._codegen.cuda.device import emit_device_code, link_device_text
 from loopweave._codegen.cuda.host import emit_cuda_host, facts_unit
 from loopweave._codegen.cuda.runtime import cuda_runtime_unit
-from loopweave._codegen.llvm_text import Unit
-from loopweave._codegen.module import emit_units, link_text, runtime_unit, share_out
+from loopweave._codegen.llvm.module import emit_units, link_text, runtime_unit, share_out
+from loopweave._codegen.llvm.text import Unit
 from loopweave._driver.options import Options
 from loopweave._ir.diagnostics import error_at
-from loopweave._lowering.weights import Weights
-from loopweave._support.signature import Signature
-from loopweave._support.target import Target
+from loopweave._lowering.host.weights import Weights
+from loopweave._runtime.signature import Signature
+from loopweave._target.cpu import Target
 
 
 @dataclass(frozen=True)

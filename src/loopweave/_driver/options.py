@@ -5,12 +5,13 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
-from loopweave._support.cores import thread_count
+from loopweave._runtime.signature import Facts
 from loopweave._support.errors import LoopweaveError, whole_number
-from loopweave._support.signature import Facts
 from loopweave._support.symbolic import MAX_DIMENSION
-from loopweave._support.target import DEFAULT_GPU, Gpu, Target, find_gpu, find_target
-from loopweave._support.words import has_words
+from loopweave._target.cores import thread_count
+from loopweave._target.cpu import Target, find_target
+from loopweave._target.dot_products import has_words
+from loopweave._target.gpu import DEFAULT_GPU, Gpu, find_gpu
 
 TARGETS = ("cpu", "cuda", "simt")
 PRECISIONS = ("fp32", "bf16", "tf32")

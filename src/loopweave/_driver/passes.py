@@ -10,16 +10,16 @@ from functools import partial
 
 from xdsl.dialects.builtin import ModuleOp
 
-from loopweave._ir import krnl
 from loopweave._ir.diagnostics import within_limits
+from loopweave._ir.dialects import krnl
 from loopweave._ir.nesting import Function, functions_in
 from loopweave._ir.verifier import verify
 from loopweave._passes.check_bounds import check_bounds
 from loopweave._passes.dead_code import remove_dead_code
-from loopweave._passes.expand_math import expand_math
-from loopweave._passes.forward_stores import forward_stores
 from loopweave._passes.fusion import test_modes
+from loopweave._passes.fusion.forward_stores import forward_stores
 from loopweave._passes.fusion.production import COMPUTE_TOLERANCE, fuse_loops
+from loopweave._passes.fusion.shrink_buffers import shrink_buffers
 from loopweave._passes.gpu.collectives import expand_collectives
 from loopweave._passes.gpu.convergence import check_convergence
 from loopweave._passes.gpu.launches import convert_mapped_loops
@@ -32,13 +32,13 @@ from loopweave._passes.gpu.to_nvvm import convert_gpu_to_nvvm
 from loopweave._passes.gpu.unmasked import inline_unmasked, transform_unmasked
 from loopweave._passes.krnl_to_affine import convert_krnl_to_affine
 from loopweave._passes.lift_branches import lift_branches
+from loopweave._passes.math.expand import expand_math
 from loopweave._passes.resolve_sizes import resolve_sizes
-from loopweave._passes.shrink_buffers import shrink_buffers
 from loopweave._passes.simt.kernels import convert_gpu_to_simt
 from loopweave._passes.unroll import check_unrolling, unroll_loops
 from loopweave._passes.vectors.vectorize import vectorize
 from loopweave._support.errors import LoopweaveError
-from loopweave._support.target import find_target
+from loopweave._target.cpu import find_target
 
 
 @dataclass(frozen=True)

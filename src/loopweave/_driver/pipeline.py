@@ -10,29 +10,29 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass, field
 from typing import TypeAlias
 
-from loopweave._codegen import machine_code
-from loopweave._codegen.module import emit_units
-from loopweave._codegen.supported import check_supported
+from loopweave._codegen.backend import machine_code
+from loopweave._codegen.llvm.module import emit_units
+from loopweave._codegen.llvm.supported import check_supported
+from loopweave._dispatch.plan import Dispatch, format_dispatch, plan_dispatch
 from loopweave._driver.objects import Loops, llvm_text_of, start_objects
 from loopweave._driver.options import Options
 from loopweave._driver.passes import passes_named, run_passes
 from loopweave._driver.progress import Progress
 from loopweave._driver.stages import Form, Stage, stages_of
-from loopweave._frontend.importer import import_model
-from loopweave._graph.dispatch import Dispatch, format_dispatch, plan_dispatch
+from loopweave._frontend.onnx.importer import import_model
 from loopweave._graph.nodes import Graph
 from loopweave._graph.printer import format_graph
 from loopweave._ir.diagnostics import Diagnostic, collecting_remarks, error_at, showing_source
 from loopweave._ir.nesting import functions_in
-from loopweave._ir.parser import parse_module
-from loopweave._ir.printer import format_op
-from loopweave._lowering import entry_point, model
+from loopweave._ir.text.parser import parse_module
+from loopweave._ir.text.printer import format_op
+from loopweave._lowering.host import entry_point, model
+from loopweave._lowering.host.weights import Weights
 from loopweave._lowering.schedules import GpuSchedule
-from loopweave._lowering.weights import Weights
 from loopweave._runtime.artifact import Artifact
 from loopweave._runtime.pages import zeroed_pages
+from loopweave._runtime.signature import NeedsFacts
 from loopweave._support.errors import LoopweaveError
-from loopweave._support.signature import NeedsFacts
 from loopweave._support.source import Source, decode_text
 
 Program: TypeAlias = Source | Graph | Dispatch | Loops

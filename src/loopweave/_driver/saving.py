@@ -4,18 +4,18 @@ from __future__ import annotations
 
 from pathlib import Path
 
-from loopweave._codegen import machine_code
+from loopweave._codegen.backend import machine_code
 from loopweave._codegen.library.header import header_text, prefix_for
 from loopweave._codegen.library.interface import FUNCTIONS, interface_unit
 from loopweave._codegen.library.linker import link_library
-from loopweave._codegen.module import link_text
+from loopweave._codegen.llvm.module import link_text
 from loopweave._runtime.artifact import Artifact
 from loopweave._runtime.code import CHECK_PROCESSOR, ENTRIES
 from loopweave._runtime.container import pack, write_files
+from loopweave._runtime.signature import NeedsFacts
 from loopweave._support.mapping import digest
-from loopweave._support.signature import NeedsFacts
-from loopweave._support.target import Target
 from loopweave._support.version import __version__
+from loopweave._target.cpu import Target
 
 
 def save_artifact(artifact: Artifact, target: Target, path: Path, name: str | None) -> None:

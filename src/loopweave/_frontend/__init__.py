@@ -1,1 +1,1 @@
-"""Reads ONNX models into graphs of primitives."""
+"""The front ends, each of which builds a graph."""

@@ -13,7 +13,7 @@ from typing import Any, Self, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from loopweave._support.signature import Guard, Signature
+from loopweave._runtime.signature import Guard, Signature
 from loopweave._support.symbolic import Dim, Measured, estimate, exact_quotient, product
 
 Shape: TypeAlias = tuple[Dim, ...]

@@ -21,7 +21,7 @@ from loopweave._graph.nodes import (
     Routine,
     View,
 )
-from loopweave._support.signature import Guard, format_shape
+from loopweave._runtime.signature import Guard, format_shape
 
 
 def format_graph(graph: Graph) -> str:

@@ -23,8 +23,9 @@ from xdsl.ir.affine import (
     AffineSymExpr,
 )
 
-from loopweave._ir import gpu, krnl, types
-from loopweave._ir.affine_ops import IfOp
+from loopweave._ir import types
+from loopweave._ir.dialects import gpu, krnl
+from loopweave._ir.dialects.affine_ops import IfOp
 from loopweave._ir.nesting import Function
 from loopweave._support.symbolic import TYPICAL_SIZE, Call, Dim, as_atom, ceil_div, leaves, symbol, terms
 

@@ -10,7 +10,7 @@ from xdsl.dialects import func
 from xdsl.dialects.builtin import ArrayAttr, DictionaryAttr, ModuleOp, SymbolRefAttr
 from xdsl.ir import Attribute, Block, Operation
 
-from loopweave._ir import gpu
+from loopweave._ir.dialects import gpu
 
 Function: TypeAlias = func.FuncOp | gpu.FuncOp
 Module: TypeAlias = ModuleOp | gpu.GpuModuleOp

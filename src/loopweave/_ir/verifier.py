@@ -11,9 +11,10 @@ from xdsl.ir import Operation, SSAValue
 from xdsl.ir.affine import AffineMap, AffineSet
 from xdsl.traits import IsolatedFromAbove, IsTerminator
 
-from loopweave._ir import affine_ops, gpu, krnl, llvm, types
+from loopweave._ir import types
 from loopweave._ir.accesses import Access, access_of
 from loopweave._ir.diagnostics import error_at
+from loopweave._ir.dialects import affine_ops, gpu, krnl, llvm
 from loopweave._ir.flow import dominators
 from loopweave._ir.indexing import is_dim, is_symbol, step_of
 from loopweave._ir.nesting import Function, Module, blocks_in, ops_in

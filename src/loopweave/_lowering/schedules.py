@@ -7,22 +7,23 @@ from dataclasses import dataclass, replace
 
 from xdsl.dialects import func
 
-from loopweave._graph.families import Families
+from loopweave._dispatch.families import Families
+from loopweave._dispatch.kernels import Kernel, Launch, Step
+from loopweave._dispatch.tile_groups import GroupLaunch, TileGroup, Tiles
 from loopweave._graph.folding import static
-from loopweave._graph.kernels import Kernel, Launch, Step
-from loopweave._graph.tile_groups import GroupLaunch, TileGroup, Tiles
-from loopweave._lowering.contraction import Contraction
-from loopweave._lowering.cpu_contraction import lower_contraction
-from loopweave._lowering.gpu_contraction import lower_gpu_contraction
-from loopweave._lowering.gpu_tiling import Plan, plan_contraction
-from loopweave._lowering.kernel_function import Function, KernelFunction
-from loopweave._lowering.loops import lower_loops
-from loopweave._lowering.routines import lower_routine
-from loopweave._lowering.tables import lower_table
-from loopweave._lowering.tiling import Tiling, choose_tiling
-from loopweave._lowering.weights import Panels
-from loopweave._lowering.words import in_words
-from loopweave._support.target import Gpu, Target
+from loopweave._lowering.cpu.contraction import lower_contraction
+from loopweave._lowering.cpu.tables import lower_table
+from loopweave._lowering.cpu.tiling import Tiling, choose_tiling
+from loopweave._lowering.gpu.contraction import lower_gpu_contraction
+from loopweave._lowering.gpu.tiling import Plan, plan_contraction
+from loopweave._lowering.host.weights import Panels
+from loopweave._lowering.kernels.contraction import Contraction
+from loopweave._lowering.kernels.function import Function, KernelFunction
+from loopweave._lowering.kernels.loops import lower_loops
+from loopweave._lowering.kernels.opaque_ops import lower_routine
+from loopweave._lowering.kernels.packing import in_words
+from loopweave._target.cpu import Target
+from loopweave._target.gpu import Gpu
 
 
 @dataclass(frozen=True)

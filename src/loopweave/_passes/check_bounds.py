@@ -12,16 +12,16 @@ from contextlib import suppress
 import islpy as isl
 from xdsl.ir import Operation, SSAValue
 
+from loopweave._analysis.affine.polyhedra import Points, Reference, Space, TooComplex, bounded_space, variables
 from loopweave._analysis.effects import DIVISIONS
-from loopweave._analysis.polyhedra import Points, Reference, Space, TooComplex, bounded_space, variables
-from loopweave._analysis.ranges import is_at_least_zero
+from loopweave._analysis.gpu.ranges import is_at_least_zero
 from loopweave._ir import types
 from loopweave._ir.accesses import Access, access_of
-from loopweave._ir.builder import Builder
+from loopweave._ir.build.builder import Builder
+from loopweave._ir.build.number import Number
 from loopweave._ir.diagnostics import placed
 from loopweave._ir.indexing import constant_of, expression_of
 from loopweave._ir.nesting import Function
-from loopweave._ir.number import Number
 from loopweave._passes.resolve_sizes import Sizes
 from loopweave._support.symbolic import Dim
 

@@ -7,7 +7,7 @@ from xdsl.ir import Operation, SSAValue
 
 from loopweave._analysis.effects import ALLOCATIONS, is_allocation, is_pure
 from loopweave._ir.accesses import access_of
-from loopweave._ir.copier import erase
+from loopweave._ir.build.copier import erase
 from loopweave._ir.nesting import Function
 
 

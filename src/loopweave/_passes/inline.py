@@ -8,12 +8,12 @@ from xdsl.dialects import func
 from xdsl.ir import Block, Region, SSAValue
 
 from loopweave._analysis.effects import callee_of
-from loopweave._ir import simt
-from loopweave._ir.builder import Builder
-from loopweave._ir.copier import Copier, erase
+from loopweave._ir.build.builder import Builder
+from loopweave._ir.build.copier import Copier, erase
 from loopweave._ir.diagnostics import error_at
+from loopweave._ir.dialects import simt
+from loopweave._ir.dialects.registry import OPS
 from loopweave._ir.nesting import Function, all_of, blocks_in
-from loopweave._ir.registry import OPS
 
 MAX_INLINED_OPS = 50_000
 

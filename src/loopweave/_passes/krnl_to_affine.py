@@ -9,12 +9,12 @@ from typing import TypeVar
 from xdsl.dialects.builtin import UnitAttr
 from xdsl.ir import Attribute, Operation, SSAValue
 
+from loopweave._analysis.affine.schedule_check import Origin, check_schedule
 from loopweave._analysis.effects import untraced_memref
-from loopweave._analysis.schedule_check import Origin, check_schedule
-from loopweave._ir import krnl
-from loopweave._ir.builder import Builder
-from loopweave._ir.copier import Copier, erase
+from loopweave._ir.build.builder import Builder
+from loopweave._ir.build.copier import Copier, erase
 from loopweave._ir.diagnostics import error_at, remark
+from loopweave._ir.dialects import krnl
 from loopweave._ir.indexing import results_of, trip_count
 from loopweave._ir.nesting import Function, ops_in
 from loopweave._support.symbolic import Dim, substitute, symbol

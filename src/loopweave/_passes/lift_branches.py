@@ -13,8 +13,8 @@ from xdsl.dialects.builtin import i32
 from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
 
 from loopweave._ir import types
-from loopweave._ir.builder import Builder
-from loopweave._ir.copier import Copier, erase
+from loopweave._ir.build.builder import Builder
+from loopweave._ir.build.copier import Copier, erase
 from loopweave._ir.diagnostics import error_at
 from loopweave._ir.flow import dominators, edges_of, reachable_without, successors_of
 from loopweave._ir.indexing import expression_of, values_in

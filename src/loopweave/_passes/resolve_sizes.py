@@ -8,8 +8,8 @@ from xdsl.ir import Block, Operation, SSAValue
 
 from loopweave._analysis.effects import ALLOCATIONS
 from loopweave._ir import types
-from loopweave._ir.builder import Builder
-from loopweave._ir.copier import erase
+from loopweave._ir.build.builder import Builder
+from loopweave._ir.build.copier import erase
 from loopweave._ir.diagnostics import error_at
 from loopweave._ir.indexing import allocated_shape, expression_of, view_geometry
 from loopweave._ir.nesting import Function

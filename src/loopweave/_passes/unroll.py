@@ -7,10 +7,10 @@ import functools
 from xdsl.dialects import affine
 from xdsl.ir import Operation
 
-from loopweave._ir import krnl
-from loopweave._ir.builder import Builder
-from loopweave._ir.copier import Copier, erase
+from loopweave._ir.build.builder import Builder
+from loopweave._ir.build.copier import Copier, erase
 from loopweave._ir.diagnostics import error_at
+from loopweave._ir.dialects import krnl
 from loopweave._ir.indexing import span_of, trip_count
 from loopweave._ir.nesting import Function, ops_in
 from loopweave._support.symbolic import maximum

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from loopweave._runtime.pages import zeroed_pages
-from loopweave._support.signature import Signature
+from loopweave._runtime.signature import Signature
 
 _TABLE_PIECE = 64 << 10
 

@@ -16,8 +16,8 @@ from loopweave._runtime.code import Code
 from loopweave._runtime.gpus import CUDA_PREFIX
 from loopweave._runtime.native import NO_MEMORY
 from loopweave._runtime.pages import release_llvm_pages
+from loopweave._runtime.signature import Signature
 from loopweave._support.errors import BackendError, InputError, LoopweaveError
-from loopweave._support.signature import Signature
 
 # Releasing pages takes milliseconds, which a process that loads many small models would notice.
 _SMALL_MODEL_BYTES = 1 << 20

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from loopweave._runtime.signature import Port, format_shape
 from loopweave._support.dtypes import number_kind
 from loopweave._support.errors import InputError
-from loopweave._support.signature import Port, format_shape
 from loopweave._support.symbolic import MAX_DIMENSION
 
 

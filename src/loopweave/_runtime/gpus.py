@@ -10,7 +10,7 @@ import sys
 
 from loopweave._runtime import gpu_probe
 from loopweave._support.errors import BackendError
-from loopweave._support.target import DEFAULT_GPU, find_gpu
+from loopweave._target.gpu import DEFAULT_GPU, find_gpu
 
 CUDA_PREFIX = "CUDA: "
 """Starts each message that is about the GPU or its driver."""

@@ -14,8 +14,8 @@ from numpy.typing import ArrayLike, NDArray
 
 from loopweave._runtime.executable import Executable, Words, allocate_outputs
 from loopweave._runtime.feeds import bind_sizes, in_order
+from loopweave._runtime.signature import BROKEN_ASSUMPTION, MAX_STRUCTURAL_ELEMENTS, Facts, Port, Signature
 from loopweave._support.errors import InputError, ModelError
-from loopweave._support.signature import BROKEN_ASSUMPTION, MAX_STRUCTURAL_ELEMENTS, Facts, Port, Signature
 from loopweave._support.symbolic import evaluate, leaves
 
 Feeds: TypeAlias = Mapping[str, ArrayLike] | Sequence[ArrayLike]

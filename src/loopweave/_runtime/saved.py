@@ -17,10 +17,10 @@ from loopweave._runtime.code import CHECK_PROCESSOR, Code, open_library, private
 from loopweave._runtime.container import checksum_of, unpack, write_files
 from loopweave._runtime.executable import Executable, Words
 from loopweave._runtime.model import Model
-from loopweave._support.cores import thread_count
+from loopweave._runtime.signature import Signature
 from loopweave._support.errors import BackendError, LoopweaveError, ModelError
 from loopweave._support.mapping import map_descriptor, open_for_mapping
-from loopweave._support.signature import Signature
+from loopweave._target.cores import thread_count
 
 
 def load(path: str | os.PathLike[str], threads: int | None = None) -> Model:

@@ -14,21 +14,22 @@ from xdsl.ir import Operation
 from xdsl.traits import SymbolTable
 
 from loopweave._analysis.effects import ALLOCATIONS, BARRIERS, reachable_functions
-from loopweave._codegen.addressing import Register
-from loopweave._codegen.attributes import argument_marks, launch_bounds
 from loopweave._codegen.cuda.intrinsics import range_of, translate_nvvm_op
-from loopweave._codegen.emitter import Emitter
-from loopweave._codegen.frame import WORKER, Frame, Program, dense, passed_types
-from loopweave._codegen.llvm_dialect import emit_llvm_symbol, translate_llvm_op
-from loopweave._codegen.llvm_text import Unit, quoted, stored_type
-from loopweave._codegen.memory import escapes
-from loopweave._codegen.module import callees_first, emit_body, global_contents, link_text
-from loopweave._ir import gpu, llvm, nvvm, types
+from loopweave._codegen.llvm.addressing import Register
+from loopweave._codegen.llvm.attributes import argument_marks, launch_bounds
+from loopweave._codegen.llvm.dialect import emit_llvm_symbol, translate_llvm_op
+from loopweave._codegen.llvm.emitter import Emitter
+from loopweave._codegen.llvm.frame import WORKER, Frame, Program, dense, passed_types
+from loopweave._codegen.llvm.memory import escapes
+from loopweave._codegen.llvm.module import callees_first, emit_body, global_contents, link_text
+from loopweave._codegen.llvm.text import Unit, quoted, stored_type
+from loopweave._ir import types
 from loopweave._ir.diagnostics import error_at
-from loopweave._ir.memref_ops import GlobalOp
+from loopweave._ir.dialects import gpu, llvm, nvvm
+from loopweave._ir.dialects.memref_ops import GlobalOp
 from loopweave._ir.nesting import Module, blocks_in, device_modules, symbol_name
 from loopweave._support.symbolic import Dim, symbol
-from loopweave._support.target import Gpu
+from loopweave._target.gpu import Gpu
 
 _DYNAMIC_SHARED = "lw_dynamic_shared"
 _PTX_NAME = re.compile(r"[A-Za-z][\w$]*|[_$][\w$]+", re.ASCII)

@@ -13,16 +13,17 @@ from xdsl.ir import Operation
 from loopweave._analysis.effects import final_users, reachable_functions
 from loopweave._codegen.cuda.device import DeviceCode
 from loopweave._codegen.cuda.routines import Fact, Routine, State
-from loopweave._codegen.emitter import Emitter
-from loopweave._codegen.frame import WORKER, Frame, Program, passed_types
-from loopweave._codegen.llvm_text import FunctionText, Unit
-from loopweave._codegen.module import emit_host, function_named
+from loopweave._codegen.llvm.emitter import Emitter
+from loopweave._codegen.llvm.frame import WORKER, Frame, Program, passed_types
+from loopweave._codegen.llvm.module import emit_host, function_named
+from loopweave._codegen.llvm.text import FunctionText, Unit
 from loopweave._codegen.word_routine import Word
-from loopweave._ir import gpu, types
+from loopweave._ir import types
 from loopweave._ir.accesses import access_of
 from loopweave._ir.diagnostics import error_at
-from loopweave._support.signature import Signature
-from loopweave._support.target import Gpu
+from loopweave._ir.dialects import gpu
+from loopweave._runtime.signature import Signature
+from loopweave._target.gpu import Gpu
 
 
 @dataclass(frozen=True)

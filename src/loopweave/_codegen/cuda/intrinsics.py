@@ -7,9 +7,9 @@ from typing import Any
 
 from xdsl.dialects.builtin import f32, i32
 
-from loopweave._codegen.llvm_text import FunctionText, overload, type_name
-from loopweave._ir import nvvm
+from loopweave._codegen.llvm.text import FunctionText, overload, type_name
 from loopweave._ir.diagnostics import error_at
+from loopweave._ir.dialects import nvvm
 
 _BARRIER = "barrier.cta.sync.aligned.all"
 

@@ -5,8 +5,8 @@ from __future__ import annotations
 from contextlib import AbstractContextManager
 from enum import IntEnum, auto
 
-from loopweave._codegen.frame import WORKER
-from loopweave._codegen.llvm_text import Unit
+from loopweave._codegen.llvm.frame import WORKER
+from loopweave._codegen.llvm.text import Unit
 from loopweave._codegen.word_routine import Word, WordRoutine
 from loopweave._runtime.gpus import CUDA_PREFIX
 from loopweave._runtime.native import NO_MEMORY

@@ -11,12 +11,12 @@ import inspect
 from collections.abc import Callable
 
 from loopweave._codegen.cuda.routines import MAX_ARGUMENTS, MESSAGE_BYTES, Fact, Routine, State
-from loopweave._codegen.frame import WORKER
-from loopweave._codegen.llvm_text import Unit
+from loopweave._codegen.llvm.frame import WORKER
+from loopweave._codegen.llvm.text import Unit
 from loopweave._codegen.word_routine import Word
 from loopweave._runtime.gpu_probe import CUDA_LIBRARY
 from loopweave._runtime.gpus import CUDA_PREFIX, NO_DRIVER
-from loopweave._support.target import Gpu
+from loopweave._target.gpu import Gpu
 
 _GRAPH_COUNT = 16
 _LAUNCH = "the launch of %s, with %ld x %ld x %ld blocks of %ld x %ld x %ld threads,"

@@ -8,8 +8,8 @@ from pathlib import Path
 from string import Template
 
 from loopweave._codegen.library.interface import MESSAGE_BYTES, Status
+from loopweave._runtime.signature import Signature, format_shape
 from loopweave._support.errors import LoopweaveError
-from loopweave._support.signature import Signature, format_shape
 
 # With these, the functions would be the header's own names, the runtime's or the C library's.
 _TAKEN = re.compile(r"lw|loopweave|pthread.*|timer|sem|memfd|epoll|_.*")

@@ -6,7 +6,6 @@ import itertools
 from collections.abc import Callable
 from enum import IntEnum, auto
 
-from loopweave._codegen.addressing import Addressing, Register
 from loopweave._codegen.library.processor import write_processor_check
 from loopweave._codegen.library.tensors import (
     PORT_WORDS,
@@ -18,16 +17,17 @@ from loopweave._codegen.library.tensors import (
     write_tensor_routines,
 )
 from loopweave._codegen.library.weights import Mapped, count_instances, mapped, write_weight_mapping
-from loopweave._codegen.llvm_text import Unit
+from loopweave._codegen.llvm.addressing import Addressing, Register
+from loopweave._codegen.llvm.text import Unit
 from loopweave._codegen.word_routine import Word, WordRoutine
 from loopweave._runtime.code import CHECK_PROCESSOR
 from loopweave._runtime.container import FORMAT_VERSION
 from loopweave._runtime.gpus import CUDA_PREFIX
 from loopweave._runtime.native import NO_MEMORY
-from loopweave._support.cores import MAX_THREADS
-from loopweave._support.signature import BROKEN_ASSUMPTION, Signature, format_shape
+from loopweave._runtime.signature import BROKEN_ASSUMPTION, Signature, format_shape
 from loopweave._support.symbolic import MAX_DIMENSION, Dim, substitute, symbol
-from loopweave._support.target import Target
+from loopweave._target.cores import MAX_THREADS
+from loopweave._target.cpu import Target
 
 FUNCTIONS = ("signature", "create", "run", "destroy")
 MESSAGE_BYTES = 1024

@@ -10,10 +10,10 @@ import tempfile
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from loopweave._codegen import machine_code
-from loopweave._codegen.module import link_text
+from loopweave._codegen.backend import machine_code
+from loopweave._codegen.llvm.module import link_text
 from loopweave._support.errors import BackendError
-from loopweave._support.target import Target, host
+from loopweave._target.cpu import Target, host
 
 _C_LIBRARY = ("libc.so.6", "libm.so.6")
 

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from loopweave._codegen.llvm_text import Unit
+from loopweave._codegen.llvm.text import Unit
 from loopweave._codegen.word_routine import WordRoutine
 from loopweave._runtime.code import CHECK_PROCESSOR
-from loopweave._support.features import ARM_FEATURES, X86_FEATURES, X86_OSXSAVE, CpuidBit
-from loopweave._support.target import Target
+from loopweave._target.cpu import Target
+from loopweave._target.features import ARM_FEATURES, X86_FEATURES, X86_OSXSAVE, CpuidBit
 
 # As bytes, because llvmlite cannot assemble for another architecture than its own.
 _MACHINE_CODE = {

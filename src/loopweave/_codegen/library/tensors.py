@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from loopweave._codegen.llvm_text import Unit
+from loopweave._codegen.llvm.text import Unit
 from loopweave._codegen.word_routine import Word, WordRoutine
-from loopweave._support.signature import Port
+from loopweave._runtime.signature import Port
 from loopweave._support.symbolic import MAX_DIMENSION
 
 TENSOR_WORDS, PORT_WORDS = 6, 4

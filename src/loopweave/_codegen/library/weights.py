@@ -8,7 +8,7 @@ from __future__ import annotations
 import struct
 from enum import IntEnum, auto
 
-from loopweave._codegen.llvm_text import Unit
+from loopweave._codegen.llvm.text import Unit
 from loopweave._codegen.word_routine import WordRoutine
 from loopweave._runtime.container import FOOTER_BYTES, FORMAT_VERSION, MAGIC, MARKER
 

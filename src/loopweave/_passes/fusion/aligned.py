@@ -5,11 +5,11 @@ from __future__ import annotations
 from xdsl.dialects.affine import ForOp
 from xdsl.ir import Operation
 
+from loopweave._analysis.affine.independence import owns_its_elements
+from loopweave._analysis.affine.slices import BARRIER
 from loopweave._analysis.effects import Effects
-from loopweave._analysis.independence import owns_its_elements
-from loopweave._analysis.slices import BARRIER
-from loopweave._ir.builder import Builder
-from loopweave._ir.copier import erase
+from loopweave._ir.build.builder import Builder
+from loopweave._ir.build.copier import erase
 from loopweave._ir.indexing import lower_bounds, span_of, step_of, upper_bounds
 
 

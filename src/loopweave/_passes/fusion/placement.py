@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from xdsl.ir import Operation, SSAValue
 
 from loopweave._analysis.effects import Effects, effects_of, free_values, is_pure
-from loopweave._ir import simt
+from loopweave._ir.dialects import simt
 
 
 @dataclass(frozen=True)

@@ -13,20 +13,20 @@ from collections.abc import Callable
 from xdsl.dialects.affine import ForOp
 from xdsl.ir import Block, Operation
 
+from loopweave._analysis.affine.independence import is_marked_parallel
+from loopweave._analysis.affine.polyhedra import GAVE_UP, TooComplex, bounded_space
+from loopweave._analysis.affine.slices import Slice, Slicer
 from loopweave._analysis.effects import ALLOCATIONS, Effects, effects_of, is_allocation, is_pure, untraced_memref
-from loopweave._analysis.independence import is_marked_parallel
-from loopweave._analysis.polyhedra import GAVE_UP, TooComplex, bounded_space
-from loopweave._analysis.slices import Slice, Slicer
-from loopweave._ir import krnl
-from loopweave._ir.builder import Builder
+from loopweave._ir.build.builder import Builder
 from loopweave._ir.diagnostics import place_of, remark
+from loopweave._ir.dialects import krnl
 from loopweave._ir.indexing import span_of, typical_trips
 from loopweave._ir.nesting import Function, blocks_in, ops_in
-from loopweave._passes.forward_stores import forward_stores
 from loopweave._passes.fusion.aligned import are_aligned, merge
+from loopweave._passes.fusion.forward_stores import forward_stores
 from loopweave._passes.fusion.placement import find_placement
+from loopweave._passes.fusion.shrink_buffers import shrink_buffers
 from loopweave._passes.fusion.sliced import insert_slice
-from loopweave._passes.shrink_buffers import shrink_buffers
 
 # The share of the two nests' work that fusing may add by computing values again.
 COMPUTE_TOLERANCE = 0.3

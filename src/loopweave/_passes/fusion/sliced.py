@@ -6,9 +6,9 @@ from collections.abc import Sequence
 
 from xdsl.dialects.affine import ForOp
 
-from loopweave._analysis.slices import Slice
-from loopweave._ir.builder import Builder
-from loopweave._ir.copier import Copier, erase
+from loopweave._analysis.affine.slices import Slice
+from loopweave._ir.build.builder import Builder
+from loopweave._ir.build.copier import Copier, erase
 from loopweave._ir.indexing import step_of, trip_count
 from loopweave._support.symbolic import Dim
 

@@ -8,15 +8,15 @@ from dataclasses import dataclass
 from xdsl.dialects.affine import ForOp
 from xdsl.ir import Block, Operation
 
+from loopweave._analysis.affine.mlir_slices import ReportedSlice, Reporter, is_blocked
+from loopweave._analysis.affine.polyhedra import GAVE_UP, TooComplex, bounded_space
+from loopweave._analysis.affine.slices import Slicer
 from loopweave._analysis.effects import untraced_memref
-from loopweave._analysis.mlir_slices import ReportedSlice, Reporter, is_blocked
-from loopweave._analysis.polyhedra import GAVE_UP, TooComplex, bounded_space
-from loopweave._analysis.slices import Slicer
-from loopweave._ir.affine_syntax import format_map
-from loopweave._ir.builder import Builder
+from loopweave._ir.build.builder import Builder
 from loopweave._ir.diagnostics import remark
 from loopweave._ir.indexing import map_over, values_in
 from loopweave._ir.nesting import Function
+from loopweave._ir.text.affine_syntax import format_map
 from loopweave._passes.fusion.placement import find_placement
 from loopweave._passes.fusion.sliced import insert_slice
 

@@ -9,16 +9,17 @@ from typing import Any
 from xdsl.dialects.builtin import MemRefType, StringAttr, SymbolRefAttr, UnitAttr, i32
 from xdsl.ir import Operation, SSAValue
 
-from loopweave._analysis.ranges import known_sizes
-from loopweave._ir import gpu, gpu_ops, types
-from loopweave._ir.builder import Builder
-from loopweave._ir.copier import Copier, erase
-from loopweave._ir.gpu_ops import SUBGROUP_SIZE
-from loopweave._ir.memref_ops import GlobalOp
+from loopweave._analysis.gpu.ranges import known_sizes
+from loopweave._ir import types
+from loopweave._ir.build.builder import Builder
+from loopweave._ir.build.copier import Copier, erase
+from loopweave._ir.build.number import Number
+from loopweave._ir.dialects import gpu, gpu_ops
+from loopweave._ir.dialects.gpu_ops import SUBGROUP_SIZE
+from loopweave._ir.dialects.memref_ops import GlobalOp
 from loopweave._ir.nesting import Function, fresh_symbol
-from loopweave._ir.number import Number
 from loopweave._support.symbolic import Dim, ceil_div, flatten, minimum, product, symbol
-from loopweave._support.target import Gpu
+from loopweave._target.gpu import Gpu
 
 _EXPANDED = {
     f"gpu.{name}"

@@ -7,10 +7,10 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Operation
 
 from loopweave._analysis.effects import BARRIERS, callee_of, reachable_functions
-from loopweave._analysis.uniformity import Level, Uniformity
-from loopweave._analysis.visits import kernels_of, traced_error, visits
-from loopweave._ir import simt
+from loopweave._analysis.gpu.call_walk import kernels_of, traced_error, visits
+from loopweave._analysis.gpu.uniformity import Level, Uniformity
 from loopweave._ir.diagnostics import error_at
+from loopweave._ir.dialects import simt
 from loopweave._ir.nesting import all_of
 
 _SUBGROUP_WIDE = ("gpu.shuffle", "gpu.subgroup_reduce", "gpu.subgroup_broadcast", "nvvm.shfl.sync", "nvvm.mma.sync")

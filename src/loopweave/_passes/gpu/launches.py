@@ -12,12 +12,12 @@ from xdsl.dialects.affine import ForOp
 from xdsl.dialects.builtin import StringAttr
 from xdsl.ir import Operation
 
+from loopweave._analysis.affine.independence import box_of
 from loopweave._analysis.effects import ALLOCATIONS, is_pure
-from loopweave._analysis.independence import box_of
-from loopweave._ir import gpu, krnl
-from loopweave._ir.builder import Builder
-from loopweave._ir.copier import Copier, erase
+from loopweave._ir.build.builder import Builder
+from loopweave._ir.build.copier import Copier, erase
 from loopweave._ir.diagnostics import error_at
+from loopweave._ir.dialects import gpu, krnl
 from loopweave._ir.indexing import lower_bounds, span_of, step_of, trip_count, upper_bounds
 from loopweave._ir.nesting import Function, all_of, ops_in
 from loopweave._support.symbolic import ceil_div, maximum, minimum, product, symbol, unflatten

@@ -14,6 +14,8 @@ from xdsl.dialects.affine import ForOp
 from xdsl.dialects.builtin import ModuleOp, UnitAttr
 from xdsl.ir import Operation, Region, SSAValue
 
+from loopweave._analysis.affine.independence import box_of, is_marked_parallel, is_parallel
+from loopweave._analysis.affine.lanes import REDUCTIONS, reductions_of
 from loopweave._analysis.effects import (
     ALLOCATIONS,
     effects_of,
@@ -23,15 +25,14 @@ from loopweave._analysis.effects import (
     reachable_functions,
     untraced_memref,
 )
-from loopweave._analysis.independence import box_of, is_marked_parallel, is_parallel
-from loopweave._analysis.lanes import REDUCTIONS, reductions_of
-from loopweave._analysis.teams import Sharing, share_point
-from loopweave._ir import gpu, krnl, types
+from loopweave._analysis.gpu.cooperative_reduction import Sharing, share_point
+from loopweave._ir import types
 from loopweave._ir.accesses import Access, access_of
-from loopweave._ir.builder import Builder
-from loopweave._ir.copier import Copier, erase
+from loopweave._ir.build.builder import Builder
+from loopweave._ir.build.copier import Copier, erase
 from loopweave._ir.diagnostics import remark
-from loopweave._ir.gpu_ops import SUBGROUP_SIZE, Reduction
+from loopweave._ir.dialects import gpu, krnl
+from loopweave._ir.dialects.gpu_ops import SUBGROUP_SIZE, Reduction
 from loopweave._ir.indexing import allocated_shape, span_of, step_of, trip_count, typical_trips, values_in
 from loopweave._ir.nesting import Function, all_of, functions_in, ops_in
 from loopweave._support.symbolic import Dim, ceil_div, linear_coefficient, maximum, minimum, product, symbol, unflatten

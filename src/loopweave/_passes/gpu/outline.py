@@ -11,12 +11,13 @@ from xdsl.ir import Block, Operation, Region, SSAValue
 from xdsl.traits import SymbolTable
 
 from loopweave._analysis.effects import captured_values
-from loopweave._ir import gpu, gpu_ops, types
-from loopweave._ir.copier import erase
+from loopweave._ir import types
+from loopweave._ir.build.copier import erase
 from loopweave._ir.diagnostics import error_at
+from loopweave._ir.dialects import gpu, gpu_ops
+from loopweave._ir.dialects.registry import OPS
 from loopweave._ir.indexing import constant_of
 from loopweave._ir.nesting import all_of, fresh_symbol, symbol_name, symbols_used_by
-from loopweave._ir.registry import OPS
 
 
 def outline_kernels(module: ModuleOp) -> None:

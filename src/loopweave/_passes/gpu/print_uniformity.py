@@ -5,8 +5,8 @@ from __future__ import annotations
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Operation, SSAValue
 
-from loopweave._analysis.uniformity import Fact, Level, Uniformity
-from loopweave._analysis.visits import roots_of, visits
+from loopweave._analysis.gpu.call_walk import roots_of, visits
+from loopweave._analysis.gpu.uniformity import Fact, Level, Uniformity
 from loopweave._ir.diagnostics import remark
 from loopweave._ir.nesting import blocks_in
 

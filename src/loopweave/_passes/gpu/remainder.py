@@ -8,10 +8,10 @@ from collections.abc import Sequence
 from xdsl.ir import SSAValue
 
 from loopweave._ir import types
-from loopweave._ir.builder import Builder
-from loopweave._ir.copier import erase
+from loopweave._ir.build.builder import Builder
+from loopweave._ir.build.copier import erase
+from loopweave._ir.build.number import Number
 from loopweave._ir.nesting import Function
-from loopweave._ir.number import Number
 
 
 def expand_remainder(function: Function) -> None:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from xdsl.ir import Operation
 
 from loopweave._analysis.effects import VIEWS, captured_values, is_memref
-from loopweave._ir import gpu
+from loopweave._ir.dialects import gpu
 from loopweave._ir.nesting import Function, all_of
 
 

@@ -14,15 +14,16 @@ from xdsl.dialects.builtin import ArrayAttr, DenseArrayBase, DictionaryAttr, Mod
 from xdsl.ir import SSAValue
 
 from loopweave._analysis.effects import buffer_of, final_users, is_memref, untraced_memref
-from loopweave._analysis.ranges import range_of
-from loopweave._ir import gpu, nvvm, types
+from loopweave._analysis.gpu.ranges import range_of
+from loopweave._ir import types
 from loopweave._ir.accesses import access_of
-from loopweave._ir.builder import Builder, segments
-from loopweave._ir.copier import erase
-from loopweave._ir.gpu_ops import SUBGROUP_SIZE
-from loopweave._ir.llvm_ops import Range
+from loopweave._ir.build.builder import Builder, segments
+from loopweave._ir.build.copier import erase
+from loopweave._ir.build.number import Number
+from loopweave._ir.dialects import gpu, nvvm
+from loopweave._ir.dialects.gpu_ops import SUBGROUP_SIZE
+from loopweave._ir.dialects.llvm_ops import Range
 from loopweave._ir.nesting import Function, all_of, device_modules, functions_in, scope_of
-from loopweave._ir.number import Number
 from loopweave._passes.dead_code import remove_dead_code
 from loopweave._passes.gpu.collectives import declare_workgroup_memory, expand_collectives
 from loopweave._support.symbolic import symbol

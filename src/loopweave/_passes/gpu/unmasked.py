@@ -7,11 +7,11 @@ from xdsl.dialects.builtin import ModuleOp, UnitAttr
 from xdsl.traits import SymbolTable
 
 from loopweave._analysis.effects import callee_of
-from loopweave._analysis.uniformity import Level, Uniformity
-from loopweave._analysis.visits import enclosing_unmasked, roots_of, traced_error, visits
-from loopweave._ir import gpu, simt
-from loopweave._ir.copier import erase
+from loopweave._analysis.gpu.call_walk import enclosing_unmasked, roots_of, traced_error, visits
+from loopweave._analysis.gpu.uniformity import Level, Uniformity
+from loopweave._ir.build.copier import erase
 from loopweave._ir.diagnostics import error_at
+from loopweave._ir.dialects import gpu, simt
 from loopweave._ir.nesting import all_of, functions_in, symbols_used_by
 from loopweave._passes.gpu.convergence import refuse_recursion
 from loopweave._passes.inline import inline_calls

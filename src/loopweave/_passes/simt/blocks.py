@@ -16,9 +16,9 @@ from xdsl.ir import Block, Operation, SSAValue
 
 from loopweave._analysis.effects import ALLOCATIONS, BARRIERS, DIVISIONS, free_values, is_inside, is_memref, is_pure
 from loopweave._ir import types
-from loopweave._ir.affine_ops import IfOp
 from loopweave._ir.diagnostics import error_at
-from loopweave._ir.gpu_ops import SUBGROUP_SIZE
+from loopweave._ir.dialects.affine_ops import IfOp
+from loopweave._ir.dialects.gpu_ops import SUBGROUP_SIZE
 from loopweave._ir.indexing import constant_of
 from loopweave._ir.nesting import blocks_in
 from loopweave._passes.simt import memory

@@ -10,10 +10,11 @@ from xdsl.dialects import affine, scf
 from xdsl.ir import Attribute, Block, Operation, SSAValue
 
 from loopweave._analysis.effects import is_memref
-from loopweave._ir import simt, types
+from loopweave._ir import types
 from loopweave._ir.accesses import access_of
-from loopweave._ir.affine_ops import IfOp
-from loopweave._ir.builder import Builder
+from loopweave._ir.build.builder import Builder
+from loopweave._ir.dialects import simt
+from loopweave._ir.dialects.affine_ops import IfOp
 from loopweave._ir.indexing import apply_map, conditions_of, step_of
 from loopweave._ir.layouts import row_major
 from loopweave._ir.nesting import blocks_in

@@ -9,10 +9,11 @@ from typing import Any
 from xdsl.dialects.builtin import i1, i32
 from xdsl.ir import SSAValue
 
-from loopweave._ir import gpu_ops, types
-from loopweave._ir.gpu_ops import SUBGROUP_SIZE
+from loopweave._ir import types
+from loopweave._ir.build.number import Number
+from loopweave._ir.dialects import gpu_ops
+from loopweave._ir.dialects.gpu_ops import SUBGROUP_SIZE
 from loopweave._ir.indexing import constant_of
-from loopweave._ir.number import Number
 from loopweave._passes.simt import memory
 from loopweave._passes.simt.forms import LANE, is_vector
 from loopweave._passes.simt.lanes import Lanes, wide

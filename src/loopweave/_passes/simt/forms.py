@@ -15,9 +15,9 @@ from typing import Any
 
 from xdsl.ir import Attribute, Block, SSAValue
 
-from loopweave._analysis.ranges import range_of
+from loopweave._analysis.gpu.ranges import range_of
 from loopweave._ir import types
-from loopweave._ir.gpu_ops import SUBGROUP_SIZE
+from loopweave._ir.dialects.gpu_ops import SUBGROUP_SIZE
 from loopweave._ir.indexing import values_in
 from loopweave._ir.layouts import Layout
 from loopweave._support.symbolic import (

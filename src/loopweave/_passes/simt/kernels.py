@@ -15,13 +15,14 @@ from xdsl.ir import Operation, SSAValue
 from xdsl.traits import SymbolTable
 
 from loopweave._analysis.effects import is_memref
-from loopweave._analysis.ranges import known_sizes
-from loopweave._analysis.uniformity import Level, Run, Uniformity
-from loopweave._ir import gpu, gpu_ops, krnl, types
-from loopweave._ir.builder import Builder
-from loopweave._ir.copier import erase
+from loopweave._analysis.gpu.ranges import known_sizes
+from loopweave._analysis.gpu.uniformity import Level, Run, Uniformity
+from loopweave._ir import types
+from loopweave._ir.build.builder import Builder
+from loopweave._ir.build.copier import erase
 from loopweave._ir.diagnostics import error_at, placed
-from loopweave._ir.gpu_ops import SUBGROUP_SIZE
+from loopweave._ir.dialects import gpu, gpu_ops, krnl
+from loopweave._ir.dialects.gpu_ops import SUBGROUP_SIZE
 from loopweave._ir.indexing import expression_of
 from loopweave._ir.nesting import all_of, ancestors, blocks_in, fresh_symbol
 from loopweave._passes.dead_code import remove_dead_code
@@ -33,7 +34,7 @@ from loopweave._passes.simt.control import Subgroup
 from loopweave._passes.simt.forms import SUBGROUP, Memory, forget_lanes
 from loopweave._passes.simt.lanes import Lanes
 from loopweave._support.symbolic import Dim, product, symbol
-from loopweave._support.target import Gpu
+from loopweave._target.gpu import Gpu
 
 _MAX_DYNAMIC_SHARED_BYTES = 1 << 24
 

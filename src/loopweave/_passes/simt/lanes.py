@@ -11,9 +11,9 @@ from xdsl.dialects.builtin import DenseArrayBase, i1, i32, i64
 from xdsl.ir import Attribute, SSAValue
 
 from loopweave._ir import types
-from loopweave._ir.builder import Builder
-from loopweave._ir.gpu_ops import SUBGROUP_SIZE
-from loopweave._ir.number import Number
+from loopweave._ir.build.builder import Builder
+from loopweave._ir.build.number import Number
+from loopweave._ir.dialects.gpu_ops import SUBGROUP_SIZE
 from loopweave._passes.simt.forms import Test, as_steps, at_lane, has_vector, interval_of, is_vector
 from loopweave._support.symbolic import Call, Dim, Expr, as_atom, from_terms, maximum, minimum, symbol, terms
 

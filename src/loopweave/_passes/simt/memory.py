@@ -10,11 +10,11 @@ from xdsl.dialects.builtin import MemRefType, UnitAttr
 from xdsl.ir import Attribute, SSAValue
 
 from loopweave._ir import types
-from loopweave._ir.builder import Builder
-from loopweave._ir.gpu_ops import SUBGROUP_SIZE
+from loopweave._ir.build.builder import Builder
+from loopweave._ir.build.number import Number
+from loopweave._ir.dialects.gpu_ops import SUBGROUP_SIZE
+from loopweave._ir.dialects.memref_ops import ATOMIC_KINDS, SCOPED
 from loopweave._ir.layouts import row_major
-from loopweave._ir.memref_ops import ATOMIC_KINDS, SCOPED
-from loopweave._ir.number import Number
 from loopweave._passes.simt.forms import LANE, Memory, each_lane, has_vector
 from loopweave._passes.simt.lanes import Lanes, wide
 from loopweave._support.symbolic import Dim, product, symbol

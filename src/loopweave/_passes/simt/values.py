@@ -13,13 +13,14 @@ from xdsl.dialects.builtin import DenseIntOrFPElementsAttr
 from xdsl.ir import Operation, SSAValue
 
 from loopweave._analysis.effects import ALLOCATIONS, DIVISIONS, VIEWS, is_memref
-from loopweave._analysis.ranges import id_of
-from loopweave._ir import gpu, gpu_ops, types
+from loopweave._analysis.gpu.ranges import id_of
+from loopweave._ir import types
 from loopweave._ir.accesses import Access, access_of
-from loopweave._ir.arith_ops import CmpiOp
-from loopweave._ir.builder import Builder
+from loopweave._ir.build.builder import Builder
 from loopweave._ir.diagnostics import IRError, error_at
-from loopweave._ir.gpu_ops import SUBGROUP_SIZE
+from loopweave._ir.dialects import gpu, gpu_ops
+from loopweave._ir.dialects.arith_ops import CmpiOp
+from loopweave._ir.dialects.gpu_ops import SUBGROUP_SIZE
 from loopweave._ir.indexing import apply_map, constant_of
 from loopweave._ir.layouts import row_major
 from loopweave._passes.simt import exchanges, memory

@@ -7,17 +7,17 @@ from collections.abc import Sequence
 from xdsl.dialects import affine
 from xdsl.ir import SSAValue
 
+from loopweave._analysis.affine.independence import box_of, is_parallel
+from loopweave._analysis.affine.lanes import Lanes, analyse_lanes, is_contiguous
 from loopweave._analysis.effects import buffer_of, effects_of, is_inside
-from loopweave._analysis.independence import box_of, is_parallel
-from loopweave._analysis.lanes import Lanes, analyse_lanes, is_contiguous
 from loopweave._ir.accesses import Access, access_of
-from loopweave._ir.builder import Builder
-from loopweave._ir.copier import Copier, erase
+from loopweave._ir.build.builder import Builder
+from loopweave._ir.build.copier import Copier, erase
 from loopweave._ir.indexing import lower_bounds, span_of, step_of, typical_trips, values_in
 from loopweave._ir.nesting import Function, all_of
 from loopweave._passes.vectors.widener import Split, Widener, width_of
 from loopweave._support.symbolic import Dim
-from loopweave._support.target import Target
+from loopweave._target.cpu import Target
 
 # A tile holds a copy of the body for each row. In a longer body, the loads matter little.
 _MAX_BODY = 16

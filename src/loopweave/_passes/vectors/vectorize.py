@@ -9,16 +9,16 @@ from __future__ import annotations
 from xdsl.dialects import affine
 from xdsl.ir import Block, Operation, SSAValue
 
+from loopweave._analysis.affine.lanes import REDUCTIONS, Lanes, analyse_lanes
 from loopweave._analysis.effects import untraced_memref
-from loopweave._analysis.lanes import REDUCTIONS, Lanes, analyse_lanes
 from loopweave._ir import types
-from loopweave._ir.builder import Builder, fastmath
-from loopweave._ir.copier import Copier, erase
+from loopweave._ir.build.builder import Builder, fastmath
+from loopweave._ir.build.copier import Copier, erase
 from loopweave._ir.indexing import lower_bounds, span_of, trip_count, typical_trips, upper_bounds
 from loopweave._ir.nesting import Function, blocks_in
 from loopweave._passes.vectors.transposing import transpose_in_tiles
 from loopweave._passes.vectors.widener import Split, Widener, width_of
-from loopweave._support.target import Target
+from loopweave._target.cpu import Target
 
 _HORIZONTAL_COST = 8
 _MASK_COST = 4

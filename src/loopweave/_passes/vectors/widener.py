@@ -9,15 +9,16 @@ from xdsl.dialects import affine
 from xdsl.dialects.builtin import DenseArrayBase, i64
 from xdsl.ir import Operation, SSAValue
 
+from loopweave._analysis.affine.lanes import Lanes
 from loopweave._analysis.effects import ALLOCATIONS
-from loopweave._analysis.lanes import Lanes
-from loopweave._ir import krnl, types
+from loopweave._ir import types
 from loopweave._ir.accesses import Access
-from loopweave._ir.builder import Builder
-from loopweave._ir.copier import Copier
+from loopweave._ir.build.builder import Builder
+from loopweave._ir.build.copier import Copier
+from loopweave._ir.dialects import krnl
 from loopweave._ir.indexing import allocated_shape, expression_of, lower_bounds, upper_bounds
 from loopweave._support.symbolic import Dim, linear_coefficient, substitute, symbol
-from loopweave._support.target import Target
+from loopweave._target.cpu import Target
 
 
 def width_of(lanes: Lanes, target: Target) -> int:

@@ -1,0 +1,1 @@
+"""Dependences, slices and lanes of affine loops."""

@@ -1,0 +1,1 @@
+"""Writes LLVM text."""

@@ -1,0 +1,161 @@
+"""Emits a whole module as LLVM text, in pieces that can be compiled side by side."""
+
+from __future__ import annotations
+
+import graphlib
+import re
+from collections.abc import Callable, Iterator, Sequence
+
+from xdsl.dialects import func
+from xdsl.dialects.builtin import DenseIntOrFPElementsAttr, ModuleOp
+
+from loopweave._analysis.effects import reachable_functions
+from loopweave._codegen.llvm.dialect import emit_llvm_symbol
+from loopweave._codegen.llvm.emitter import Emitter
+from loopweave._codegen.llvm.frame import WORKER, Frame, Program, Summary, passed_types
+from loopweave._codegen.llvm.text import FunctionText, Typed, Unit, quoted
+from loopweave._codegen.llvm.threads import ThreadedEmitter
+from loopweave._ir import types
+from loopweave._ir.diagnostics import error_at, within_limits
+from loopweave._ir.dialects import llvm
+from loopweave._ir.dialects.memref_ops import GlobalOp
+from loopweave._ir.nesting import Module
+from loopweave._runtime.native import runtime_source
+from loopweave._target.cpu import Target
+from loopweave._target.gpu import Gpu
+
+# The name in a line that defines or declares a function or a constant.
+_GLOBAL = re.compile(r'^(?:de(?:fine|clare) [^@\n]*)?@("[^"]*"|[\w.$]+)', re.MULTILINE)
+
+
+MakeEmitter = Callable[[Frame], Emitter]
+
+
+def emit_units(module: ModuleOp, entry: str, target: Target) -> list[Unit]:
+    """A unit for each function and global, and one by which the runtime enters."""
+    program = Program(hosted=True)
+    units = emit_host(module, program, entry, lambda frame: ThreadedEmitter(frame, target))
+    return [*units, _entry_unit(function_named(module, entry), program)]
+
+
+def emit_plain(module: ModuleOp, target: Target) -> str:
+    """Functions under their own names, for a C program to call."""
+    program = Program(hosted=False)
+    units = [emit_llvm_symbol(op, program.symbol) for op in module.ops if isinstance(op, llvm.FuncOp | llvm.GlobalOp)]
+    return link_text([*units, *emit_host(module, program, None, Emitter)], target)
+
+
+def function_named(module: ModuleOp, name: str) -> func.FuncOp:
+    return next(op for op in module.ops if isinstance(op, func.FuncOp) and op.sym_name.data == name)
+
+
+def _calls(function: func.FuncOp) -> list[str]:
+    return [op.callee.root_reference.data for op in function.walk() if isinstance(op, func.CallOp)]
+
+
+def emit_host(module: ModuleOp, program: Program, entry: str | None, make: MakeEmitter) -> list[Unit]:
+    units = [_global_unit(op, program) for op in module.ops if isinstance(op, GlobalOp)]
+    for function in callees_first(module, program, entry):
+        frame, parameters, results = emit_body(function, Unit(function.sym_name.data), program, make)
+        frame.text.finish(f"@{program.symbol(function.sym_name.data)}", parameters, results)
+        units.append(frame.text.unit)
+    return units
+
+
+def callees_first(module: Module, program: Program, entry: str | None) -> Iterator[func.FuncOp]:
+    """The functions that have bodies and that `entry` needs. Each must be emitted before the next is asked for."""
+    functions = {op.sym_name.data: op for op in module.ops if isinstance(op, func.FuncOp)}
+    if entry is not None:
+        needed = [functions[entry], *reachable_functions(functions[entry])]
+        functions = {name: function for name, function in functions.items() if function in needed}
+    calls = {name: _calls(function) for name, function in functions.items()}
+    try:
+        order = list(graphlib.TopologicalSorter(calls).static_order())
+    except graphlib.CycleError as error:
+        raise error_at(functions[error.args[1][0]], "recursion is not supported") from None
+    for name in order:
+        slots = max((program.summaries[callee].slots for callee in calls[name]), default=0)
+        program.summaries[name] = Summary(slots, runs_once=entry is not None and name in calls[entry])
+        if not (function := functions[name]).is_declaration:
+            yield function
+        elif program.hosted and any(name in called for called in calls.values()):
+            raise error_at(function, "this function is called, but has no body")
+
+
+def emit_body(
+    function: func.FuncOp, unit: Unit, program: Program, make: MakeEmitter
+) -> tuple[Frame, list[Typed], list[Typed]]:
+    """The frame, the parameters and the results."""
+    kind = function.function_type
+    frame = Frame(unit, program, program.summaries[function.sym_name.data], passed_types(kind.outputs))
+    parameters = [(passed, frame.text.fresh("%a")) for passed in passed_types(kind.inputs)]
+    frame.receive(function.args, [register for _, register in parameters])
+    with within_limits(function):
+        return frame, [WORKER] * program.hosted + parameters, make(frame).block(function.body.block)
+
+
+def global_contents(op: GlobalOp) -> str:
+    """Its type and its initial value."""
+    size = types.static_bytes(op.type)
+    if not isinstance(op.initial_value, DenseIntOrFPElementsAttr) or not size:
+        return f"[{size} x i8] zeroinitializer"
+    data = op.initial_value.data.data
+    return f'[{size} x i8] c"' + "".join(f"\\{byte:02X}" for byte in data * (size // len(data))) + '"'
+
+
+def _global_unit(op: GlobalOp, program: Program) -> Unit:
+    return Unit(op.sym_name.data, [f"@{program.symbol(op.sym_name.data)} = global {global_contents(op)}, align 64\n"])
+
+
+def _entry_unit(entry: func.FuncOp, program: Program) -> Unit:
+    """The runtime passes one array of words: the entry's arguments, then room for its results."""
+    name, kind = entry.sym_name.data, entry.function_type
+    unit = Unit("lw_enter", [f"@lw_slot_count = constant i64 {program.summaries[name].slots}\n"])
+    text = FunctionText(unit)
+    parameters, returned = passed_types(kind.inputs), passed_types(kind.outputs)
+    words = [text.compute(f"getelementptr i64, ptr %words, i64 {n}") for n in range(len(parameters) + len(returned))]
+    arguments = [(passed, text.compute(f"load {passed}, ptr {word}")) for passed, word in zip(parameters, words)]
+    results = text.call_function(returned, program.symbol(name), [WORKER, *arguments])
+    for passed, result, word in zip(returned, results, words[len(parameters) :]):
+        text.line(f"store {passed} {result}, ptr {word}")
+    text.finish("@lw_enter", [WORKER, ("ptr", "%words")])
+    # There is no device to set up.
+    FunctionText(unit).finish("@lw_open", [WORKER, ("ptr", "%weights"), ("i64", "%bytes")])
+    FunctionText(unit).finish("@lw_close", [WORKER])
+    return unit
+
+
+def runtime_unit(target: Target) -> Unit:
+    needs = {
+        "lw_enter": "declare void @lw_enter(ptr, ptr)",
+        "lw_open": "declare void @lw_open(ptr, ptr, i64)",
+        "lw_close": "declare void @lw_close(ptr)",
+        "lw_slot_count": "@lw_slot_count = external constant i64",
+    }
+    return Unit("runtime", [runtime_source(target.architecture)], needs)
+
+
+def link_text(units: Sequence[Unit], target: Target | Gpu) -> str:
+    """One LLVM module that holds `units`."""
+    body = "\n".join(unit.text for unit in units)
+    wanted = {name.strip('"'): text for unit in units for name, text in unit.declarations.items()}
+    present = {name.strip('"') for name in _GLOBAL.findall(body)}
+    marks = "convergent" if isinstance(target, Gpu) else f'"prefer-vector-width"="{8 * target.vector_bytes}"'
+    return "\n".join([
+        f"target triple = {quoted(target.triple)}\n",
+        body,
+        *(text for name, text in wanted.items() if name not in present),
+        f"\nattributes #0 = {{ nounwind {marks} }}",
+        '!0 = !{!"branch_weights", i32 1, i32 4000}\n',
+    ])  # fmt: skip
+
+
+def share_out(units: Sequence[Unit], shares: int) -> list[list[Unit]]:
+    """At most `shares` lists of about the same amount of code."""
+    groups: list[list[Unit]] = [[] for _ in range(shares)]
+    loads = [0] * shares
+    for unit in sorted(units, key=lambda unit: -len(unit.text)):
+        lightest = loads.index(min(loads))
+        groups[lightest].append(unit)
+        loads[lightest] += len(unit.text)
+    return [group for group in groups if group]

@@ -1,0 +1,117 @@
+"""Emits the outermost parallel loops as a task that the thread pool calls on ranges of iterations."""
+
+from __future__ import annotations
+
+import math
+from functools import reduce
+
+from xdsl.dialects import affine, scf
+from xdsl.ir import Block
+
+from loopweave._analysis.affine.independence import box_of, is_marked_parallel
+from loopweave._analysis.effects import free_values, is_inside
+from loopweave._codegen.llvm.addressing import MemRef, Register, registers_in
+from loopweave._codegen.llvm.emitter import Emitter
+from loopweave._codegen.llvm.frame import WORKER, Frame, Summary
+from loopweave._codegen.llvm.text import type_name
+from loopweave._ir.indexing import lower_bounds, step_of, upper_bounds, values_in
+from loopweave._ir.nesting import blocks_in
+from loopweave._support.symbolic import Dim, ceil_div, maximum, minimum, product, substitute, symbol
+from loopweave._target.cpu import Target
+
+_GUESSED_TRIPS = 2
+
+
+class ThreadedEmitter(Emitter):
+    def __init__(self, frame: Frame, target: Target) -> None:
+        super().__init__(frame)
+        self.target = target
+
+    def loop(self, loop: affine.ForOp | scf.ForOp) -> None:
+        if not isinstance(loop, affine.ForOp) or not is_marked_parallel(loop):
+            super().loop(loop)
+            return
+        frame, band = self.frame, box_of(loop, is_marked_parallel)
+        starts, counts = [], []
+        for member in band:
+            lowers, uppers, step = self.span_of(member)
+            starts.append(reduce(maximum, lowers))
+            counts.append(maximum(ceil_div(reduce(minimum, uppers) - starts[-1], step), 0))
+        total = product(counts)
+        grain = ceil_div(self.target.min_parallel_work, maximum(self._work(band[-1].body.block, loop), 1))
+        if isinstance(total, int) and (total < 2 or (isinstance(grain, int) and total < 2 * grain)):
+            Emitter(frame).loop(loop)
+            return
+
+        captured = self._captured(loop)
+        layout = "{" + ", ".join(captured.values()) + "}"
+        closure = self.text.stack_slot(layout, 1)
+        task = Frame(self.text.unit, frame.program, Summary(frame.summary.slots))
+        task.values = dict(frame.values)
+        for field, (register, kind) in enumerate(captured.items()):
+            sent = self.text.compute(f"getelementptr {layout}, ptr {closure}, i32 0, i32 {field}")
+            self.text.line(f"store {kind} {register}, ptr {sent}")
+            received = task.text.compute(f"getelementptr {layout}, ptr %closure, i32 0, i32 {field}")
+            task.text.line(f"{register} = load {kind}, ptr {received}")
+        _run_range(task, band, starts, counts)
+        name = self.text.unit.private_name("task")
+        task.text.finish(name, [WORKER, ("ptr", "%closure"), ("i64", "%begin"), ("i64", "%end")], linkage="internal ")
+
+        sizes = [("i64", frame.addressing.index(size)) for size in (total, grain)]
+        self.text.call("void", "lw_parallel", [WORKER, ("ptr", name), ("ptr", closure), *sizes])
+        frame.summary.slots = task.summary.slots
+        if task.summary.may_fail:
+            frame.leave_on_failure()
+
+    def _captured(self, loop: affine.ForOp) -> dict[str, str]:
+        """The registers that the loop needs from this function, with their types."""
+        captured: dict[str, str] = {}
+        for value in free_values(loop):
+            found = self.frame.values[value]
+            if isinstance(found, str):
+                captured[found] = type_name(value.type)
+                continue
+            if isinstance(found, MemRef):
+                captured[found.pointer] = "ptr"
+            indices = (found.offset, *found.sizes, *found.strides) if isinstance(found, MemRef) else (found,)
+            captured.update((register.name, "i64") for register in registers_in(*indices))
+        return {register: kind for register, kind in captured.items() if register.startswith("%")}
+
+    def _work(self, block: Block, outermost: affine.ForOp) -> Dim:
+        """About how many instructions one run of `block` takes."""
+        work: Dim = 0
+        for op in block.ops:
+            if not isinstance(op, affine.ForOp):
+                # The cost of a call or of a loop of unknown length is unknown, so it is taken to be worth a thread.
+                work += self.target.min_parallel_work if op.name in ("func.call", "scf.for", "scf.while") else 1
+                work += sum(self._work(inner, outermost) for inner in blocks_in(op))
+                continue
+            spans = (upper - lower for upper in upper_bounds(op) for lower in lower_bounds(op))
+            known = (s for s in spans if not any(is_inside(v, outermost) for v in values_in(s)))
+            span = next(known, _GUESSED_TRIPS * step_of(op))
+            trips = ceil_div(substitute(span, self.frame.values.__getitem__), step_of(op))
+            work += trips * self._work(op.body.block, outermost)
+        return work
+
+
+def _run_range(task: Frame, band: list[affine.ForOp], starts: list[Dim], counts: list[Dim]) -> None:
+    """Iterations `begin` to `end` of the box, with one division for each run of its innermost loop."""
+    begin, end = (symbol(Register(name, (0, math.inf))) for name in ("%begin", "%end"))
+    length = counts[-1]
+
+    def run(outer: Dim, first: Dim, last: Dim) -> None:
+        positions: list[Dim] = []
+        for count in reversed(counts[1:-1]):
+            positions.insert(0, outer % count)
+            outer = outer // count
+        with task.counted(first, last) as (inner, _):
+            positions = [outer, *positions, inner][-len(band) :]
+            for loop, start, position in zip(band, starts, positions):
+                task.values[loop.body.block.args[0]] = start + position * step_of(loop)
+            Emitter(task).block(band[-1].body.block)
+
+    if len(band) == 1:
+        run(0, begin, end)
+        return
+    with task.counted(begin // length, (end - 1) // length + 1) as (row, _):
+        run(row, maximum(begin - row * length, 0), minimum(end - row * length, length))

@@ -1,0 +1,137 @@
+"""Builds the graph of primitives, and the signature, for an ONNX model."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+import numpy as np
+import onnx
+
+import loopweave._frontend.onnx.ops  # noqa: F401  Fills the table of lowerings.
+from loopweave._frontend.onnx.environment import Environment, Library, initializers_of
+from loopweave._frontend.onnx.functions import domain_of, opsets_of
+from loopweave._frontend.onnx.reader import declarations_of, dtype_of, parse_model
+from loopweave._frontend.onnx.supported_ops import check_ops
+from loopweave._graph.build.control import close_body, own_buffers
+from loopweave._graph.build.scope import Scope, building, current_scope, invalid
+from loopweave._graph.build.sizing import Unresolved
+from loopweave._graph.build.tensor import Tensor, constant
+from loopweave._graph.nodes import Body, Branch, Graph, Input, Loop
+from loopweave._runtime.signature import Facts, Need, Port, Signature
+from loopweave._support.source import Source
+from loopweave._support.symbolic import Dim, is_measured, symbol
+from loopweave._target.cpu import Target
+
+_NO_FACTS = Facts()
+_ONLY_TENSORS = "only tensors are supported as outputs"
+
+
+def import_model(
+    source: Source, dims: Mapping[str, int], facts: Facts = _NO_FACTS, target: Target | None = None, bf16: bool = False
+) -> Graph:
+    """`dims` fixes named dimensions. With a CPU as `target`, products take the forms that suit it.
+
+    If more facts are needed, the graph is empty and its signature names them.
+    """
+    with building(Scope(source.name, target, bf16)) as scope:
+        model = parse_model(source)
+        graph = model.graph
+        functions = {(domain_of(function), function.name, function.overload): function for function in model.functions}
+        check_ops(model, functions)
+        defaults = {name: tensor for name, tensor in initializers_of(graph).items() if name not in facts.overridden}
+        names = Environment(Library(source, functions), opsets_of(model.opset_import), initializers=defaults)
+        fed = [value for value in graph.input if value.name not in defaults]
+        sizes = {**dims, **dict(facts.sizes)}
+        inputs = tuple(_input(names, value, position, sizes, facts) for position, value in enumerate(fed))
+        scope.origin = ""
+        symbols = tuple(name for name in scope.symbols if name not in sizes)
+        optional = tuple(value.name for value in graph.input if value.name in defaults)
+        signature = Signature(inputs, (), symbols, (), optional, declared=declarations_of(model))
+        try:
+            if unranked := [port.name for port in inputs if not port.is_ranked]:
+                raise Unresolved(
+                    [Need("rank", n, f"{source.name}: input {n!r} has no declared rank") for n in unranked]
+                )
+            if unknown := [name for name in dims if name not in scope.symbols]:
+                known = ", ".join(scope.symbols) or "none"
+                raise invalid(f"no input has a dimension {unknown[0]!r}", hint=f"the named dimensions are: {known}")
+            names.run(graph.node)
+        except Unresolved as unresolved:
+            declared = tuple(map(_declared_output, graph.output))
+            return Graph(replace(signature, outputs=declared, needs=unresolved.needs), Body((), (), ()))
+        return _finished(signature, [(value.name, _output(names, value)) for value in graph.output])
+
+
+def _finished(signature: Signature, outputs: Sequence[tuple[str, Tensor]]) -> Graph:
+    scope = current_scope()
+    scope.origin = "the outputs"
+    ports = tuple(Port(name, tensor.dtype, tensor.shape) for name, tensor in outputs)
+    early, late = ([g for g in scope.guards.values() if is_measured(g.slack) == measured] for measured in (False, True))
+    body = close_body(scope, own_buffers([tensor for _, tensor in outputs]), late)
+    return Graph(replace(signature, outputs=ports, guards=tuple(early), assumes_in_bodies=_assumes(body)), body)
+
+
+def _assumes(body: Body) -> bool:
+    inner = (own for node in body.nodes if isinstance(node, Branch | Loop) for own in node.bodies)
+    return any(guard.assumed for guard in body.checks) or any(map(_assumes, inner))
+
+
+def _declared_shape(value: onnx.ValueInfoProto) -> list[int | str]:
+    # Some exporters write "?" for every unknown size, whether equal or not.
+    return [
+        size.dim_value if size.HasField("dim_value") and size.dim_value >= 0
+        else size.dim_param if size.dim_param not in ("", "?") else f"{value.name}[{axis}]"
+        for axis, size in enumerate(value.type.tensor_type.shape.dim)
+    ]  # fmt: skip
+
+
+def _require_text(value: onnx.ValueInfoProto) -> None:
+    """protobuf hands over a string that is not UTF-8 as bytes."""
+    if not all(
+        isinstance(name, str) for name in (value.name, *(n.dim_param for n in value.type.tensor_type.shape.dim))
+    ):
+        raise invalid("its name, or that of a dimension, is not UTF-8")
+
+
+def _input(
+    names: Environment, value: onnx.ValueInfoProto, position: int, sizes: Mapping[str, int], facts: Facts
+) -> Port:
+    scope, name = current_scope(), value.name
+    scope.origin = f"input {name!r}"
+    _require_text(value)
+    if not value.type.HasField("tensor_type"):
+        raise invalid("only tensors are supported as inputs")
+    if name in names.values:
+        raise invalid("it is declared twice")
+    dtype, rank = dtype_of(value.type.tensor_type.elem_type), dict(facts.ranks).get(name)
+    declared = _declared_shape(value) if rank is None else [f"{name}[{axis}]" for axis in range(rank)]
+    scope.symbols.update((size, None) for size in declared if isinstance(size, str))
+    shape: tuple[Dim, ...] = tuple(
+        size if isinstance(size, int) else sizes.get(size, symbol(size)) for size in declared
+    )
+    scope.inputs[node := scope.add(Input(dtype, shape, position=position), None)] = name
+    fixed = (
+        constant(np.frombuffer(data, dtype).reshape(extents)) for key, extents, data in facts.values if key == name
+    )
+    names.define(name, next(fixed, Tensor.of(node)))
+    return Port(name, dtype, shape, rank is not None or value.type.tensor_type.HasField("shape"))
+
+
+def _output(names: Environment, value: onnx.ValueInfoProto) -> Tensor:
+    current_scope().origin = f"output {value.name!r}"
+    _require_text(value)
+    if not isinstance(tensor := names.value(value.name), Tensor):
+        raise invalid(_ONLY_TENSORS)
+    return tensor
+
+
+def _declared_output(value: onnx.ValueInfoProto) -> Port:
+    current_scope().origin = f"output {value.name!r}"
+    if value.type.WhichOneof("value") not in (None, "tensor_type"):
+        raise invalid(_ONLY_TENSORS)
+    kind = value.type.tensor_type
+    shape = tuple(size if isinstance(size, int) else symbol(size) for size in _declared_shape(value))
+    return Port(
+        value.name, dtype_of(kind.elem_type) if kind.elem_type else np.dtype(object), shape, kind.HasField("shape")
+    )

@@ -1,0 +1,1 @@
+"""What front ends and graph passes build graphs with."""

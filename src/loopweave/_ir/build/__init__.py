@@ -1,0 +1,1 @@
+"""Creates and copies ops."""

@@ -1,0 +1,1 @@
+"""A GPU's schedules for contractions."""

@@ -1,0 +1,1 @@
+"""The entry function, which finds each tensor's memory and calls the kernels."""

@@ -1,0 +1,74 @@
+"""Lowers a whole graph: a function for each distinct kernel, and an entry function that calls them."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from functools import partial
+
+from xdsl.dialects import func
+from xdsl.dialects.builtin import ModuleOp, UnitAttr, i64
+
+from loopweave._dispatch.plan import Dispatch
+from loopweave._dispatch.work import work_of
+from loopweave._graph.nodes import INT64, Control, Input, Node
+from loopweave._ir import types
+from loopweave._ir.build.builder import Builder
+from loopweave._ir.diagnostics import location_of
+from loopweave._ir.dialects import krnl
+from loopweave._lowering.host.calls import BYTES, Host
+from loopweave._lowering.host.control import Flow
+from loopweave._lowering.host.tied_weights import TiedWeights
+from loopweave._lowering.host.weights import Weights
+from loopweave._lowering.schedules import GpuSchedule, Scheduler
+from loopweave._runtime.signature import KernelWork, Port, Signature
+from loopweave._support.dtypes import stored_as
+from loopweave._support.symbolic import is_measured, symbol
+from loopweave._target.cpu import Target
+
+ENTRY = "main_graph"
+
+
+def lower_graph(
+    dispatch: Dispatch, target: Target | GpuSchedule, *, timed: bool = False
+) -> tuple[ModuleOp, Weights, Signature]:
+    """The entry function takes the inputs, the outputs and the weights as bytes, then the symbols' values.
+
+    If the outputs' sizes are found only during the run, it returns the outputs instead.
+    """
+    body, signature, scheduler = dispatch.graph.body, dispatch.graph.signature, Scheduler(target)
+    # A GPU's launches can be replayed only if the host takes no steps between them.
+    returns = any(is_measured(size) for port in signature.outputs for size in port.shape) or (
+        isinstance(target, GpuSchedule) and any(isinstance(node, Control) for node in body.nodes)
+    )
+    flow, items = Flow(dispatch.plans), dispatch.plans[body].items
+    clock = [Node(INT64, (len(items) + 1,))] if timed else []
+    ports = (*signature.outputs, *(Port("clock", INT64, node.shape) for node in clock))
+    outputs, inputs = (*body.outputs, *clock), len(signature.inputs)
+
+    buffers = inputs + len(outputs) * (not returns)
+    results = [types.memref(types.from_dtype(stored_as(port.dtype)), port.shape) for port in ports if returns]
+    entry = func.FuncOp(ENTRY, ([BYTES] * (buffers + 1) + [types.INDEX] * len(signature.symbols), results))
+    entry.attributes[krnl.FINAL], entry.location = UnitAttr(), location_of("the graph")
+    tied = TiedWeights((item for plan in dispatch.plans.values() for item in plan.items), scheduler)
+    host = Host(b := Builder(entry), entry.args[buffers], scheduler, tied)
+    host.sizes.update(zip(signature.symbols, map(symbol, entry.args[buffers + 1 :])))
+    host.homes.update((node, (entry.args[node.position], 0)) for node in body.nodes if isinstance(node, Input))
+    host.homes.update((node, (memory, 0)) for node, memory in zip(outputs, entry.args[inputs:buffers]))
+    host.makers.update((node, partial(host.keep_for, node)) for node in outputs if returns)
+
+    def read_clock(number: int) -> None:
+        for node in clock:
+            b.store(b.value("host.clock", to=i64), b.view(host.home(node)[0], 8 * number, i64, [1]), [0])
+
+    work: list[KernelWork] = []
+    read_clock(0)
+    for number, (item, name) in enumerate(flow.steps(host, body), 1):
+        work += [work_of(item, name)] if timed else []
+        read_clock(number)
+    returned = [
+        b.view(host.home(node)[0], 0, types.element_of(kind), [*map(host.named, port.shape)])
+        for node, port, kind in zip(outputs, ports, results)
+    ]
+    b.create("func.return", returned)
+    signature = replace(signature, outputs=ports, kernels=tuple(work), returns_outputs=returns)
+    return ModuleOp([*scheduler.functions, entry]), host.weights, signature

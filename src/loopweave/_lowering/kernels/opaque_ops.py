@@ -1,0 +1,166 @@
+"""Lowers the routines. Each is parallel over its leading axes, and serial along the rest."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+
+from xdsl.dialects.builtin import i1, i64
+from xdsl.ir import SSAValue
+
+from loopweave._graph.scalar_ops import identity_of
+from loopweave._ir import types
+from loopweave._ir.build.number import Number
+from loopweave._lowering.kernels.function import KernelFunction, Point
+from loopweave._lowering.kernels.scalars import lower_scalar
+from loopweave._support.symbolic import Dim, estimate, minimum, symbol
+
+
+class _Array:
+    def __init__(self, function: KernelFunction, buffer: int, leading: Point = ()) -> None:
+        self._function, self._buffer, self._leading = function, buffer, leading
+        self.shape = [function.size(size) for size, _ in function.kernel.buffers[buffer].indexed[len(leading) :]]
+
+    def part(self, leading: Point) -> _Array:
+        return _Array(self._function, self._buffer, leading)
+
+    def _point(self, indices: Dim | Sequence[Dim]) -> Point:
+        return [*self._leading, *(indices if isinstance(indices, Sequence) else [indices])]
+
+    def __getitem__(self, indices: Dim | Sequence[Dim]) -> Number:
+        return Number(self._function.b, self._function.read(self._buffer, self._point(indices)))
+
+    def __setitem__(self, indices: Dim | Sequence[Dim], value: Number) -> None:
+        self._function.write(value.value, self._buffer, self._point(indices))
+
+
+def _as_index(value: Number) -> Dim:
+    return symbol(value.convert("arith.index_cast", types.INDEX).value)
+
+
+def lower_routine(function: KernelFunction) -> None:
+    function.declare_buffers()
+    kind, _, op = function.kernel.steps[0].op.partition(".")
+    arrays = [_Array(function, number) for number in range(len(function.kernel.buffers))]
+    _ROUTINES[kind](function, *[op] * bool(op), *arrays)
+
+
+@contextmanager
+def _each_line(function: KernelFunction, leading: Sequence[Dim], *arrays: _Array) -> Iterator[list[_Array]]:
+    """Even a single line has its parallel loop, since that is what becomes a launch on a GPU."""
+    loops = function.b.define_loops([(0, extent) for extent in leading or [1]])
+    function.b.parallel(*loops)
+    with function.b.iterate(*loops) as body:
+        yield [array.part(body.indices[: len(leading)]) for array in arrays]
+
+
+def _combined(function: KernelFunction, op: str, old: Number, new: Number) -> Number:
+    dtype = function.kernel.steps[0].dtype
+    return Number(function.b, lower_scalar(function.b, op, [old.value, new.value], dtype, dtype))
+
+
+def _scatter(function: KernelFunction, op: str, base: _Array, *arrays: _Array) -> None:
+    b, (*leading, count) = function.b, arrays[0].shape
+    strides = [estimate(stride) for _, stride in function.kernel.buffers[-1].indexed]
+    order = sorted(range(len(strides)), key=lambda axis: -strides[axis])
+    with b.nest([base.shape[axis] for axis in order], parallel=len(order)) as body:
+        point = [body.indices[order.index(axis)] for axis in range(len(order))]
+        arrays[-1][point] = base[point]
+    with _each_line(function, leading, *arrays) as (updates, *indices, result), b.nest([count]) as body:
+        complaint, pairs = function.kernel.steps[0].complaint, zip(indices, result.shape)
+        place = [function.position(index[body.indices], size, complaint) for index, size in pairs]
+        update = updates[body.indices]
+        result[place] = update if op == "set" else _combined(function, op, result[place], update)
+
+
+def _prefix(function: KernelFunction, op: str, *arrays: _Array) -> None:
+    b, dtype = function.b, function.kernel.steps[0].dtype
+    start = b.constant(-0.0 if op == "add" else identity_of(op, dtype), types.from_dtype(dtype))
+    with (
+        _each_line(function, arrays[0].shape[:-1], *arrays) as (values, result),
+        b.nest(values.shape, initial=[start]) as body,
+    ):
+        result[body.indices] = total = _combined(function, op, Number(b, body.carried[0]), values[body.indices])
+        body.yields = [total.value]
+
+
+def _sort(function: KernelFunction, *arrays: _Array) -> None:
+    """The result is a heap of the least rows so far, with the greatest of them on top, and is then sorted in place."""
+    b, (*leading, rows, width), count = function.b, arrays[0].shape, arrays[1].shape[-1]
+    others = b.named((rows - count) * minimum(count, 1))
+    with _each_line(function, leading, *arrays) as (keys, heap):
+
+        def precedes(first: Number, second: Number) -> Number:
+            one, other = _as_index(first), _as_index(second)
+            with b.nest([width], initial=[(first < second).value]) as body:
+                x, y = (keys[row, width - 1 - body.indices[0]] for row in (one, other))
+                body.yields = [(x < y).unless(x.equals(y), Number(b, body.carried[0])).value]
+            return Number(b, body.results[0])
+
+        def sink(row: Number, start: Dim, end: Dim) -> None:
+            def test(state: Sequence[SSAValue]) -> list[SSAValue]:
+                left, right = (b.named(minimum(2 * symbol(state[0]) + n, end - 1)) for n in (1, 2))
+                child = b.select(precedes(heap[left], heap[right]).value, b.index(right), b.index(left))
+                has_child = Number(b, b.holds([end - 2 - 2 * symbol(state[0])]))
+                return [(has_child & precedes(row, heap[symbol(child)])).value, state[0], child]
+
+            def step(state: Sequence[SSAValue]) -> list[SSAValue]:
+                heap[symbol(state[0])] = heap[symbol(state[1])]
+                return [state[1]]
+
+            heap[symbol(b.repeat([b.index(start)], test, step, [types.INDEX] * 2)[0])] = row
+
+        with b.nest([count]) as body:
+            heap[body.indices] = function.as_int64(body.indices[0])
+        with b.nest([count // 2]) as body:
+            sink(heap[(parent := count // 2 - 1 - body.indices[0])], parent, count)
+        if others != 0:
+            with b.nest([others]) as body:
+                row = function.as_int64(count + body.indices[0])
+                b.choose(precedes(row, heap[0]).value, [lambda: sink(row, 0, count)])
+        with b.nest([count - 1]) as body:
+            last = count - 1 - body.indices[0]
+            moved, heap[last] = heap[last], heap[0]
+            sink(moved, 0, last)
+
+
+def _suppress(
+    function: KernelFunction, all_boxes: _Array, lists: _Array, threshold: _Array, limit: _Array, result: _Array
+) -> None:
+    b = function.b
+    with _each_line(function, lists.shape[:-1], all_boxes, lists, result) as (boxes, candidates, kept):
+
+        def box_at(position: Number) -> list[Number]:
+            row = _as_index(position)
+            return [boxes[row, column] for column in range(4)]
+
+        def overlaps(one: list[Number], other: list[Number]) -> Number:
+            height, width = ((one[n + 2].at_most(other[n + 2]) - one[n].at_least(other[n])).at_least(0) for n in (0, 1))
+            first, second = ((box[2] - box[0]) * (box[3] - box[1]) for box in (one, other))
+            shared = height * width
+            return (shared > 0) & (shared / (first + second - shared) > threshold[()])
+
+        with b.nest(kept.shape) as body:
+            kept[body.indices] = Number(b, b.constant(-1, i64))
+        with b.nest(kept.shape, initial=[b.constant(0, i64)]) as body:
+            candidate, count = candidates[body.indices], Number(b, body.carried[0])
+
+            def consider() -> list[SSAValue]:
+                box = box_at(candidate)
+                with b.loop([0], [_as_index(count)], 1, [b.constant(0, i1)]) as earlier:
+                    hit = overlaps(box, box_at(kept[earlier.indices]))
+                    earlier.yields = [(hit | Number(b, earlier.carried[0])).value]
+                is_covered = Number(b, earlier.results[0])
+                kept[_as_index(count)] = candidate.unless(is_covered, -1)
+                return [(count + 1).unless(is_covered, count).value]
+
+            is_open = (candidate > -1) & (count < limit[()])
+            body.yields = b.choose(is_open.value, [consider, lambda: body.carried], [i64])
+
+
+_ROUTINES: dict[str, Callable[..., None]] = {
+    "scatter": _scatter,
+    "prefix": _prefix,
+    "sort": _sort,
+    "suppress": _suppress,
+}

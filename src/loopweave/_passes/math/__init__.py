@@ -1,0 +1,1 @@
+"""Maths functions as plain arithmetic."""

@@ -1,0 +1,84 @@
+"""Runs the manual's examples as they are written. Those in MLIR run with the tests of kernels."""
+
+import os
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import onnx
+import pytest
+from models import assert_close, compiled, model_of, normal, reference
+
+import loopweave
+from loopweave._driver import passes
+from loopweave._frontend.onnx import registry
+
+ROOT = Path(__file__).parents[2]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+FEEDS = {"input_ids": np.int64([[7, 12, 3]]), "attention_mask": np.int64([[1, 1, 1]])}
+ENCODER = model_of(
+    "int64[batch,length] input_ids, int64[batch,length] attention_mask",
+    "y",
+    "e = Gather(table, input_ids) m = Cast<to=1>(attention_mask) p = MatMul(m, e) y = Tanh(p)",
+    table=normal(20, 8),
+)
+
+
+def blocks(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", (ROOT / page).read_text(), re.S)
+
+
+@pytest.fixture
+def expected(tmp_path, monkeypatch):
+    """Sets up the files that the examples name."""
+    monkeypatch.chdir(tmp_path)
+    onnx.save(ENCODER, "model.onnx")
+    np.savez("in.npz", **FEEDS)
+    shutil.copytree(ROOT / "examples", "examples")
+    return reference(ENCODER).run(None, FEEDS)
+
+
+@pytest.mark.parametrize("page", ["README.md", "docs/usage.md", "docs/deploying.md", "docs/cuda.md"])
+def test_python(expected, cuda, page):
+    for code in blocks(page, "python"):
+        names = {"loopweave": loopweave, "onnx": onnx, "path": "model.onnx", "feeds": FEEDS}
+        exec(code, names := names | {"ids": FEEDS["input_ids"], "mask": FEEDS["attention_mask"]})
+        assert_close(names["outputs"], expected)
+
+
+@pytest.mark.parametrize("page", ["README.md", "docs/usage.md", "docs/deploying.md", "docs/kernels.md"])
+def test_commands(expected, installed, page):
+    installed("cc")
+    Path("main.c").write_text("".join(blocks(page, "c")))
+    lines = [line for code in blocks(page, "sh") for line in code.splitlines() if not line.startswith(("pip", "make"))]
+    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    printed = subprocess.check_output(["sh", "-ec", "\n".join(lines)], env=os.environ | {"PATH": path}, text=True)
+    assert printed
+    if "./main" in lines:
+        assert float(printed) == pytest.approx(expected[0].flat[0], abs=1e-5)
+
+
+def test_the_new_op_and_the_new_pass(cli, monkeypatch, tmp_path):
+    monkeypatch.setitem(registry.LOWERINGS, "example.Squash", [])
+    exec("\n".join(blocks("docs/extending.md", "python")), names := {})
+    model = model_of("float[2] x", "y", "y = example.Squash<alpha=2.0>(x)")
+    model.opset_import.append(onnx.helper.make_opsetid("example", 1))
+    assert compiled(model).run([[2, -6]])[0].tolist() == [0.5, -0.75]
+
+    monkeypatch.setitem(passes.PASSES, "cancel", passes.PassInfo("", lambda _: [names["cancel_negations"]]))
+    body = "%y = arith.negf %x : f32  %z = arith.negf %y : f32  return %y, %z : f32, f32"
+    (file := tmp_path / "in.mlir").write_text(f"func.func @f(%x: f32) -> (f32, f32) {{ {body} }}")
+    assert "return %y, %x" in cli("opt", file, "--cancel")[1]
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    for file, anchor in re.findall(r"\]\(([^)#]*)#?([^)]*)\)", page.read_text()):
+        linked = page.parent / (file or page.name)
+        assert linked.exists()
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", linked.read_text(), re.M)
+            assert anchor in [heading.lower().replace(" ", "-") for heading in headings]
