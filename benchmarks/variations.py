@@ -11,7 +11,7 @@ from run import MODELS, ROOT, TOLERANCE, table
 
 import loopweave
 from loopweave._target.cpu import host
-from loopweave._target.dot_products import has_words
+from loopweave._target.dot_products import has_dot_product
 from loopweave._tools.arrays import read_arrays, relative_error
 from loopweave._tools.bench import compare
 
@@ -52,7 +52,7 @@ def int8():
 
 
 def bf16():
-    if not has_words("bf16", host()):
+    if not has_dot_product("bf16", host()):
         print("bf16 cannot be timed: this processor lacks its instructions\n")
         return
     rows = []

@@ -103,7 +103,7 @@ def test_a_stacked_output_must_keep_its_shape():
     text = looping("w = Concat<axis=0>(v, v) s = Neg(v)", "count, , x", "y, all", "w, s")
     model = compiled(model_of("float[2] x, int64 count", "all", text))
     assert model.run([[1, 2], 1])[0].tolist() == [[-1, -2]]
-    with pytest.raises(LoopweaveError, match="changes between turns"):
+    with pytest.raises(LoopweaveError, match="changes between iterations"):
         model.run([[1, 2], 2])
 
 

@@ -166,7 +166,7 @@ def test_bf16_convolution(bf16):
 
 
 def test_bf16_is_refused_without_its_instructions():
-    assert not words.has_words("bf16", target.find_target("x86-64-v3"))
+    assert not words.has_dot_product("bf16", target.find_target("x86-64-v3"))
     with pytest.raises(
         LoopweaveError, match=r"needs the instructions of AVX512_BF16 .* which the cpu 'x86-64-v3' lacks"
     ):

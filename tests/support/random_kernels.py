@@ -250,8 +250,8 @@ class RandomKernel:
         names = [self.fresh("%v") for _ in range(self.random.randrange(3))]
         kinds = ", ".join(["i32"] * len(names))
         if scope.in_kernel and self.random.random() < 0.2:
-            slack = self.random.choice(["31 - t", "t - 32", "t - 31", "20 - t", "t mod 3 - 1"])
-            dialect, level, head = "affine", LANE, f"affine_set<()[t] : ({slack} >= 0)>()[%tx]"
+            constraint = self.random.choice(["31 - t", "t - 32", "t - 31", "20 - t", "t mod 3 - 1"])
+            dialect, level, head = "affine", LANE, f"affine_set<()[t] : ({constraint} >= 0)>()[%tx]"
         else:
             test = self.condition(scope)
             dialect, level, head = "scf", test.level, test.name

@@ -82,9 +82,9 @@ def test_an_error_shows_its_line(cli, tmp_path):
         ("// expected-error@-4 {{fused into}}", ["unexpected remark", "was not produced"]),
     ],
 )
-def test_verify_diagnostics(opt, remark, complaints):
+def test_verify_diagnostics(opt, remark, assert_messages):
     status, _, errors = opt(COPY.replace("REMARK", remark), "--affine-loop-fusion", "--verify-diagnostics")
-    assert status == bool(complaints) and all(complaint in errors for complaint in complaints)
+    assert status == bool(assert_messages) and all(assert_message in errors for assert_message in assert_messages)
 
 
 def test_both_spellings_of_a_test_mode(opt):

@@ -11,7 +11,7 @@ from dataclasses import replace
 
 from loopweave._dispatch.kernels import Launch, Literal
 from loopweave._dispatch.tile_groups import Item
-from loopweave._graph.nodes import Assemble, Body, Node
+from loopweave._graph.nodes import Body, InsertSlices, Node
 
 # For how many launches memory may lie idle in between.
 _MAX_WAIT = 32
@@ -22,30 +22,31 @@ def reuse_borders(body: Body, items: Sequence[Item]) -> list[Item]:
     uses: dict[Node, list[int]] = defaultdict(list)
     excluded = {*body.outputs, *(view.node for item in items if not isinstance(item, Launch) for view in item.buffers)}
     for time, item in enumerate(items):
-        for padded in (view.node for view in item.buffers if isinstance(view.node, Assemble)):
+        for padded in (view.node for view in item.buffers if isinstance(view.node, InsertSlices)):
             if isinstance(item, Launch) and _is_fill(item):
                 fills[padded].append(item)
             else:
                 uses[padded].append(time)
 
-    homes: dict[Node, Node] = {}
+    assignments: dict[Node, Node] = {}
     latest: dict[object, Node] = {}
     for node in (node for node in uses if node in fills and node not in excluded):
         border = frozenset((fill.kernel, fill.sizes, fill.buffers[0].offset) for fill in fills[node])
         earlier = latest.get(key := (node.dtype, node.shape, border))
         if earlier is not None and 0 < uses[node][0] - uses[earlier][-1] <= _MAX_WAIT:
-            homes[node] = homes.get(earlier, earlier)
+            assignments[node] = assignments.get(earlier, earlier)
         latest[key] = node
 
     def moved(item: Launch) -> Launch:
         return replace(
-            item, buffers=tuple(replace(v, node=homes[v.node]) if v.node in homes else v for v in item.buffers)
+            item,
+            buffers=tuple(replace(v, node=assignments[v.node]) if v.node in assignments else v for v in item.buffers),
         )
 
     return [
         moved(item) if isinstance(item, Launch) else item
         for item in items
-        if not (isinstance(item, Launch) and _is_fill(item) and item.buffers[0].node in homes)
+        if not (isinstance(item, Launch) and _is_fill(item) and item.buffers[0].node in assignments)
     ]
 
 

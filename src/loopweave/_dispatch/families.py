@@ -23,7 +23,7 @@ class Families:
     def shared_form(self, launch: Launch) -> Launch:
         kernel = launch.kernel
         has_layouts = any(step.op == "dot" for step in kernel.steps) or any(b.panel_width for b in kernel.buffers)
-        if kernel.is_routine or has_layouts:
+        if kernel.is_opaque or has_layouts:
             return launch
         return self._admit(self._admit(launch, len(kernel.inner) or 1, _MAX_WITH_OUTER_SIZES), 0, _MAX_WITH_SIZES)
 

@@ -12,7 +12,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
-from loopweave._graph.nodes import Assemble, Body, Control, Gather, Map, Node, Reduce, Routine, Shape, View
+from loopweave._graph.nodes import Body, Control, Gather, InsertSlices, Map, Node, OpaqueOp, Reduce, Shape, View
 from loopweave._support.symbolic import Dim, exact_quotient, product
 
 # Keeps the work of loop fusion, which compares nests pairwise, small.
@@ -170,7 +170,7 @@ def _sources(body: Body) -> dict[Node, Node | None]:
 
 
 def form_groups(body: Body) -> list[Group]:
-    """The groups, in the order in which they run. A routine or a step of the host's is a group with no members."""
+    """The groups, in the order in which they run. An opaque op or a step of the host's is a group with no members."""
     sources = _sources(body)
     readers: dict[Node, list[tuple[Node, int]]] = defaultdict(list)
     for node in body.nodes:
@@ -181,7 +181,7 @@ def form_groups(body: Body) -> list[Group]:
     groups: list[Group] = []
 
     def joins_a_reader(node: Node) -> bool:
-        if not readers[node] or any(isinstance(reader, Assemble) for reader, _ in readers[node]):
+        if not readers[node] or any(isinstance(reader, InsertSlices) for reader, _ in readers[node]):
             return False
         group = min((group_of[reader] for reader, _ in readers[node]), key=lambda found: found.position)
         reads = [(reader, position) for reader, position in readers[node] if group_of[reader] is group]
@@ -197,7 +197,7 @@ def form_groups(body: Body) -> list[Group]:
         return True
 
     for position, node in reversed(list(enumerate(body.nodes))):
-        if isinstance(node, Routine | Control) or (isinstance(node, _FUSIBLE) and not joins_a_reader(node)):
+        if isinstance(node, OpaqueOp | Control) or (isinstance(node, _FUSIBLE) and not joins_a_reader(node)):
             groups.append(group_of.setdefault(node, Group(node, position)))
             if isinstance(node, _FUSIBLE):
                 groups[-1].start()

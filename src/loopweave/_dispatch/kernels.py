@@ -10,17 +10,17 @@ from typing import TypeAlias
 from loopweave._dispatch.grouping import Axis, Group, form_groups
 from loopweave._graph.folding import scalar_of, static, value_of
 from loopweave._graph.nodes import (
-    Assemble,
     Body,
     Constant,
     Control,
     DType,
     Gather,
+    InsertSlices,
     Iota,
     Map,
     Node,
+    OpaqueOp,
     Reduce,
-    Routine,
     Shape,
     View,
     dense_strides,
@@ -38,7 +38,7 @@ class Buffer:
     indexed: tuple[tuple[Dim, Dim], ...] = ()
     """The size and stride of each further axis, which a gather indexes."""
     offset: Dim = 0
-    rearranged: bool = False
+    prepacked: bool = False
     """A constant that is stored for this kernel alone, so a schedule may lay it out as it likes."""
     temporary: int | None = None
     """In a tile-and-fuse group, which of the group's temporaries it is."""
@@ -84,9 +84,9 @@ class Step:
     reduces: bool
     spans_inner: bool
     output: int | None
-    complaint: str
+    assert_message: str
     """The error to raise if the step fails at run time; empty if it cannot."""
-    words: str = ""
+    packing: str = ""
     table: bytes = b""
     """The values of a product's second operand, if it is to be written out."""
 
@@ -100,7 +100,7 @@ class Kernel:
     buffers: tuple[Buffer, ...]
     steps: tuple[Step, ...]
     symbols: tuple[str, ...]
-    is_routine: bool = False
+    is_opaque: bool = False
 
     @property
     def extents(self) -> Shape:
@@ -116,7 +116,7 @@ class Kernel:
 class Launch:
     kernel: Kernel
     buffers: tuple[View, ...]
-    """For a rearranged buffer, its elements in order. Otherwise the flat range that the kernel may touch."""
+    """For a prepacked buffer, its elements in order. Otherwise the flat range that the kernel may touch."""
     sizes: Shape
     origins: tuple[str, ...]
     """The ONNX node behind each step."""
@@ -154,13 +154,13 @@ class SizeNames:
 
 
 def plan_launches(body: Body) -> list[Launch | HostStep]:
-    homes: dict[Node, View] = {}
+    assignments: dict[Node, View] = {}
     for node in body.nodes:
-        if isinstance(node, Assemble):
+        if isinstance(node, InsertSlices):
             for part, offset in zip(node.operands, node.offsets):
-                homes[part.node] = View.of(node).restride(part.shape, dense_strides(node.shape), offset)
+                assignments[part.node] = View.of(node).restride(part.shape, dense_strides(node.shape), offset)
     groups = form_groups(body)
-    stored = {*body.outputs, *homes}
+    stored = {*body.outputs, *assignments}
     for group in groups:
         readers = group.members or [group.root]
         stored.update(o.node for reader in readers for o in reader.operands if o.node not in group.members)
@@ -168,12 +168,16 @@ def plan_launches(body: Body) -> list[Launch | HostStep]:
     def describe(group: Group) -> Launch | HostStep:
         if isinstance(group.root, Control):
             return HostStep(group.root)
-        return _routine(group.root) if isinstance(group.root, Routine) else _Describer(group, stored, homes).launch()
+        return (
+            _routine(group.root)
+            if isinstance(group.root, OpaqueOp)
+            else _Describer(group, stored, assignments).launch()
+        )
 
     return [*map(describe, groups)]
 
 
-def _routine(node: Routine) -> Launch:
+def _routine(node: OpaqueOp) -> Launch:
     """It has no axes of its own, and indexes all of its buffers'."""
     views, named = [*node.operands, View.of(node).permute(node.axes)], SizeNames()
     buffers = tuple(
@@ -186,16 +190,16 @@ def _routine(node: Routine) -> Launch:
         for v, span in zip(views, map(_span, views))
     )
     loads = tuple(map(Load, range(len(node.operands))))
-    step = Step(node.op, loads, stored_as(node.dtype), False, False, len(loads), node.complaint)
-    kernel = Kernel((), (), buffers, (step,), named.symbols, is_routine=True)
+    step = Step(node.op, loads, stored_as(node.dtype), False, False, len(loads), node.assert_message)
+    kernel = Kernel((), (), buffers, (step,), named.symbols, is_opaque=True)
     return Launch(kernel, tuple(map(_span, views)), named.sizes, (node.origin,))
 
 
 class _Describer:
     """Collects a group's views over its axes, then merges the axes that no view tells apart."""
 
-    def __init__(self, group: Group, stored: set[Node], homes: dict[Node, View]) -> None:
-        self.group, self.stored, self.homes = group, stored, homes
+    def __init__(self, group: Group, stored: set[Node], assignments: dict[Node, View]) -> None:
+        self.group, self.stored, self.assignments = group, stored, assignments
         self.axes: list[Axis] = group.outer + group.inner
         self.members = list(reversed(group.members))
         self.views: dict[View, int] = {}
@@ -204,8 +208,8 @@ class _Describer:
     def launch(self) -> Launch:
         steps = [self._step(member) for member in self.members]
         views = list(self.views)
-        rearranged = [self._may_rearrange(view) for view in views]
-        layouts = [self._dense(view) if free else view.strides for view, free in zip(views, rearranged)]
+        prepacked = [self._may_prepack(view) for view in views]
+        layouts = [self._dense(view) if free else view.strides for view, free in zip(views, prepacked)]
         positions = [a.strides for step in steps for a in step.arguments if isinstance(a, Position)]
         runs = self._merge_axes(layouts + positions)
 
@@ -219,7 +223,7 @@ class _Describer:
 
         extents = tuple(self._abstract(product(self.axes[axis].extent for axis in run)) for run in runs)
         buffers, bound = [], []
-        for view, layout, free in zip(views, layouts, rearranged):
+        for view, layout, free in zip(views, layouts, prepacked):
             memory = view.permute([a for a in range(view.rank) if layout[a] != 0]) if free else _span(view)
             tail = zip(view.shape[len(self.axes) :], view.strides[len(self.axes) :])
             indexed = tuple((self._abstract(size), self._abstract(stride)) for size, stride in tail)
@@ -234,26 +238,26 @@ class _Describer:
 
     def _step(self, node: Node) -> Step:
         arguments = [self._argument(node, operand) for operand in node.operands]
-        complaint = ""
+        assert_message = ""
         if isinstance(node, Gather):
-            op, complaint = "gather", node.complaint
+            op, assert_message = "gather", node.assert_message
         else:
             assert isinstance(node, Map | Reduce)
             op = node.op
             if op in ("div", "rem") and node.dtype.kind != "f" and not scalar_of(node.operands[1]):
-                complaint = f"{node.origin}: integer division by zero"
+                assert_message = f"{node.origin}: integer division by zero"
         output = None
         if node in self.stored:
-            output = self._buffer(self._over_axes(node, self.homes.get(node) or View.of(node)))
+            output = self._buffer(self._over_axes(node, self.assignments.get(node) or View.of(node)))
         spans_inner = self.group.spans_inner(node)
         step = Step(
-            op, tuple(arguments), stored_as(node.dtype), isinstance(node, Reduce), spans_inner, output, complaint
+            op, tuple(arguments), stored_as(node.dtype), isinstance(node, Reduce), spans_inner, output, assert_message
         )
         if isinstance(node, Reduce) and node.is_table:
             table = self._over_axes(node, node.operands[1])
             known = value_of(table.permute([axis for axis in range(table.rank) if table.strides[axis] != 0]))
             return replace(step, table=b"" if known is None else known.tobytes())
-        return replace(step, words=node.words) if isinstance(node, Reduce) else step
+        return replace(step, packing=node.packing) if isinstance(node, Reduce) else step
 
     def _argument(self, reader: Node, operand: View) -> Argument:
         if operand.node in self.group.members:
@@ -276,7 +280,7 @@ class _Describer:
         shape = (*(axis.extent for axis in self.axes), *view.shape[own:])
         return View(view.node, shape, (*(strides.get(a, 0) for a in self.axes), *view.strides[own:]), view.offset)
 
-    def _may_rearrange(self, view: View) -> bool:
+    def _may_prepack(self, view: View) -> bool:
         if not isinstance(view.node, Constant) or view.rank != len(self.axes):
             return False
         shape = static(tuple(size for size, stride in zip(view.shape, view.strides) if stride != 0))

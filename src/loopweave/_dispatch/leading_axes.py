@@ -81,7 +81,7 @@ class Member:
         """With `only_weights`, whether all of its weights are."""
         buffers, factors = self.launch.kernel.buffers, self.launch.kernel.factors
         fixed = {n for n in factors if all(axis.strides[n] == 0 for axis in axes)}
-        return all(n in fixed for n in factors if buffers[n].rearranged) if only_weights else bool(fixed) or not factors
+        return all(n in fixed for n in factors if buffers[n].prepacked) if only_weights else bool(fixed) or not factors
 
     def kernel(self, named: SizeNames) -> Kernel:
         launch, axes = self.launch, (*self.axes, *self.inner)

@@ -59,7 +59,7 @@ def plan_memory(body: Body, items: Sequence[Item]) -> MemoryPlan:
     last_use: dict[Node, int] = {node: time for time, nodes in enumerate(touched) for node in nodes}
     controls = [node for node in body.nodes if isinstance(node, Control)]
     for loop in (node for node in controls if isinstance(node, Loop)):
-        # After no turns, these are its results.
+        # After no iterations, these are its results.
         last_use.update((view.node, len(items)) for view in loop.operands[1 : 1 + len(loop.parameters)])
     stages: dict[object, int] = {name: n for n, control in enumerate(controls, 1) for name in control.symbols}
     slot_of: dict[Node, tuple[int, _Slot]] = {}

@@ -14,7 +14,7 @@ from dataclasses import dataclass, replace
 
 from loopweave._dispatch.kernels import HostStep, Kernel, Launch, Position, SizeNames
 from loopweave._dispatch.leading_axes import Declined, Member, share_leading_axes
-from loopweave._graph.nodes import Assemble, Body, DType, Node, Shape, View
+from loopweave._graph.nodes import Body, DType, InsertSlices, Node, Shape, View
 from loopweave._ir.diagnostics import remark_on
 from loopweave._support.dtypes import stored_as
 from loopweave._support.symbolic import Dim, estimate, evaluate, exact_quotient, product
@@ -66,12 +66,12 @@ def form_tile_groups(body: Body, items: Sequence[Launch | HostStep], target: Tar
     for number, item in enumerate(items):
         for view in item.buffers:
             users[view.node].append(number)
-    free = {n: item for n, item in enumerate(items) if isinstance(item, Launch) and not item.kernel.is_routine}
+    free = {n: item for n, item in enumerate(items) if isinstance(item, Launch) and not item.kernel.is_opaque}
 
     def run_from(first: int) -> list[int]:
         run = [first]
         while len(run) < _MAX_MEMBERS and (passed := _only_output(free[run[-1]])) is not None:
-            is_private = passed not in body.outputs and not isinstance(passed, Assemble) and len(users[passed]) == 2
+            is_private = passed not in body.outputs and not isinstance(passed, InsertSlices) and len(users[passed]) == 2
             if not is_private or users[passed][1] not in free:
                 break
             run.append(users[passed][1])
@@ -117,12 +117,14 @@ def _least(size: Dim) -> int:
 
 def _group(launches: Sequence[Launch], target: Target) -> GroupLaunch:
     for step in (step for launch in launches for step in launch.kernel.steps):
-        if step.op == "gather" or step.words or step.table or any(isinstance(a, Position) for a in step.arguments):
-            raise Declined("one of the kernels gathers, counts positions, packs words or applies a transform")
+        if step.op == "gather" or step.packing or step.table or any(isinstance(a, Position) for a in step.arguments):
+            raise Declined(
+                "one of the kernels gathers, counts positions, is a packed dot product or applies a transform"
+            )
     passed = [node for launch in launches[:-1] if (node := _only_output(launch)) is not None]
     largest = max((product(node.shape) * node.dtype.itemsize for node in passed), key=estimate)
     weights = [
-        launch.buffers[n] for launch in launches for n in launch.kernel.factors if launch.kernel.buffers[n].rearranged
+        launch.buffers[n] for launch in launches for n in launch.kernel.factors if launch.kernel.buffers[n].prepacked
     ]
     # Weights are read again for each tile, which pays only if they stay in cache and the tensors would not.
     if sum(estimate(view.size) * view.dtype.itemsize for view in weights) > target.l2_bytes // 4:

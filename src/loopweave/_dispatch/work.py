@@ -32,7 +32,7 @@ def work_of(item: Item, name: str) -> KernelWork:
                 if buffer.indexed
                 else launch.size(product(n for n, s in zip(kernel.extents, buffer.strides) if s != 0))
             )
-            touched = view.size if kernel.is_routine else touched
+            touched = view.size if kernel.is_opaque else touched
             if buffer.temporary is None:
                 traffic += minimum(touched, view.size) * view.dtype.itemsize
     nodes = dict.fromkeys(origin for launch in launches for origin in launch.origins)

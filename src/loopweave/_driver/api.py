@@ -19,7 +19,7 @@ from loopweave._runtime.code import link_objects
 from loopweave._runtime.executable import Executable
 from loopweave._runtime.gpus import require_cuda_driver
 from loopweave._runtime.model import Model, Unfinished, Variant
-from loopweave._runtime.signature import Facts, NeedsFacts
+from loopweave._runtime.signature import NeedsSpecialisation, SpecialisationKey
 from loopweave._support.errors import BackendError, LoopweaveError
 from loopweave._support.source import Reference, Source, open_source
 from loopweave._target.cores import available_cores, thread_count
@@ -98,7 +98,7 @@ class _Compiled:
         return Model(self._variant(self.artifact), self)
 
     def _variant(self, artifact: Artifact) -> Variant:
-        if artifact.signature.needs:
+        if artifact.signature.missing_keys:
             return Unfinished(artifact.signature)
         return Executable(
             artifact.signature, link_objects(artifact.objects), artifact.weights, thread_count(self.threads)
@@ -109,8 +109,8 @@ class _Compiled:
             raise LoopweaveError("the model's bytes were not kept for another compile", hint="compile it from a file")
         return obtain(self.source.open(), options, self.cache)
 
-    def specialise(self, facts: Facts) -> Variant:
-        return self._variant(self._again(replace(self.options, facts=facts)))
+    def specialise(self, specialisation: SpecialisationKey) -> Variant:
+        return self._variant(self._again(replace(self.options, specialisation=specialisation)))
 
     def save(self, path: Path, name: str | None, cpu: str | None) -> None:
         from loopweave._driver.saving import save_artifact
@@ -134,7 +134,7 @@ def obtain(source: Source, options: Options, cache: bool) -> Artifact:
 
         try:
             artifact = pipeline.build(source, options, workers, progress)
-        except NeedsFacts as unfinished:
+        except NeedsSpecialisation as unfinished:
             artifact = Artifact(unfinished.signature, (), np.empty(0, np.uint8))
         except MemoryError:
             raise BackendError(f"{source.name}: out of memory while compiling") from None

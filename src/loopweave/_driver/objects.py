@@ -61,10 +61,10 @@ def _generate_for_cuda(loops: Loops, options: Options, pool: Executor, workers: 
     images = [pool.submit(machine_code.generate, link_device_text(units, gpu), gpu, assembly=True) for units in shares]
     host = emit_cuda_host(loops.module, loops.entry, loops.signature)
 
-    def facts() -> bytes:
+    def specialisation() -> bytes:
         return _object([facts_unit(host, device, [(s, i.result().decode()) for s, i in zip(shares, images)], gpu)], cpu)
 
-    return [pool.submit(_object, host.units, cpu), pool.submit(_cuda_runtime_object, cpu), pool.submit(facts)]
+    return [pool.submit(_object, host.units, cpu), pool.submit(_cuda_runtime_object, cpu), pool.submit(specialisation)]
 
 
 @cache

@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
-from loopweave._runtime.signature import Facts
+from loopweave._runtime.signature import SpecialisationKey
 from loopweave._support.errors import LoopweaveError, whole_number
 from loopweave._support.symbolic import MAX_DIMENSION
 from loopweave._target.cores import thread_count
 from loopweave._target.cpu import Target, find_target
-from loopweave._target.dot_products import has_words
+from loopweave._target.dot_products import has_dot_product
 from loopweave._target.gpu import DEFAULT_GPU, Gpu, find_gpu
 
 TARGETS = ("cpu", "cuda", "simt")
@@ -25,7 +25,7 @@ class Options:
     precision: str = "fp32"
     dims: dict[str, int] = field(default_factory=dict)
     fuse: bool = True
-    facts: Facts = field(default_factory=Facts)
+    specialisation: SpecialisationKey = field(default_factory=SpecialisationKey)
     timed: bool = False
 
 
@@ -43,7 +43,7 @@ def make_options(
             raise LoopweaveError(f"the {what} {value!r} is not supported", hint=f"choose from: {', '.join(choices)}")
     if precision == "tf32" and target != "cuda":
         raise LoopweaveError("the precision 'tf32' needs tensor cores, and so the target 'cuda'")
-    if precision == "bf16" and (target != "cpu" or not has_words("bf16", find_target(cpu))):
+    if precision == "bf16" and (target != "cpu" or not has_dot_product("bf16", find_target(cpu))):
         whose = (
             f"the target {target!r}" if target != "cpu" else "this processor" if cpu == "host" else f"the cpu {cpu!r}"
         )

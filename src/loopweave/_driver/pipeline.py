@@ -31,7 +31,7 @@ from loopweave._lowering.host.weights import Weights
 from loopweave._lowering.schedules import GpuSchedule
 from loopweave._runtime.artifact import Artifact
 from loopweave._runtime.pages import zeroed_pages
-from loopweave._runtime.signature import NeedsFacts
+from loopweave._runtime.signature import NeedsSpecialisation
 from loopweave._support.errors import LoopweaveError
 from loopweave._support.source import Source, decode_text
 
@@ -66,9 +66,9 @@ def _in_form(program: Program, form: Form, options: Options) -> Program:
 
 def _imported(source: Source, options: Options) -> Graph:
     cpu = options.cpu if options.target == "cpu" else None
-    graph = import_model(source, options.dims, options.facts, cpu, options.precision == "bf16")
-    if graph.signature.needs:
-        raise NeedsFacts(graph.signature)
+    graph = import_model(source, options.dims, options.specialisation, cpu, options.precision == "bf16")
+    if graph.signature.missing_keys:
+        raise NeedsSpecialisation(graph.signature)
     return graph
 
 

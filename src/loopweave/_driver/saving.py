@@ -12,7 +12,7 @@ from loopweave._codegen.llvm.module import link_text
 from loopweave._runtime.artifact import Artifact
 from loopweave._runtime.code import CHECK_PROCESSOR, ENTRIES
 from loopweave._runtime.container import pack, write_files
-from loopweave._runtime.signature import NeedsFacts
+from loopweave._runtime.signature import NeedsSpecialisation
 from loopweave._support.mapping import digest
 from loopweave._support.version import __version__
 from loopweave._target.cpu import Target
@@ -20,8 +20,8 @@ from loopweave._target.cpu import Target
 
 def save_artifact(artifact: Artifact, target: Target, path: Path, name: str | None) -> None:
     signature, weights, prefix = artifact.signature, artifact.weight_pieces(), prefix_for(path, name)
-    if signature.needs:
-        raise NeedsFacts(signature)
+    if signature.missing_keys:
+        raise NeedsSpecialisation(signature)
     identity, baseline = digest([*artifact.objects, *weights]), target.baseline
     unit = interface_unit(prefix, signature, target, identity, artifact.weights.size)
     objects = [*artifact.objects, machine_code.generate(link_text([unit], baseline), baseline)]

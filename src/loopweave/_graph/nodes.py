@@ -85,8 +85,8 @@ class Reduce(Node):
     """
 
     op: str = field(kw_only=True)
-    words: str = field(default="", kw_only=True)
-    """For narrow operands, the kind of product that takes them a 32-bit word at a time."""
+    packing: str = field(default="", kw_only=True)
+    """For low-precision operands, the kind of packed dot product that takes them 32 bits at a time."""
     is_table: bool = field(default=False, kw_only=True)
     """The second operand is a small constant, whose zeros may be skipped."""
 
@@ -95,25 +95,25 @@ class Reduce(Node):
 class Gather(Node):
     """Reads the first operand, whose extra trailing axes are indexed by the other operands' values."""
 
-    complaint: str = field(kw_only=True)
+    assert_message: str = field(kw_only=True)
     """The error for an index that is out of range; empty where none can be."""
 
 
 @dataclass(eq=False, repr=False)
-class Assemble(Node):
+class InsertSlices(Node):
     """A buffer that its operands' nodes are written straight into: concatenation and padding."""
 
     offsets: tuple[Dim, ...] = field(kw_only=True)
 
 
 @dataclass(eq=False, repr=False)
-class Routine(Node):
+class OpaqueOp(Node):
     """Serial work along trailing axes, such as a sort, which is written as plain loops."""
 
     op: str = field(kw_only=True)
     axes: tuple[int, ...] = field(kw_only=True)
     """Its own, in the order in which the loops see them."""
-    complaint: str = field(default="", kw_only=True)
+    assert_message: str = field(default="", kw_only=True)
 
 
 @dataclass(eq=False, repr=False)
@@ -127,7 +127,7 @@ class Control(Node):
 class Measure(Control):
     """Takes its one operand, an int64, as a size."""
 
-    complaint: str = field(kw_only=True)
+    assert_message: str = field(kw_only=True)
 
 
 @dataclass(eq=False, repr=False)
@@ -149,7 +149,7 @@ class Loop(Control):
     """Its operands are whether to start, the first value of each parameter, and then what the body reads.
 
     The body's outputs are the next parameters, then the slices of each stacked result, and last, if the loop can end
-    early, whether to go on. The first symbol counts the turns. The others are carried, from `initial_sizes`.
+    early, whether to go on. The first symbol counts the iterations. The others are carried, from `initial_sizes`.
     """
 
     bodies: tuple[Body] = field(kw_only=True)
@@ -170,7 +170,7 @@ class Outcome(Node):
     position: int = field(kw_only=True)
 
 
-COMPUTED = Map | Reduce | Gather | Assemble | Routine
+COMPUTED = Map | Reduce | Gather | InsertSlices | OpaqueOp
 """The nodes that kernels write."""
 KNOWN = Constant | Sizes | Iota
 

@@ -7,18 +7,18 @@ from collections.abc import Sequence
 
 from loopweave._graph.folding import scalar_of
 from loopweave._graph.nodes import (
-    Assemble,
     Body,
     Branch,
     Control,
     Graph,
     Input,
+    InsertSlices,
     Loop,
     Map,
     Node,
+    OpaqueOp,
     Outcome,
     Reduce,
-    Routine,
     View,
 )
 from loopweave._runtime.signature import Guard, format_shape
@@ -51,7 +51,7 @@ def format_graph(graph: Graph) -> str:
         return f"view({name(view.node, indent)}{offset}, {format_shape(view.shape)} by {format_shape(view.strides)})"
 
     def show(body: Body, guards: Sequence[Guard], indent: str) -> list[str]:
-        lines.extend(f"{indent}require {guard.slack} {'==' if guard.exact else '>='} 0" for guard in guards)
+        lines.extend(f"{indent}require {guard.constraint} {'==' if guard.exact else '>='} 0" for guard in guards)
         for node in body.nodes:
             if node.operands or isinstance(node, Control):
                 name(node, indent)
@@ -67,9 +67,9 @@ def _title(graph: Graph, node: Node) -> str:
     match node:
         case Input():
             return f"{kind} {json.dumps(graph.signature.inputs[node.position].name)}"
-        case Map() | Reduce() | Routine():
+        case Map() | Reduce() | OpaqueOp():
             return f"{kind}.{node.op}"
-        case Assemble():
+        case InsertSlices():
             return f"{kind} at {format_shape(node.offsets)}"
         case Loop():
             return f"{kind} to {node.limit}"

@@ -167,9 +167,9 @@ def build_map(results: Sequence[Dim]) -> tuple[AffineMapAttr, list[SSAValue]]:
     return AffineMapAttr(map_over(results, dims, symbols)), dims + symbols
 
 
-def build_set(slacks: Sequence[Dim]) -> tuple[AffineSetAttr, list[SSAValue]]:
-    """The set in which affine `slacks` are all at least 0, and its operands."""
-    attribute, operands = build_map(slacks)
+def build_set(constraints: Sequence[Dim]) -> tuple[AffineSetAttr, list[SSAValue]]:
+    """The set in which affine `constraints` are all at least 0, and its operands."""
+    attribute, operands = build_map(constraints)
     shape, zero = attribute.data, AffineConstantExpr(0)
     tests = (AffineConstraintExpr(AffineConstraintKind.ge, r, zero, canonicalize=False) for r in shape.results)
     return AffineSetAttr(AffineSet(shape.num_dims, shape.num_symbols, tuple(tests))), operands

@@ -20,8 +20,8 @@ from loopweave._lowering.host.weights import Panels
 from loopweave._lowering.kernels.contraction import Contraction
 from loopweave._lowering.kernels.function import Function, KernelFunction
 from loopweave._lowering.kernels.loops import lower_loops
-from loopweave._lowering.kernels.opaque_ops import lower_routine
-from loopweave._lowering.kernels.packing import in_words
+from loopweave._lowering.kernels.opaque_ops import lower_opaque_op
+from loopweave._lowering.kernels.packing import in_packed_units
 from loopweave._target.cpu import Target
 from loopweave._target.gpu import Gpu
 
@@ -53,7 +53,7 @@ class Scheduler:
         """With the launches as the function wants to be called."""
         if isinstance(item, GroupLaunch):
             return item.members, self._lowered.get(item.group) or self._lower(item.group, item.members, item.group)
-        launch, plan = in_words(item), None
+        launch, plan = in_packed_units(item), None
         if isinstance(self._target, GpuSchedule):
             # On a GPU the schedule also depends on the alignment of a launch's buffers.
             plan = plan_contraction(launch, self._target.gpu, self._target.tensor_cores)
@@ -83,7 +83,7 @@ class Scheduler:
         return None
 
     def _kind(self, kernel: Kernel, schedule: Tiling | Plan | None) -> str:
-        if kernel.is_routine:
+        if kernel.is_opaque:
             return kernel.steps[0].op.partition(".")[0]
         if self._table(kernel):
             return "transform"
@@ -92,8 +92,8 @@ class Scheduler:
         return "reduce" if kernel.inner else "map"
 
     def _lower_kernel(self, function: KernelFunction, schedule: Tiling | Plan | None) -> None:
-        if function.kernel.is_routine:
-            lower_routine(function)
+        if function.kernel.is_opaque:
+            lower_opaque_op(function)
         elif step := self._table(function.kernel):
             lower_table(function, step)
         elif isinstance(schedule, Tiling) and isinstance(self._target, Target):
@@ -107,7 +107,9 @@ class Scheduler:
 def _with_checked_indices(launch: Launch) -> Launch:
     """A GPU goes on running kernels after one has failed, so even an index of the compiler's may be garbage."""
     steps = (
-        replace(step, complaint="an index is out of range") if step.op == "gather" and not step.complaint else step
+        replace(step, assert_message="an index is out of range")
+        if step.op == "gather" and not step.assert_message
+        else step
         for step in launch.kernel.steps
     )
     return replace(launch, kernel=replace(launch.kernel, steps=tuple(steps)))
@@ -115,7 +117,7 @@ def _with_checked_indices(launch: Launch) -> Launch:
 
 def _panels(tiling: Tiling) -> dict[int, Panels]:
     roles, kernel = tiling.roles, tiling.contraction.kernel
-    if not roles.packed.buffer.rearranged:
+    if not roles.packed.buffer.prepacked:
         return {}
     axes = sorted((*roles.batch, roles.column))
     shape = static((*(kernel.outer[axis] for axis in axes), *kernel.inner))

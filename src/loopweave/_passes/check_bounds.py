@@ -49,15 +49,15 @@ def _out_of_range(op: Operation, memref: SSAValue) -> str:
     return placed(op, f"a subscript is out of range for {memref.type}")
 
 
-def _at_least_zero(b: Builder, slack: Dim) -> Number:
-    return Number(b, b.index(slack)).compare("", "sge", 0)
+def _at_least_zero(b: Builder, constraint: Dim) -> Number:
+    return Number(b, b.index(constraint)).compare("", "sge", 0)
 
 
-def _require_all(b: Builder, op: Operation, slacks: list[Dim], complaint: str) -> None:
+def _require_all(b: Builder, op: Operation, constraints: list[Dim], assert_message: str) -> None:
     b.move_before(op)
-    for slack in slacks:
-        if not is_at_least_zero(slack, op):
-            b.require(_at_least_zero(b, slack).value, complaint)
+    for constraint in constraints:
+        if not is_at_least_zero(constraint, op):
+            b.require(_at_least_zero(b, constraint).value, assert_message)
 
 
 def _check_ahead(b: Builder, space: Space, root: Operation, reference: Reference, shape: list[Dim]) -> bool:
@@ -75,7 +75,7 @@ def _check_ahead(b: Builder, space: Space, root: Operation, reference: Reference
     b.move_before(root)
     b.location = reference.op.location
     for case in _cases(space, trouble):
-        holds = functools.reduce(Number.__and__, (_at_least_zero(b, slack) for slack in case or [0]))
+        holds = functools.reduce(Number.__and__, (_at_least_zero(b, constraint) for constraint in case or [0]))
         b.require(holds.op("arith.xori", 1).value, _out_of_range(reference.op, reference.memref))
     return True
 
@@ -84,23 +84,26 @@ def _cases(space: Space, parameters: Points) -> list[list[Dim]]:
     """The set as alternatives, each of which holds where all of its expressions are at least 0."""
     cases = []
     for piece in isl.Set.from_params(parameters).compute_divs().coalesce().get_basic_sets():
-        slacks = [(c, space.index_from(c.get_aff(), [])) for c in piece.get_constraints()]
-        cases.append([slack for _, slack in slacks] + [-slack for c, slack in slacks if c.is_equality()])
+        constraints = [(c, space.index_from(c.get_aff(), [])) for c in piece.get_constraints()]
+        cases.append(
+            [constraint for _, constraint in constraints]
+            + [-constraint for c, constraint in constraints if c.is_equality()]
+        )
     return cases
 
 
 def _check_in_place(b: Builder, access: Access, shape: list[Dim]) -> None:
     b.move_before(access.op)
-    complaint = _out_of_range(access.op, access.memref)
+    assert_message = _out_of_range(access.op, access.memref)
     for axis, (subscript, size) in enumerate(zip(access.subscripts, shape), 1):
         lanes = (access.lanes or 1) if axis == len(shape) else 1
         if access.mask is not None and axis == len(shape):
-            _check_masked(b, access.mask, subscript, size, complaint)
+            _check_masked(b, access.mask, subscript, size, assert_message)
         else:
-            _require_all(b, access.op, [subscript, size - lanes - subscript], complaint)
+            _require_all(b, access.op, [subscript, size - lanes - subscript], assert_message)
 
 
-def _check_masked(b: Builder, mask: SSAValue, start: Dim, size: Dim, complaint: str) -> None:
+def _check_masked(b: Builder, mask: SSAValue, start: Dim, size: Dim, assert_message: str) -> None:
     lanes = types.lanes_of(mask.type) or 1
     kind = types.vector(types.integer(64), lanes)
     first, limit = (
@@ -108,7 +111,7 @@ def _check_masked(b: Builder, mask: SSAValue, start: Dim, size: Dim, complaint: 
         for n in (start, size)
     )
     strays = (first + Number(b, b.constant(range(lanes), kind))).compare("", "uge", limit) & Number(b, mask)
-    b.require(Number(b, b.reduce("or", strays.value)).op("arith.xori", 1).value, complaint)
+    b.require(Number(b, b.reduce("or", strays.value)).op("arith.xori", 1).value, assert_message)
 
 
 def _check_other(b: Builder, sizes: Sizes, op: Operation) -> None:
@@ -129,5 +132,5 @@ def _check_other(b: Builder, sizes: Sizes, op: Operation) -> None:
         _, memref, *indices = op.operands
         for index, size in zip(map(expression_of, indices), sizes.of(memref)):
             _require_all(b, op, [index, size - 1 - index], _out_of_range(op, memref))
-    elif slacks := sizes.conditions(op):
-        _require_all(b, op, slacks, placed(op, f"the sizes do not suit '{op.name}'"))
+    elif constraints := sizes.conditions(op):
+        _require_all(b, op, constraints, placed(op, f"the sizes do not suit '{op.name}'"))

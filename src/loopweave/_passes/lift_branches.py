@@ -141,11 +141,11 @@ class _Lifter:
     def _loop(self, header: Block, variables: Variables) -> None:
         outputs = self._outputs(self.loops[header], variables, header)
 
-        def turn(carried: Sequence[SSAValue]) -> list[SSAValue]:
+        def iteration(carried: Sequence[SSAValue]) -> list[SSAValue]:
             self._tree(header, self.loops[header], inner := variables | dict(zip(outputs, carried)), is_repeated=True)
             return [self.b.compare("eq", inner[_NEXT], self._number(header)), *(inner[key] for key in outputs)]
 
-        variables.update(zip(outputs, self.b.repeat([*outputs.values()], turn, lambda carried: carried)))
+        variables.update(zip(outputs, self.b.repeat([*outputs.values()], iteration, lambda carried: carried)))
 
 
 def _defined_in(block: Block) -> list[SSAValue]:

@@ -88,4 +88,4 @@ class Sizes:
 
 
 def _equal(first: list[Dim], second: list[Dim]) -> list[Dim]:
-    return [slack for a, b in zip(first, second) for slack in (a - b, b - a)]
+    return [constraint for a, b in zip(first, second) for constraint in (a - b, b - a)]

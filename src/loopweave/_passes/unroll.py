@@ -46,9 +46,9 @@ def unroll_loops(function: Function) -> None:
             lower = functools.reduce(maximum, lowers)
             index, *arguments = loop.body.block.args
             carried = list(loop.inits)
-            for turn in range(copies):
+            for iteration in range(copies):
                 copier = Copier(builder)
-                copier.indices[index] = lower + turn * step
+                copier.indices[index] = lower + iteration * step
                 copier.bind(arguments, carried)
                 carried = [copier.value(value) for value in copier.copy_body(loop.body.block)]
             erase(loop, carried)

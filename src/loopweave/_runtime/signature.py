@@ -32,7 +32,7 @@ class Port:
     is_ranked: bool = True
 
 
-class Facts(NamedTuple):
+class SpecialisationKey(NamedTuple):
     """What a compile is told about the feeds, beyond what the model declares."""
 
     overridden: tuple[str, ...] = ()
@@ -42,8 +42,8 @@ class Facts(NamedTuple):
     values: tuple[tuple[str, tuple[int, ...], bytes], ...] = ()
 
 
-class Need(NamedTuple):
-    """A fact without which a model cannot be compiled."""
+class MissingKey(NamedTuple):
+    """A part of the specialisation key without which a model cannot be compiled."""
 
     kind: Literal["rank", "size", "value"]
     name: str
@@ -52,9 +52,9 @@ class Need(NamedTuple):
 
 @dataclass(frozen=True)
 class Guard:
-    """A condition on sizes that the compiled code relies on: `slack >= 0`, or `== 0` if `exact`."""
+    """A condition on sizes that the compiled code relies on: `constraint >= 0`, or `== 0` if `exact`."""
 
-    slack: Dim
+    constraint: Dim
     exact: bool
     message: str
     assumed: bool
@@ -82,7 +82,7 @@ class Signature:
     """The code finds the outputs' dynamic sizes and their memory itself, where otherwise it is handed both."""
     kernels: tuple[KernelWork, ...] = ()
     """In code that is timed. Its last output is then the clock before each, and after the last."""
-    needs: tuple[Need, ...] = ()
+    missing_keys: tuple[MissingKey, ...] = ()
     """If there are any there is no code yet, and the outputs are only as the model declares them."""
     assumes_in_bodies: bool = False
     """A branch or a loop has a guard that is `assumed`."""
@@ -92,7 +92,7 @@ class Signature:
     @property
     def has_variants(self) -> bool:
         """Whether some feeds need a compile of their own."""
-        return bool(self.optional or self.needs or self.assumes_in_bodies or any(g.assumed for g in self.guards))
+        return bool(self.optional or self.missing_keys or self.assumes_in_bodies or any(g.assumed for g in self.guards))
 
     def to_json(self) -> Any:
         def ports(group: tuple[Port, ...]) -> Any:
@@ -102,11 +102,11 @@ class Signature:
             "inputs": ports(self.inputs),
             "outputs": ports(self.outputs),
             "symbols": self.symbols,
-            "guards": [[to_json(guard.slack), guard.exact, guard.message, guard.assumed] for guard in self.guards],
+            "guards": [[to_json(guard.constraint), guard.exact, guard.message, guard.assumed] for guard in self.guards],
             "optional": self.optional,
             "returns_outputs": self.returns_outputs,
             "kernels": [[k.name, k.nodes, to_json(k.operations), to_json(k.traffic)] for k in self.kernels],
-            "needs": self.needs,
+            "needs": self.missing_keys,
             "assumes_in_bodies": self.assumes_in_bodies,
             "declared": self.declared,
         }
@@ -120,17 +120,17 @@ class Signature:
             ports(data["inputs"]),
             ports(data["outputs"]),
             tuple(data["symbols"]),
-            tuple(Guard(from_json(slack), *rest) for slack, *rest in data["guards"]),
+            tuple(Guard(from_json(constraint), *rest) for constraint, *rest in data["guards"]),
             tuple(data["optional"]),
             data["returns_outputs"],
             tuple(KernelWork(name, tuple(nodes), *map(from_json, counts)) for name, nodes, *counts in data["kernels"]),
-            tuple(Need(*need) for need in data["needs"]),
+            tuple(MissingKey(*need) for need in data["needs"]),
             data["assumes_in_bodies"],
             data["declared"],
         )
 
 
-class NeedsFacts(ModelError):
+class NeedsSpecialisation(ModelError):
     """The model can be compiled only for given feeds."""
 
     _HINTS: ClassVar = {
@@ -140,8 +140,8 @@ class NeedsFacts(ModelError):
     }
 
     def __init__(self, signature: Signature) -> None:
-        hints = (self._HINTS[need.kind].format(need.name) for need in signature.needs)
-        super().__init__(signature.needs[0].reason, hint=", and ".join(hints))
+        hints = (self._HINTS[need.kind].format(need.name) for need in signature.missing_keys)
+        super().__init__(signature.missing_keys[0].reason, hint=", and ".join(hints))
         self.signature = signature
 
     def __reduce__(self) -> tuple[Any, ...]:

@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 
 
-def is_coded(dtype: np.dtype[Any]) -> bool:
+def is_storage_only(dtype: np.dtype[Any]) -> bool:
     return dtype.isbuiltin == 2
 
 
 def stored_as(dtype: np.dtype[Any]) -> np.dtype[Any]:
-    return np.dtype(f"u{dtype.itemsize}") if is_coded(dtype) else dtype
+    return np.dtype(f"u{dtype.itemsize}") if is_storage_only(dtype) else dtype
 
 
 def dtype_named(name: str) -> np.dtype[Any]:
@@ -22,5 +22,5 @@ def dtype_named(name: str) -> np.dtype[Any]:
 
 
 def number_kind(dtype: np.dtype[Any]) -> str:
-    """As `dtype.kind`, which says nothing of a coded type."""
-    return ("f" if "float" in dtype.name else dtype.name[0]) if is_coded(dtype) else dtype.kind
+    """As `dtype.kind`, which says nothing of a storage-only type."""
+    return ("f" if "float" in dtype.name else dtype.name[0]) if is_storage_only(dtype) else dtype.kind

@@ -319,12 +319,12 @@ def _call_bounds(atom: Call, of_leaf: Callable[[Any], Interval]) -> Interval:
 
 def provably_le(lhs: Dim, rhs: Dim, *, effort: int = 3) -> bool:
     """Whether `lhs <= rhs` for all values of the symbols. False also means "cannot tell"."""
-    slack = rhs - lhs
-    if bounds(slack)[0] >= 0:
+    constraint = rhs - lhs
+    if bounds(constraint)[0] >= 0:
         return True
-    for monomial, coefficient in terms(slack).items() if effort else ():
+    for monomial, coefficient in terms(constraint).items() if effort else ():
         if len(monomial) == 1 and isinstance(atom := monomial[0], Call) and atom.kind in ("min", "max"):
-            rest = slack - coefficient * symbol(atom)
+            rest = constraint - coefficient * symbol(atom)
             enough = any if (atom.kind == "max") == (coefficient > 0) else all
             cases = (rest + coefficient * side for side in (atom.lhs, atom.rhs))
             return enough(provably_le(0, case, effort=effort - 1) for case in cases)

@@ -1,4 +1,4 @@
-"""Products of narrow numbers that lie side by side in 32-bit words, and the instructions for them."""
+"""Packed dot products, of low-precision numbers that lie side by side in 32-bit units, and the instructions for them."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from loopweave._target.cpu import Target
 
 
 @dataclass(frozen=True)
-class WordProduct:
+class DotProduct:
     dtypes: tuple[type[np.generic], type[np.generic]]
     """A bfloat16 is held as its bits."""
     instructions: tuple[tuple[str, int, str], ...]
@@ -19,22 +19,22 @@ class WordProduct:
     """What it needs without a fused instruction."""
 
 
-WORD_PRODUCTS = {
-    "u8s8": WordProduct((np.uint8, np.int8), (
+DOT_PRODUCTS = {
+    "u8s8": DotProduct((np.uint8, np.int8), (
         ("avx512vnni", 16, "x86.avx512.vpdpbusd.512"), ("avxvnni", 8, "x86.avx512.vpdpbusd.256"),
     )),
-    "s8s8": WordProduct((np.int8, np.int8), (("dotprod", 4, "aarch64.neon.sdot.v4i32.v16i8"),)),
+    "s8s8": DotProduct((np.int8, np.int8), (("dotprod", 4, "aarch64.neon.sdot.v4i32.v16i8"),)),
     # As u8s8, where no two neighbouring products add up to more than 16 bits hold.
-    "u8s7": WordProduct((np.uint8, np.int8), (
+    "u8s7": DotProduct((np.uint8, np.int8), (
         ("avx512bw", 16, "x86.avx512.pmaddubs.w.512"), ("avx2", 8, "x86.avx2.pmadd.ub.sw"),
         ("sse4.2", 4, "x86.ssse3.pmadd.ub.sw.128"),
     ), 2),
-    "s16": WordProduct((np.int16, np.int16), (
+    "s16": DotProduct((np.int16, np.int16), (
         ("avx512vnni", 16, "x86.avx512.vpdpwssd.512"), ("avxvnni", 8, "x86.avx512.vpdpwssd.256"),
         ("avx512bw", 16, "x86.avx512.pmaddw.d.512"), ("avx2", 8, "x86.avx2.pmadd.wd"),
         ("sse4.2", 4, "x86.sse2.pmadd.wd"),
     ), 1),
-    "bf16": WordProduct((np.uint16, np.uint16), (
+    "bf16": DotProduct((np.uint16, np.uint16), (
         ("avx512bf16", 16, "x86.avx512bf16.dpbf16ps.512"), ("bf16", 4, "aarch64.neon.bfdot.v4f32.v8bf16"),
     )),
 }  # fmt: skip
@@ -42,11 +42,11 @@ WORD_PRODUCTS = {
 
 def instruction_for(kind: str, target: Target) -> str | None:
     """At the target's full width."""
-    options = WORD_PRODUCTS[kind].instructions
+    options = DOT_PRODUCTS[kind].instructions
     return next(
         (name for need, lanes, name in options if f"+{need}" in target.features and lanes == target.lanes(4)), None
     )
 
 
-def has_words(kind: str, target: Target) -> bool:
+def has_dot_product(kind: str, target: Target) -> bool:
     return instruction_for(kind, target) is not None

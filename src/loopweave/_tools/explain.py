@@ -23,7 +23,7 @@ _LONGEST_BAR_REM = 3.5
 
 def explain(source: Source, feeds: Feeds, options: Options, threads: int, cache: bool) -> str:
     timings = time_kernels(source, feeds, options, threads, cache)
-    kernels, found = by_kernel(timings.kernels), trace(source, replace(options, facts=timings.facts))
+    kernels, found = by_kernel(timings.kernels), trace(source, replace(options, specialisation=timings.specialisation))
     total, (operations, bandwidth) = sum(kernel.milliseconds for kernel, _ in kernels), timings.limits
     timed = {kernel.name for kernel, _ in kernels}
     sections = [_section(number, kernel, runs, found) for number, (kernel, runs) in enumerate(kernels)]

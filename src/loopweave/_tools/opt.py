@@ -119,8 +119,8 @@ def _action(tool: str, call: _Invocation) -> Callable[[ModuleOp], str]:
 
 
 def _to_llvm_ir(module: ModuleOp) -> str:
-    if homes := all_of(GpuModuleOp, module):
-        raise error_at(homes[0], "device code needs --mlir-to-nvvmir")
+    if owners := all_of(GpuModuleOp, module):
+        raise error_at(owners[0], "device code needs --mlir-to-nvvmir")
     check_supported(module)
     run_passes(module, passes_named(PLAIN_PASSES))
     return emit_plain(module, host())
@@ -130,8 +130,8 @@ def _to_device_code(module: ModuleOp, gpu: Gpu, as_ptx: bool) -> str:
     for launch in all_of(LaunchOp, module):
         check_attributes(launch)
     run_passes(module, passes_named(_OUTLINING))
-    for home in device_modules(module):
-        check_supported(home)
+    for owner in device_modules(module):
+        check_supported(owner)
     run_passes(module, passes_named(_DEVICE_PASSES))
     text = link_device_text([*emit_device_code(module, hosted=False, for_ptx=as_ptx).units.values()], gpu)
     return machine_code.generate(text, gpu, assembly=True).decode() if as_ptx else text

@@ -17,7 +17,7 @@ import numpy as np
 from loopweave._driver.api import load_model
 from loopweave._driver.options import Options, make_options
 from loopweave._runtime.model import Feeds
-from loopweave._runtime.signature import Facts
+from loopweave._runtime.signature import SpecialisationKey
 from loopweave._support.errors import LoopweaveError
 from loopweave._support.source import Contents, Source, open_source
 from loopweave._support.symbolic import evaluate
@@ -30,7 +30,7 @@ if TYPE_CHECKING:
 
 _MIN_RUNS = 5
 _PROBE_CHAINS = 3
-_PROBE_TURNS = 1 << 20
+_PROBE_ITERATIONS = 1 << 20
 _PROBE_BYTES = 256 << 20
 
 
@@ -46,7 +46,7 @@ class KernelProfile:
     roofline: float
     """The share that it reaches of the machine's float32 FMA rate or its memory bandwidth, whichever limits it.
 
-    It passes 1 where data stays in cache, or narrow numbers are multiplied.
+    It passes 1 where data stays in cache, or low-precision numbers are multiplied.
     """
 
 
@@ -73,7 +73,7 @@ def profile(
 @dataclass(frozen=True)
 class Timings:
     kernels: list[KernelProfile]
-    facts: Facts
+    specialisation: SpecialisationKey
     """Those of the variant that the feeds called for."""
     limits: tuple[float, float]
 
@@ -100,7 +100,7 @@ def time_kernels(
         gflops, gigabytes = (evaluate(n, sizes.__getitem__) / nanoseconds for n in (work.operations, work.traffic))
         share = max(gflops / most_operations, gigabytes / most_bytes)
         found.append(KernelProfile(work.name, work.nodes, nanoseconds / 1e6, gflops, gigabytes, share))
-    return Timings(found, plan.facts, limits)
+    return Timings(found, plan.specialisation, limits)
 
 
 @functools.cache
@@ -112,14 +112,14 @@ def machine_limits(target: Target, threads: int, cache: bool = True) -> tuple[fl
         Source("probe.mlir", Contents(text.encode())), Options("cpu", target, find_gpu(DEFAULT_GPU)), threads, cache
     )
 
-    def nanoseconds(data: Any, turns: int) -> int:
+    def nanoseconds(data: Any, iterations: int) -> int:
         start = time.perf_counter_ns()
-        probe.run([data, turns])
+        probe.run([data, iterations])
         return time.perf_counter_ns() - start
 
     small, large = (np.ones((threads, rows, lanes), np.float32) for rows in (1, _PROBE_BYTES // (4 * lanes * threads)))
-    quickest = min(nanoseconds(small, _PROBE_TURNS) for _ in range(25))
-    operations = 2 * _PROBE_CHAINS * small.size * _PROBE_TURNS / quickest
+    quickest = min(nanoseconds(small, _PROBE_ITERATIONS) for _ in range(25))
+    operations = 2 * _PROBE_CHAINS * small.size * _PROBE_ITERATIONS / quickest
     return operations, large.nbytes / min(nanoseconds(large, 1) for _ in range(5))
 
 

@@ -193,8 +193,8 @@ class Slicer:
         # The original bounds stay only where the new ones could pass them.
         names = {loop.body.block.args[0]: f"j{n}" for n, loop in enumerate(chain)}
 
-        def may_be_negative(slack: Dim) -> bool:
-            text = self.space.text(slack, names)
+        def may_be_negative(constraint: Dim) -> bool:
+            text = self.space.text(constraint, names)
             return not text or not self.space.relation(list(names.values()), [], [f"{text} < 0"]).domain().is_disjoint(
                 places
             )

@@ -47,7 +47,7 @@ class Parting:
                 return joins
 
     def may_leave_apart(self, definition: Block, use: Block) -> bool:
-        """Whether threads may reach `use` together after different numbers of turns through `definition`."""
+        """Whether threads may reach `use` together after different numbers of iterations through `definition`."""
         if (definition, use) not in self._escapes:
             goes_back = definition in reachable_without(successors_of(self.block), self.reunion, use)
             comes_round = self.block in reachable_without([definition], self.reunion, use)

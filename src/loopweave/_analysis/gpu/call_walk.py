@@ -19,7 +19,7 @@ _MAX_NOTES = 16
 
 
 @dataclass(frozen=True)
-class Visit:
+class CallContext:
     """A function as one chain of calls reaches it."""
 
     run: Run
@@ -64,24 +64,26 @@ def roots_of(module: ModuleOp, analysis: Uniformity) -> list[Run]:
     return roots
 
 
-def visits(root: Run) -> Iterator[Visit]:
+def walk_calls(root: Run) -> Iterator[CallContext]:
     """Each function comes once for each way in which its arguments and its callers' control vary."""
-    pending, seen = [Visit(root)], set()
+    pending, seen = [CallContext(root)], set()
     while pending:
-        yield (visit := pending.pop())
-        for call, callee in reversed(visit.run.callees.items()):
-            control = visit.control_of(call)
+        yield (context := pending.pop())
+        for call, callee in reversed(context.run.callees.items()):
+            control = context.control_of(call)
             if simt.is_unmasked(callee.root):
                 control = _unmask(control, call)
-            following = replace(visit, run=callee, calls=(*visit.calls, (call, visit.run)), control=tuple(control))
+            following = replace(
+                context, run=callee, calls=(*context.calls, (call, context.run)), control=tuple(control)
+            )
             if (key := (callee, control[0].level, enclosing_unmasked(following))) not in seen:
                 seen.add(key)
                 pending.append(following)
 
 
-def enclosing_unmasked(visit: Visit) -> func.FuncOp | None:
+def enclosing_unmasked(context: CallContext) -> func.FuncOp | None:
     """The innermost unmasked function on the way to this one, itself included."""
-    functions = (run.root for run in (visit.run, *(caller for _, caller in reversed(visit.calls))))
+    functions = (run.root for run in (context.run, *(caller for _, caller in reversed(context.calls))))
     return next((f for f in functions if isinstance(f, func.FuncOp) and simt.is_unmasked(f)), None)
 
 

@@ -1,4 +1,4 @@
-"""Decides whether a team of threads can share the work of one point of a parallel nest.
+"""Decides whether a group of threads can share the work of one point of a parallel nest.
 
 The members split the iterations of each innermost loop, and all of them run everything else. That needs no barrier
 as long as no member reads what another wrote.

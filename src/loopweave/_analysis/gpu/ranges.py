@@ -92,7 +92,9 @@ def _orderings(op: Operation) -> Iterator[tuple[Dim, Dim, int]]:
             yield from ((lower, symbol(index), 0) for lower in lowers)
             yield from ((symbol(index), upper, 1) for upper in uppers)
         elif isinstance(parent, IfOp) and is_first:
-            yield from ((0, slack, 0) for slack in conditions_of(parent, [*map(expression_of, parent.operands)]))
+            yield from (
+                (0, constraint, 0) for constraint in conditions_of(parent, [*map(expression_of, parent.operands)])
+            )
         elif isinstance(parent, scf.IfOp) and is_first:
             yield from _implied_by(parent.cond, _MAX_DEPTH)
 
@@ -108,12 +110,12 @@ def _implied_by(condition: SSAValue, depth: int) -> Iterator[tuple[Dim, Dim, int
             yield from [(0, first, 0)] * (predicate[0] == "u")
 
 
-def is_at_least_zero(slack: Dim, op: Operation) -> bool:
+def is_at_least_zero(constraint: Dim, op: Operation) -> bool:
     """Whether that is sure wherever `op` runs."""
-    if range_of(slack)[0] >= 0:
+    if range_of(constraint)[0] >= 0:
         return True
     exact = (fact for fact in _orderings(op) if all(_cannot_wrap(side) for side in fact[:2]))
-    return any(range_of(slack - (second - first - gap))[0] >= 0 for first, second, gap in exact)
+    return any(range_of(constraint - (second - first - gap))[0] >= 0 for first, second, gap in exact)
 
 
 def _cannot_wrap(index: Dim) -> bool:

@@ -146,12 +146,14 @@ class Run:
         """As seen in `block`, which may be after a loop that threads left at different times."""
         if not self._partings:
             return self[value]
-        home = value.owner if isinstance(value.owner, Block) else value.owner.parent
-        place = home.parent.find_ancestor_block_in_region(block) if home and home.parent and block else None
-        if home is None or place is None or place is home:
+        defining = value.owner if isinstance(value.owner, Block) else value.owner.parent
+        place = defining.parent.find_ancestor_block_in_region(block) if defining and defining.parent and block else None
+        if defining is None or place is None or place is defining:
             return self[value]
         exits = (
-            _leaves(fact, branch) for p, branch, fact in self._parted(home.parent) if p.may_leave_apart(home, place)
+            _leaves(fact, branch)
+            for p, branch, fact in self._parted(defining.parent)
+            if p.may_leave_apart(defining, place)
         )
         return worst([self[value], *exits])
 

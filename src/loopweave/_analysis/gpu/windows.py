@@ -87,8 +87,8 @@ class Windows:
     def is_coarse(self, op: Operation) -> bool:
         """Whether the result of `op`, or the condition of an `affine.if`, is the same within a subgroup."""
         if isinstance(op, IfOp):
-            slacks = conditions_of(op, [*map(self._form, op.operands)])
-            return all(self._is_shared(slack) or self._spans_one(slack) for slack in slacks)
+            constraints = conditions_of(op, [*map(self._form, op.operands)])
+            return all(self._is_shared(constraint) or self._spans_one(constraint) for constraint in constraints)
         if isinstance(op, affine.ApplyOp):
             return self._is_shared(self._form(op.result))
         if isinstance(op, CmpiOp):

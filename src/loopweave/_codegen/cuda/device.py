@@ -41,8 +41,8 @@ class DeviceCode:
     units: dict[Operation | None, Unit] = field(default_factory=dict)
     """For each module."""
     names: dict[Operation, str] = field(default_factory=dict)
-    complaints: list[str] = field(default_factory=list)
-    """A thread that fails stores its complaint's number, from 1, in the status word that it was handed."""
+    assert_messages: list[str] = field(default_factory=list)
+    """A thread that fails stores its assert message's number, from 1, in the status word that it was handed."""
 
 
 @dataclass
@@ -55,11 +55,11 @@ class _DeviceProgram(Program):
 
 def emit_device_code(module: ModuleOp, *, hosted: bool, for_ptx: bool = True) -> DeviceCode:
     """Hosted kernels take the address of a status word before their arguments."""
-    homes = [home for home in device_modules(module) if home is not module or not hosted]
-    code = DeviceCode(names=_unique_names([op for home in homes for op in home.ops], for_ptx))
-    for home in homes:
-        names = {str(symbol_name(op)): code.names[op] for op in home.ops if op in code.names}
-        code.units[home] = _module_unit(home, _DeviceProgram(hosted, names=names), code.complaints)
+    owners = [owner for owner in device_modules(module) if owner is not module or not hosted]
+    code = DeviceCode(names=_unique_names([op for owner in owners for op in owner.ops], for_ptx))
+    for owner in owners:
+        names = {str(symbol_name(op)): code.names[op] for op in owner.ops if op in code.names}
+        code.units[owner] = _module_unit(owner, _DeviceProgram(hosted, names=names), code.assert_messages)
     return code
 
 
@@ -114,9 +114,9 @@ def _is_shared(op: GlobalOp) -> bool:
     return gpu.is_workgroup(op.type) or gpu.IN_WORKGROUP in op.attributes
 
 
-def _module_unit(home: Module, program: _DeviceProgram, complaints: list[str]) -> Unit:
-    unit = Unit(symbol_name(home) or "device")
-    for op in home.ops:
+def _module_unit(owner: Module, program: _DeviceProgram, assert_messages: list[str]) -> Unit:
+    unit = Unit(symbol_name(owner) or "device")
+    for op in owner.ops:
         if isinstance(op, llvm.FuncOp | llvm.GlobalOp):
             if program.hosted:
                 raise error_at(op, "a kernel that loopweave launches cannot be written in the llvm dialect")
@@ -127,8 +127,8 @@ def _module_unit(home: Module, program: _DeviceProgram, complaints: list[str]) -
             size = types.static_bytes(op.type)
             contents = f"(3) global [{size} x i8] undef" if _is_shared(op) else f"(1) global {global_contents(op)}"
             unit.definitions.append(f"@{program.symbol(op.sym_name.data)} = internal addrspace{contents}, align 16\n")
-    for function in callees_first(home, program, None):
-        frame, parameters, results = emit_body(function, unit, program, lambda f: _DeviceEmitter(f, complaints))
+    for function in callees_first(owner, program, None):
+        frame, parameters, results = emit_body(function, unit, program, lambda f: _DeviceEmitter(f, assert_messages))
         if gpu.is_kernel(function):
             _check_kernel(function)
         convention, marks = _header(function)
@@ -178,9 +178,9 @@ def _global_of(op: Any) -> GlobalOp:
 class _DeviceEmitter(Emitter):
     """Pointers are generic. LLVM finds their address spaces again from where they stem."""
 
-    def __init__(self, frame: Frame, complaints: list[str]) -> None:
+    def __init__(self, frame: Frame, assert_messages: list[str]) -> None:
         super().__init__(frame)
-        self.complaints = complaints
+        self.assert_messages = assert_messages
 
     def op(self, op: Any) -> None:
         frame, text, name = self.frame, self.text, op.name
@@ -228,16 +228,16 @@ class _DeviceEmitter(Emitter):
         pointer = self.text.stack_slot(stored_type(kind), types.static_bytes(kind) // types.bytes_of(kind))
         self.frame.values[op.results[0]] = dense(pointer, kind, types.fill_in(types.shape_of(kind), iter(())))
 
-    def _require(self, condition: str, complaint: str) -> None:
+    def _require(self, condition: str, assert_message: str) -> None:
         """A trap would spoil the GPU for the whole process, so under a host the thread only reports, and ends."""
         text = self.text
         with text.leaving_if(text.compute(f"xor i1 {condition}, true")):
             if not self.frame.program.hosted:
                 text.call("void", "llvm.trap", [])
                 return
-            if complaint not in self.complaints:
-                self.complaints.append(complaint)
+            if assert_message not in self.assert_messages:
+                self.assert_messages.append(assert_message)
             earlier = text.compute(f"load volatile i32, {' '.join(WORKER)}")
             with text.only_if(text.compute(f"icmp eq i32 {earlier}, 0")):
-                text.line(f"store volatile i32 {self.complaints.index(complaint) + 1}, {' '.join(WORKER)}")
+                text.line(f"store volatile i32 {self.assert_messages.index(assert_message) + 1}, {' '.join(WORKER)}")
             text.call("void", "llvm.nvvm.exit", [])

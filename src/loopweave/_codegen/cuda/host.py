@@ -177,7 +177,7 @@ def facts_unit(host: HostCode, device: DeviceCode, images: Sequence[tuple[Sequen
         Fact.IMAGES: unit.table([unit.string(ptx) for _, ptx in images]),
         Fact.KERNEL_COUNT: len(kernels),
         Fact.KERNELS: unit.table([word for kernel in kernels for word in kernel]),
-        Fact.COMPLAINTS: unit.table([*map(unit.string, device.complaints)]),
+        Fact.ASSERT_MESSAGES: unit.table([*map(unit.string, device.assert_messages)]),
     }
     unit.table([facts[fact] for fact in Fact], "@lw_cuda_facts")
     return unit

@@ -58,7 +58,7 @@ class Fact(IntEnum):
     KERNEL_COUNT = auto()
     KERNELS = auto()
     """The number of its image and its name, for each."""
-    COMPLAINTS = auto()
+    ASSERT_MESSAGES = auto()
 
 
 class Routine(WordRoutine):

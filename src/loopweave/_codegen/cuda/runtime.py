@@ -150,11 +150,11 @@ def _enter(r: Routine) -> None:
 
 @_routine
 def _wait(r: Routine) -> None:
-    """Until the stream is idle. A complaint of a kernel's then fails the run."""
+    """Until the stream is idle. An assert message of a kernel's then fails the run."""
     with r.when(r[State.STREAM]):
         r.driver("cuStreamSynchronize", r[State.STREAM], even_after_failure=True)
-    with r.when(r[State.STATUS]), r.when(complaint := r.load(r[State.STATUS])):
-        r.fail_with(r.load(r[Fact.COMPLAINTS], r("sub", complaint, 1)))
+    with r.when(r[State.STATUS]), r.when(assert_message := r.load(r[State.STATUS])):
+        r.fail_with(r.load(r[Fact.ASSERT_MESSAGES], r("sub", assert_message, 1)))
         r.store(0, r[State.STATUS])
 
 

@@ -153,7 +153,7 @@ class _Run:
             _fail(r, Status.BAD_ARGUMENT, "this model was created before a fork; create another in this process")
         tensors = [*map(self._accept, range(len(signature.inputs)))]
         for guard in signature.guards:
-            with r.when(self.size(guard.slack), "ne" if guard.exact else "slt"):
+            with r.when(self.size(guard.constraint), "ne" if guard.exact else "slt"):
                 _fail(r, Status.BAD_ARGUMENT, "%s", r.string(BROKEN_ASSUMPTION * guard.assumed + guard.message))
         if not signature.returns_outputs:
             tensors += [self._new_output(n, self.size, lambda: None) for n in range(count)]

@@ -8,7 +8,7 @@ from typing import Any
 from xdsl.dialects.builtin import DenseIntOrFPElementsAttr
 from xdsl.ir import Attribute, Operation
 
-from loopweave._codegen.llvm.dot_products import emit_word_product
+from loopweave._codegen.llvm.dot_products import emit_dot_product
 from loopweave._codegen.llvm.text import FunctionText, literal, overload, type_name, with_lanes
 from loopweave._ir import types
 from loopweave._ir.dialects.arith_ops import CmpfOp, CmpiOp
@@ -57,7 +57,7 @@ def emit_arithmetic(text: FunctionText, op: Operation, values: Sequence[str]) ->
     result = type_name(kind)
     operands = [(type_name(operand.type), value) for operand, value in zip(op.operands, values)]
     if op.name == "host.dot":
-        return emit_word_product(text, op, values)
+        return emit_dot_product(text, op, values)
     if op.name == "host.clock":
         return text.call("i64", "lw_clock", [])
     if dialect not in ("arith", "math"):

@@ -9,14 +9,14 @@ import numpy as np
 
 from loopweave._codegen.llvm.text import FunctionText, type_name
 from loopweave._ir import types
-from loopweave._target.dot_products import WORD_PRODUCTS
+from loopweave._target.dot_products import DOT_PRODUCTS
 
 _PAIRS_OF_SHORTS = {4: "x86.sse2.pmadd.wd", 8: "x86.avx2.pmadd.wd", 16: "x86.avx512.pmaddw.d.512"}
 
 
-def emit_word_product(text: FunctionText, op: Any, values: Sequence[str]) -> str:
+def emit_dot_product(text: FunctionText, op: Any, values: Sequence[str]) -> str:
     kind, lanes, total = op.get("kind").data, types.lanes_of(op.results[0].type), type_name(op.results[0].type)
-    words, dtypes = type_name(op.operands[0].type), [np.dtype(dtype) for dtype in WORD_PRODUCTS[kind].dtypes]
+    words, dtypes = type_name(op.operands[0].type), [np.dtype(dtype) for dtype in DOT_PRODUCTS[kind].dtypes]
     count = 4 // dtypes[0].itemsize
     if lanes is None or op.get("intrinsic") is None or lanes != op.get("lanes").value.data:
         return _spelled_out(text, kind == "bf16", dtypes, words, total, values)

@@ -116,8 +116,8 @@ class Emitter:
             return [register for _, register in self.block(loop.body.block)]
 
         if trips is not None and (trips <= 1 or (krnl.UNROLL in loop.attributes and isinstance(loop, affine.ForOp))):
-            for turn in range(trips):
-                carried = run_body(lower + turn * step, carried)
+            for iteration in range(trips):
+                carried = run_body(lower + iteration * step, carried)
         else:
             with frame.counted(lower, reduce(minimum, uppers), step, initial) as (position, carried):
                 carried[:] = run_body(position, carried)
@@ -126,11 +126,11 @@ class Emitter:
     def _if(self, op: Any) -> None:
         frame = self.frame
         test = frame.operand(op.operands[0]) if op.name == "scf.if" else "true"
-        for slack in (
+        for constraint in (
             conditions_of(op, [frame.values[value] for value in op.operands]) if op.name == "affine.if" else ()
         ):
             test = self.text.compute(
-                f"and i1 {test}, {self.text.compute(f'icmp sge i64 {frame.addressing.index(slack)}, 0')}"
+                f"and i1 {test}, {self.text.compute(f'icmp sge i64 {frame.addressing.index(constraint)}, 0')}"
             )
         arms = [lambda region=region: self.block(region.block) if region.blocks else [] for region in op.regions]
         frame.receive(op.results, self.text.choose(test, arms))

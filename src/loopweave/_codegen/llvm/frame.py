@@ -119,8 +119,8 @@ class Frame:
         with self.text.loop(*map(self.addressing.index, (lower, upper, step)), initial=initial) as (index, carried):
             yield symbol(Register(index, (interval_of(lower)[0], interval_of(upper)[1] - 1))), carried
 
-    def fail_unless(self, condition: str, complaint: str) -> None:
-        message = ("ptr", self.text.unit.string(complaint))
+    def fail_unless(self, condition: str, assert_message: str) -> None:
+        message = ("ptr", self.text.unit.string(assert_message))
         self.summary.may_fail = self.program.hosted
         with self.text.leaving_if(self.text.compute(f"xor i1 {condition}, true")):
             if self.program.hosted:

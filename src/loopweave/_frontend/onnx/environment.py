@@ -30,7 +30,7 @@ from loopweave._graph.build.scope import MAX_RANK, current_scope, invalid, requi
 from loopweave._graph.build.storage_types import convert, decoded
 from loopweave._graph.build.tensor import Tensor, constant
 from loopweave._graph.nodes import FLOAT32
-from loopweave._support.dtypes import is_coded
+from loopweave._support.dtypes import is_storage_only
 from loopweave._support.errors import reporting_bugs
 from loopweave._support.source import Source
 from loopweave._support.symbolic import ExpressionTooLarge
@@ -185,8 +185,8 @@ class Environment:
         attributes: Mapping[str, tuple[onnx.AttributeProto, Environment]],
         opset: int,
     ) -> Sequence[Value]:
-        decodes = not lowering.any_type and any(isinstance(x, Tensor) and is_coded(x.dtype) for x in inputs)
-        keywords = {name: home._attribute(attribute) for name, (attribute, home) in attributes.items()}
+        decodes = not lowering.any_type and any(isinstance(x, Tensor) and is_storage_only(x.dtype) for x in inputs)
+        keywords = {name: owner._attribute(attribute) for name, (attribute, owner) in attributes.items()}
         context = {"opset": opset, "outputs": len(node.output)}
         keywords |= {key: value for key, value in context.items() if key in lowering.signature.parameters}
         schema = schema_of(node, opset)

@@ -18,32 +18,38 @@ from loopweave._graph.build.scope import Scope, building, current_scope, invalid
 from loopweave._graph.build.sizing import Unresolved
 from loopweave._graph.build.tensor import Tensor, constant
 from loopweave._graph.nodes import Body, Branch, Graph, Input, Loop
-from loopweave._runtime.signature import Facts, Need, Port, Signature
+from loopweave._runtime.signature import MissingKey, Port, Signature, SpecialisationKey
 from loopweave._support.source import Source
 from loopweave._support.symbolic import Dim, is_measured, symbol
 from loopweave._target.cpu import Target
 
-_NO_FACTS = Facts()
+_GENERAL = SpecialisationKey()
 _ONLY_TENSORS = "only tensors are supported as outputs"
 
 
 def import_model(
-    source: Source, dims: Mapping[str, int], facts: Facts = _NO_FACTS, target: Target | None = None, bf16: bool = False
+    source: Source,
+    dims: Mapping[str, int],
+    specialisation: SpecialisationKey = _GENERAL,
+    target: Target | None = None,
+    bf16: bool = False,
 ) -> Graph:
     """`dims` fixes named dimensions. With a CPU as `target`, products take the forms that suit it.
 
-    If more facts are needed, the graph is empty and its signature names them.
+    If the specialisation key lacks something, the graph is empty and its signature names that.
     """
     with building(Scope(source.name, target, bf16)) as scope:
         model = parse_model(source)
         graph = model.graph
         functions = {(domain_of(function), function.name, function.overload): function for function in model.functions}
         check_ops(model, functions)
-        defaults = {name: tensor for name, tensor in initializers_of(graph).items() if name not in facts.overridden}
+        defaults = {
+            name: tensor for name, tensor in initializers_of(graph).items() if name not in specialisation.overridden
+        }
         names = Environment(Library(source, functions), opsets_of(model.opset_import), initializers=defaults)
         fed = [value for value in graph.input if value.name not in defaults]
-        sizes = {**dims, **dict(facts.sizes)}
-        inputs = tuple(_input(names, value, position, sizes, facts) for position, value in enumerate(fed))
+        sizes = {**dims, **dict(specialisation.sizes)}
+        inputs = tuple(_input(names, value, position, sizes, specialisation) for position, value in enumerate(fed))
         scope.origin = ""
         symbols = tuple(name for name in scope.symbols if name not in sizes)
         optional = tuple(value.name for value in graph.input if value.name in defaults)
@@ -51,7 +57,7 @@ def import_model(
         try:
             if unranked := [port.name for port in inputs if not port.is_ranked]:
                 raise Unresolved(
-                    [Need("rank", n, f"{source.name}: input {n!r} has no declared rank") for n in unranked]
+                    [MissingKey("rank", n, f"{source.name}: input {n!r} has no declared rank") for n in unranked]
                 )
             if unknown := [name for name in dims if name not in scope.symbols]:
                 known = ", ".join(scope.symbols) or "none"
@@ -59,7 +65,7 @@ def import_model(
             names.run(graph.node)
         except Unresolved as unresolved:
             declared = tuple(map(_declared_output, graph.output))
-            return Graph(replace(signature, outputs=declared, needs=unresolved.needs), Body((), (), ()))
+            return Graph(replace(signature, outputs=declared, missing_keys=unresolved.missing_keys), Body((), (), ()))
         return _finished(signature, [(value.name, _output(names, value)) for value in graph.output])
 
 
@@ -67,7 +73,9 @@ def _finished(signature: Signature, outputs: Sequence[tuple[str, Tensor]]) -> Gr
     scope = current_scope()
     scope.origin = "the outputs"
     ports = tuple(Port(name, tensor.dtype, tensor.shape) for name, tensor in outputs)
-    early, late = ([g for g in scope.guards.values() if is_measured(g.slack) == measured] for measured in (False, True))
+    early, late = (
+        [g for g in scope.guards.values() if is_measured(g.constraint) == measured] for measured in (False, True)
+    )
     body = close_body(scope, own_buffers([tensor for _, tensor in outputs]), late)
     return Graph(replace(signature, outputs=ports, guards=tuple(early), assumes_in_bodies=_assumes(body)), body)
 
@@ -95,7 +103,11 @@ def _require_text(value: onnx.ValueInfoProto) -> None:
 
 
 def _input(
-    names: Environment, value: onnx.ValueInfoProto, position: int, sizes: Mapping[str, int], facts: Facts
+    names: Environment,
+    value: onnx.ValueInfoProto,
+    position: int,
+    sizes: Mapping[str, int],
+    specialisation: SpecialisationKey,
 ) -> Port:
     scope, name = current_scope(), value.name
     scope.origin = f"input {name!r}"
@@ -104,7 +116,7 @@ def _input(
         raise invalid("only tensors are supported as inputs")
     if name in names.values:
         raise invalid("it is declared twice")
-    dtype, rank = dtype_of(value.type.tensor_type.elem_type), dict(facts.ranks).get(name)
+    dtype, rank = dtype_of(value.type.tensor_type.elem_type), dict(specialisation.ranks).get(name)
     declared = _declared_shape(value) if rank is None else [f"{name}[{axis}]" for axis in range(rank)]
     scope.symbols.update((size, None) for size in declared if isinstance(size, str))
     shape: tuple[Dim, ...] = tuple(
@@ -112,7 +124,9 @@ def _input(
     )
     scope.inputs[node := scope.add(Input(dtype, shape, position=position), None)] = name
     fixed = (
-        constant(np.frombuffer(data, dtype).reshape(extents)) for key, extents, data in facts.values if key == name
+        constant(np.frombuffer(data, dtype).reshape(extents))
+        for key, extents, data in specialisation.values
+        if key == name
     )
     names.define(name, next(fixed, Tensor.of(node)))
     return Port(name, dtype, shape, rank is not None or value.type.tensor_type.HasField("shape"))

@@ -24,7 +24,7 @@ class Lowering:
     function: OpFunction
     signature: inspect.Signature
     any_type: bool
-    """It copes with coded types itself. Other ops get them decoded, and have their results rounded back."""
+    """It copes with storage-only types itself. Other ops get them decoded, and have their results rounded back."""
 
 
 LOWERINGS: dict[str, list[Lowering]] = {}

@@ -93,19 +93,21 @@ def in_order(nodes: Sequence[onnx.NodeProto]) -> list[onnx.NodeProto]:
         for name in filter(None, node.output):
             if makers.setdefault(name, number) != number:
                 raise invalid(f"{name!r} is made by both {describe(nodes[makers[name]])} and {describe(node)}")
-    needs = [{makers[name] for name in names_read(node) if name in makers} for node in nodes]
+    missing_keys = [{makers[name] for name in names_read(node) if name in makers} for node in nodes]
     users = defaultdict(list)
-    for number, needed in enumerate(needs):
+    for number, needed in enumerate(missing_keys):
         for maker in needed:
             users[maker].append(number)
-    ready = [number for number, needed in enumerate(needs) if not needed]
+    ready = [number for number, needed in enumerate(missing_keys) if not needed]
     order = []
     while ready:
         order.append(nodes[number := heapq.heappop(ready)])
         for user in users[number]:
-            needs[user].remove(number)
-            if not needs[user]:
+            missing_keys[user].remove(number)
+            if not missing_keys[user]:
                 heapq.heappush(ready, user)
     if len(order) < len(nodes):
-        raise invalid(f"the graph has a cycle, at or before {describe(next(n for n, w in zip(nodes, needs) if w))}")
+        raise invalid(
+            f"the graph has a cycle, at or before {describe(next(n for n, w in zip(nodes, missing_keys) if w))}"
+        )
     return order

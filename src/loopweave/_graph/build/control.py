@@ -35,8 +35,8 @@ class ArmsDiffer(Exception):
 
 
 @dataclass(frozen=True)
-class Turn:
-    """What one turn of a loop gives."""
+class Iteration:
+    """What one iteration of a loop gives."""
 
     carried: Sequence[Tensor]
     stacked: Sequence[Tensor] = ()
@@ -122,9 +122,12 @@ def branch(condition: Tensor, then: Arm, otherwise: Arm) -> list[Tensor]:
 
 
 def loop(
-    limit: Dim, initial: Sequence[Tensor], turn: Callable[[Dim, list[Tensor]], Turn], starts: Tensor | None = None
+    limit: Dim,
+    initial: Sequence[Tensor],
+    iteration: Callable[[Dim, list[Tensor]], Iteration],
+    starts: Tensor | None = None,
 ) -> list[Tensor]:
-    """At most `limit` turns. Gives the last carried values, and then each stacked value with the turns as axis 0."""
+    """At most `limit` iterations. Gives the last carried values, then each stacked value along a new axis 0."""
     outer, index = current_scope(), current_scope().new_symbol()
     carried: dict[tuple[int, int], Measured] = {}
     while True:
@@ -134,7 +137,7 @@ def loop(
         ]
         with building(outer.inner()) as scope:
             parameters = tuple(scope.add(Parameter(t.dtype, shape), None) for t, shape in zip(initial, shapes))
-            given = turn(symbol(index), [*map(Tensor.of, parameters)])
+            given = iteration(symbol(index), [*map(Tensor.of, parameters)])
         if not (changing := [place for place in _changing_sizes(parameters, given.carried) if place not in carried]):
             break
         carried |= {place: outer.new_symbol() for place in changing}
@@ -148,7 +151,7 @@ def loop(
             for size in tensor.shape:
                 if _is_local(size, scope, [index, *carried.values()]):
                     sizes[name := outer.new_symbol()] = (0, size)
-                    problem = "the shape of a stacked output changes between turns"
+                    problem = "the shape of a stacked output changes between iterations"
                     require_equal(minimum(symbol(index), 1) * (size - symbol(name)), 0, problem)
                     size = symbol(name)
                 shape.append(size)

@@ -10,17 +10,19 @@ from loopweave._graph.build.primitives import REDUCERS, widened
 from loopweave._graph.build.scope import common_shape, current_scope, invalid
 from loopweave._graph.build.tensor import Tensor, apply, constant, full, in_memory, where
 from loopweave._graph.folding import foldable
-from loopweave._graph.nodes import BOOL, INT64, DType, Routine
+from loopweave._graph.nodes import BOOL, INT64, DType, OpaqueOp
 from loopweave._support.symbolic import Dim
 
 
-def _routine(op: str, dtype: DType, shape: Sequence[Dim], operands: Sequence[Tensor], complaint: str = "") -> Tensor:
+def _routine(
+    op: str, dtype: DType, shape: Sequence[Dim], operands: Sequence[Tensor], assert_message: str = ""
+) -> Tensor:
     if 0 in shape:
         return full(shape, 0, dtype)
     first = operands[0]
     order = first.memory_order(range(first.rank)) if first.shape == tuple(shape) else list(range(len(shape)))
     stored, axes = tuple(shape[axis] for axis in order), tuple(map(order.index, range(len(shape))))
-    node = Routine(dtype, stored, tuple(map(in_memory, operands)), op=op, axes=axes, complaint=complaint)
+    node = OpaqueOp(dtype, stored, tuple(map(in_memory, operands)), op=op, axes=axes, assert_message=assert_message)
     return Tensor.of(current_scope().add(node, op)).permute(axes)
 
 
@@ -57,8 +59,8 @@ def scatter(base: Tensor, indices: Sequence[Tensor], updates: Tensor, op: str = 
         return constant(result)
     if base.dtype == BOOL:
         op = {"add": "max", "mul": "min"}.get(op, op)
-    complaint = f"{current_scope().place}: {problem}"
-    return _routine(f"scatter.{op}", base.dtype, base.shape, [base, updates, *indices], complaint)
+    assert_message = f"{current_scope().place}: {problem}"
+    return _routine(f"scatter.{op}", base.dtype, base.shape, [base, updates, *indices], assert_message)
 
 
 def prefix(op: str, x: Tensor, axis: int) -> Tensor:

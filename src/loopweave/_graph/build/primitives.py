@@ -12,8 +12,8 @@ import numpy as np
 from loopweave._graph.build.scope import common_shape, current_scope, invalid, require_equal, require_le
 from loopweave._graph.build.tensor import Tensor, apply, constant, copy, full, readable, sizes
 from loopweave._graph.folding import MAX_FOLDED_ELEMENTS, foldable, sizes_of, static, value_of
-from loopweave._graph.nodes import FLOAT32, INT64, Assemble, Constant, Gather, Iota, Reduce, Shape, dense_strides
-from loopweave._graph.passes.low_precision import INT32, converted, fills_words
+from loopweave._graph.nodes import FLOAT32, INT64, Constant, Gather, InsertSlices, Iota, Reduce, Shape, dense_strides
+from loopweave._graph.passes.low_precision import INT32, converted, fills_units
 from loopweave._graph.scalar_ops import SCALAR_OPS, identity_of
 from loopweave._runtime.signature import format_shape
 from loopweave._support.symbolic import Dim, dot, provably_le
@@ -65,29 +65,29 @@ def _reduce_trailing(op: str, x: Tensor, rank: int) -> Tensor:
     return Tensor.of(current_scope().add(Reduce(x.dtype, x.shape[:rank], (readable(x),), op=op), op))
 
 
-def contract(lhs: Tensor, rhs: Tensor, summed: int, *, words: str = "", is_table: bool = False) -> Tensor:
+def contract(lhs: Tensor, rhs: Tensor, summed: int, *, packing: str = "", is_table: bool = False) -> Tensor:
     """The broadcast product, summed over the last `summed` axes. The result is row-major.
 
-    With `words` the operands are narrow integers of that kind of product, and the result is int32.
+    With `packing` the operands are narrow integers of that kind of product, and the result is int32.
     """
-    if not words and (lhs.dtype != rhs.dtype or lhs.dtype.kind == "b"):
+    if not packing and (lhs.dtype != rhs.dtype or lhs.dtype.kind == "b"):
         raise invalid(f"cannot multiply {lhs.dtype} by {rhs.dtype}")
-    scope, shape, dtype = current_scope(), common_shape([lhs.shape, rhs.shape]), INT32 if words else lhs.dtype
+    scope, shape, dtype = current_scope(), common_shape([lhs.shape, rhs.shape]), INT32 if packing else lhs.dtype
     rank = len(shape) - summed
     if 0 in shape:
         return full(shape[:rank], 0, dtype)
     x, y = (_stored(widened(operand)).broadcast(shape) for operand in (lhs, rhs))
     inner = x.memory_order(axis for axis in range(rank, len(shape)) if shape[axis] != 1)
     x, y = (operand.permute([*range(rank), *inner]) for operand in (x, y))
-    if words and (scope.target is None or not fills_words(x, y, rank, INT32.itemsize // x.dtype.itemsize)):
-        words, (x, y) = "", (converted(operand, lambda whole: whole.cast(INT32)) for operand in (x, y))
+    if packing and (scope.target is None or not fills_units(x, y, rank, INT32.itemsize // x.dtype.itemsize)):
+        packing, (x, y) = "", (converted(operand, lambda whole: whole.cast(INT32)) for operand in (x, y))
     if foldable([x, y], shape) and math.prod(static(shape) or ()) <= MAX_FOLDED_ELEMENTS:
         return reduce("add", x * y, range(rank, x.rank)).permute(range(rank)).cast(dtype)
-    total = INT32 if words else x.dtype
-    if scope.bf16 and total == FLOAT32 and not is_table and fills_words(x, y, rank, 2):
-        words, (x, y) = "bf16", (converted(operand, lambda whole: apply("to_bf16", whole)) for operand in (x, y))
-    node = Reduce(total, shape[:rank], (readable(x), readable(y)), op="dot", words=words, is_table=is_table)
-    return Tensor.of(scope.add(node, ("dot", words, is_table))).cast(dtype)
+    total = INT32 if packing else x.dtype
+    if scope.bf16 and total == FLOAT32 and not is_table and fills_units(x, y, rank, 2):
+        packing, (x, y) = "bf16", (converted(operand, lambda whole: apply("to_bf16", whole)) for operand in (x, y))
+    node = Reduce(total, shape[:rank], (readable(x), readable(y)), op="dot", packing=packing, is_table=is_table)
+    return Tensor.of(scope.add(node, ("dot", packing, is_table))).cast(dtype)
 
 
 def _stored(x: Tensor) -> Tensor:
@@ -121,8 +121,10 @@ def gather(data: Tensor, indices: Sequence[Tensor], *, trusted: bool = False) ->
     result = _fold_gather(data, indices)
     if result is None:
         scope = current_scope()
-        complaint = "" if trusted else f"{scope.place}: {problem}"
-        node = Gather(data.dtype, indices[0].shape, tuple(map(readable, (data, *indices))), complaint=complaint)
+        assert_message = "" if trusted else f"{scope.place}: {problem}"
+        node = Gather(
+            data.dtype, indices[0].shape, tuple(map(readable, (data, *indices))), assert_message=assert_message
+        )
         result = Tensor.of(scope.add(node, trusted))
     return result.scatter_axes(axes, shape)
 
@@ -185,7 +187,7 @@ def concatenate(parts: Sequence[Tensor], axis: int) -> Tensor:
         length = length + part.shape[axis]
     leader = max(parts, key=lambda part: part.node.depth)
     shape = (*first.shape[:axis], length, *first.shape[axis + 1 :])
-    return _assemble(shape, pieces, leader.memory_order(range(first.rank)))
+    return _insert_slices(shape, pieces, leader.memory_order(range(first.rank)))
 
 
 def pad(x: Tensor, widths: Sequence[tuple[Dim, Dim]], fill: Tensor, order: Sequence[int] | None = None) -> Tensor:
@@ -203,10 +205,10 @@ def pad(x: Tensor, widths: Sequence[tuple[Dim, Dim]], fill: Tensor, order: Seque
             corner[axis], extent[axis] = start, width
             pieces.append((fill.broadcast(extent), tuple(corner)))
         corner[axis], extent[axis] = before, x.shape[axis]
-    return _assemble(shape, [(x, tuple(corner)), *pieces], order)
+    return _insert_slices(shape, [(x, tuple(corner)), *pieces], order)
 
 
-def _assemble(shape: Shape, pieces: Sequence[tuple[Tensor, Shape]], order: Sequence[int]) -> Tensor:
+def _insert_slices(shape: Shape, pieces: Sequence[tuple[Tensor, Shape]], order: Sequence[int]) -> Tensor:
     """A tensor of `shape`, made of pieces that are given with their first corners."""
     dtype = pieces[0][0].dtype
     if 0 in shape:
@@ -217,7 +219,7 @@ def _assemble(shape: Shape, pieces: Sequence[tuple[Tensor, Shape]], order: Seque
     stored = tuple(shape[axis] for axis in order)
     offsets = tuple(dot((corner[axis] for axis in order), dense_strides(stored)) for _, corner in pieces)
     parts = tuple(copy(piece.permute(order)) for piece, _ in pieces)
-    node = current_scope().add(Assemble(dtype, stored, parts, offsets=offsets), None)
+    node = current_scope().add(InsertSlices(dtype, stored, parts, offsets=offsets), None)
     return Tensor.of(node).scatter_axes(order, shape)
 
 

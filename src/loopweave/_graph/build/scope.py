@@ -112,10 +112,10 @@ def invalid(problem: str, *, hint: str | None = None) -> ModelError:
     return ModelError(f"{current_scope().place}: {problem}", hint=hint)
 
 
-def _guard(slack: Dim, exact: bool, problem: str, assumed: bool) -> None:
+def _guard(constraint: Dim, exact: bool, problem: str, assumed: bool) -> None:
     scope = current_scope()
-    guard = Guard(slack, exact, f"{scope.place}: {problem}", assumed and not is_measured(slack))
-    scope.guards.setdefault((slack, exact), guard)
+    guard = Guard(constraint, exact, f"{scope.place}: {problem}", assumed and not is_measured(constraint))
+    scope.guards.setdefault((constraint, exact), guard)
 
 
 def require_equal(lhs: Dim, rhs: Dim, problem: str, *, assumed: bool = False) -> None:

@@ -11,9 +11,9 @@ import numpy as np
 from loopweave._graph.build.scope import current_scope, invalid, require_le
 from loopweave._graph.build.tensor import Tensor, in_memory, map_elements
 from loopweave._graph.folding import MAX_SYMBOLIC_ELEMENTS, sizes_of, static, value_of
-from loopweave._graph.nodes import BOOL, INT64, Assemble, Input, Map, Measure, Node, Sizes, View
+from loopweave._graph.nodes import BOOL, INT64, Input, InsertSlices, Map, Measure, Node, Sizes, View
 from loopweave._graph.scalar_ops import SCALAR_OPS
-from loopweave._runtime.signature import MAX_STRUCTURAL_ELEMENTS, Need
+from loopweave._runtime.signature import MAX_STRUCTURAL_ELEMENTS, MissingKey
 from loopweave._support.symbolic import (
     MAX_DIMENSION,
     Dim,
@@ -34,8 +34,8 @@ _MAX_TRACED = 8
 class Unresolved(Exception):
     """The graph can be built only once more is known about the feeds."""
 
-    def __init__(self, needs: Sequence[Need]) -> None:
-        self.needs = tuple(needs)
+    def __init__(self, missing_keys: Sequence[MissingKey]) -> None:
+        self.missing_keys = tuple(missing_keys)
 
 
 def measure(value: Tensor | Dim, what: str) -> Dim:
@@ -45,8 +45,8 @@ def measure(value: Tensor | Dim, what: str) -> Dim:
         require_le(0, value, f"{what} is negative: {value}")
         return value
     scope, operand = current_scope(), in_memory(value.cast(INT64))
-    complaint = f"{scope.place}: {what} is negative, or above {MAX_DIMENSION}"
-    node = scope.add(Measure(INT64, (), (operand,), symbols=(), complaint=complaint), "measure")
+    assert_message = f"{scope.place}: {what} is negative, or above {MAX_DIMENSION}"
+    node = scope.add(Measure(INT64, (), (operand,), symbols=(), assert_message=assert_message), "measure")
     assert isinstance(node, Measure)
     node.symbols = node.symbols or (scope.new_symbol(operand.node),)
     return symbol(node.symbols[0])
@@ -78,7 +78,7 @@ def _source_of(element: Tensor, steps: int) -> Tensor:
     node, position = element.node, element.offset
     if not steps or not isinstance(position, int) or node.dtype.kind not in "biu" or static(node.shape) is None:
         return element
-    if isinstance(node, Assemble) and len(node.shape) == 1:
+    if isinstance(node, InsertSlices) and len(node.shape) == 1:
         parts = zip(node.offsets, node.operands)
         start, part = next(
             (s, p) for s, p in parts if provably_le(s, position) and provably_le(position + 1, s + p.size)
@@ -126,7 +126,7 @@ def fixed_size(size: Dim, what: str) -> int:
 def unresolved(what: str, views: Sequence[View], sizes: Sequence[Dim] = ()) -> Exception:
     """Asks for the values and the sizes of the inputs from which these are computed, if that would make them known."""
     scope, reason = current_scope(), f"{current_scope().place}: {what} must be known when compiling"
-    needs: dict[Need, None] = {}
+    missing_keys: dict[MissingKey, None] = {}
     pending: list[View | Node | Dim] = [*views, *sizes]
     seen: set[Node] = set()
     while pending:
@@ -139,18 +139,18 @@ def unresolved(what: str, views: Sequence[View], sizes: Sequence[Dim] = ()) -> E
                 if isinstance(item, Input):
                     if math.prod(size for size in item.shape if isinstance(size, int)) > MAX_STRUCTURAL_ELEMENTS:
                         return invalid(f"{what} must be known when compiling, but depends on the model's data")
-                    needs[Need("value", scope.inputs[item], reason)] = None
+                    missing_keys[MissingKey("value", scope.inputs[item], reason)] = None
             case Node():
                 pass
             case _:
                 for name in map(_as_name, leaves(item)):
                     if not isinstance(name, Measured):
-                        needs[Need("size", name, reason)] = None
+                        missing_keys[MissingKey("size", name, reason)] = None
                     elif (source := scope.symbols[name]) is not None:
                         pending.append(source)
-    if not needs:
+    if not missing_keys:
         return invalid(f"{what} must be known when compiling, but is found only during a run")
-    return Unresolved(list(needs))
+    return Unresolved(list(missing_keys))
 
 
 def _as_name(leaf: object) -> str:

@@ -13,20 +13,20 @@ from loopweave._graph.build.tensor import Tensor, apply, constant, where
 from loopweave._graph.folding import value_of
 from loopweave._graph.nodes import FLOAT32, DType
 from loopweave._graph.passes.low_precision import INT32
-from loopweave._support.dtypes import is_coded, number_kind, stored_as
+from loopweave._support.dtypes import is_storage_only, number_kind, stored_as
 
 _MANTISSA, _BIAS = 23, 127
 
 
 def bits_in(dtype: DType) -> int:
-    if not is_coded(dtype):
+    if not is_storage_only(dtype):
         return 8 * dtype.itemsize
     return int((ml_dtypes.finfo if number_kind(dtype) == "f" else ml_dtypes.iinfo)(dtype).bits)
 
 
 def decoded(x: Tensor) -> Tensor:
     """The same values in float32, int8 or uint8. Other types stay."""
-    if not is_coded(x.dtype):
+    if not is_storage_only(x.dtype):
         return x
     plain = np.dtype({"f": np.float32, "i": np.int8, "u": np.uint8}[number_kind(x.dtype)])
     if (known := value_of(x)) is not None and 0 not in x.strides:
@@ -42,7 +42,7 @@ def decoded(x: Tensor) -> Tensor:
 
 def convert(x: Tensor, dtype: DType, saturate: bool = True) -> Tensor:
     """As `Tensor.cast`, for every type. With `saturate`, a float too large for 8 bits becomes the largest that fits."""
-    if x.dtype == dtype or not is_coded(dtype):
+    if x.dtype == dtype or not is_storage_only(dtype):
         return x if x.dtype == dtype else decoded(x).cast(dtype)
     if number_kind(dtype) != "f":
         limits, plain = ml_dtypes.iinfo(dtype), decoded(x)

@@ -11,9 +11,9 @@ from numpy.typing import ArrayLike, NDArray
 
 from loopweave._graph.build.scope import common_shape, current_scope, invalid, may_stretch
 from loopweave._graph.folding import foldable, scalar_of, sizes_of, value_of
-from loopweave._graph.nodes import BOOL, INT64, Assemble, Constant, DType, Iota, Map, Sizes, View
+from loopweave._graph.nodes import BOOL, INT64, Constant, DType, InsertSlices, Iota, Map, Sizes, View
 from loopweave._graph.scalar_ops import SCALAR_OPS, Undecided
-from loopweave._support.dtypes import is_coded
+from loopweave._support.dtypes import is_storage_only
 from loopweave._support.symbolic import Dim, Expr, maximum, minimum
 
 Operand: TypeAlias = "Tensor | Expr | float"
@@ -78,8 +78,8 @@ class Tensor(View):
         return apply("min", apply("max", self, low), high)
 
     def cast(self, dtype: DType) -> Tensor:
-        if dtype != self.dtype and (is_coded(dtype) or is_coded(self.dtype)):
-            raise invalid(f"it does not support {dtype if is_coded(dtype) else self.dtype}")
+        if dtype != self.dtype and (is_storage_only(dtype) or is_storage_only(self.dtype)):
+            raise invalid(f"it does not support {dtype if is_storage_only(dtype) else self.dtype}")
         return self if dtype == self.dtype else map_elements("cast", [self], dtype)
 
     def bitcast(self, dtype: DType) -> Tensor:
@@ -160,7 +160,7 @@ def readable(view: View) -> View:
     if isinstance(view.offset, int) and all(stride == 0 for stride in view.strides):
         return _size_scalar(node.data[view.offset], node.dtype).broadcast(view.shape)
     parts = tuple(copy(_size_scalar(size, node.dtype).broadcast([1])) for size in node.data)
-    stored = Assemble(node.dtype, (len(parts),), parts, offsets=tuple(range(len(parts))))
+    stored = InsertSlices(node.dtype, (len(parts),), parts, offsets=tuple(range(len(parts))))
     return View(current_scope().add(stored, None), view.shape, view.strides, view.offset)
 
 

@@ -12,7 +12,7 @@ from loopweave._graph.build.tensor import Tensor, apply
 from loopweave._graph.folding import value_of
 from loopweave._graph.nodes import Constant, DType, View
 from loopweave._support.symbolic import Dim, estimate, product
-from loopweave._target.dot_products import WORD_PRODUCTS, has_words
+from loopweave._target.dot_products import DOT_PRODUCTS, has_dot_product
 
 INT32: DType = np.dtype(np.int32)
 # With weights up to this size, two products with unsigned bytes cannot overflow 16 bits.
@@ -27,7 +27,7 @@ class IntegerFactors:
     x: Tensor
     zero: Tensor | None
     weights: Tensor
-    words: str
+    packing: str
 
 
 def quantized_pair(x: Tensor, weights: Tensor, axis: int, depth: Dim) -> tuple[Quantized, Quantized] | None:
@@ -41,7 +41,7 @@ def quantized_pair(x: Tensor, weights: Tensor, axis: int, depth: Dim) -> tuple[Q
         return None
     varying = [*first.scale.strides, *first.zero.strides]
     varying += [stride for t in (second.scale, second.zero) for a, stride in enumerate(t.strides) if a != axis]
-    is_quick = depth % 4 == 0 and any(has_words(kind, scope.target) for kind in ("s16", "s8s8"))
+    is_quick = depth % 4 == 0 and any(has_dot_product(kind, scope.target) for kind in ("s16", "s8s8"))
     cannot_overflow = estimate(weights.size) <= _MAX_TERMS * estimate(weights.shape[axis])
     return (first, second) if is_quick and cannot_overflow and all(stride == 0 for stride in varying) else None
 
@@ -66,8 +66,8 @@ def integer_factors(
         and known.max() <= 127
     ):
         for kind in ("u8s8", "s8s8", *["u8s7"] * (int(np.abs(known).max()) <= _SMALL_WEIGHT)):
-            if has_words(kind, target):
-                wanted = np.dtype(WORD_PRODUCTS[kind].dtypes[0])
+            if has_dot_product(kind, target):
+                wanted = np.dtype(DOT_PRODUCTS[kind].dtypes[0])
                 # Flipping the top bit moves both a value and its zero by 128.
                 x, x_zero = (
                     t if t.dtype == wanted else apply("xor", t.cast(np.dtype(np.uint8)), 128).cast(wanted)
@@ -77,7 +77,7 @@ def integer_factors(
     return IntegerFactors(x.cast(centred.dtype) - x_zero.cast(centred.dtype), None, centred, "s16")
 
 
-def fills_words(x: View, weights: View, rank: int, count: int) -> bool:
+def fills_units(x: View, weights: View, rank: int, count: int) -> bool:
     """Whether the last of the axes from `rank` on runs through whole words, in both."""
     start = x.rank - 1
     if start < rank or x.strides[-1] != 1 or 0 in x.strides[rank:] or 0 in weights.strides[rank:]:

@@ -157,9 +157,9 @@ class Builder:
         properties = {"kind": vector.CombiningKindAttr(vector.CombiningKindFlag(kind)), **(flags or {})}
         return self.value("vector.reduction", lanes, to=types.element_of(lanes.type), properties=properties)
 
-    def require(self, condition: SSAValue, complaint: str) -> None:
-        """Stop the run with `complaint` unless `condition` holds."""
-        self.create("cf.assert", [condition], [], {"msg": StringAttr(complaint)})
+    def require(self, condition: SSAValue, assert_message: str) -> None:
+        """Stop the run with `assert_message` unless `condition` holds."""
+        self.create("cf.assert", [condition], [], {"msg": StringAttr(assert_message)})
 
     def index(self, index: Dim) -> SSAValue:
         if isinstance(index, int):
@@ -268,9 +268,9 @@ class Builder:
             yield body
             self.create(f"{dialect}.yield", body.yields)
 
-    def holds(self, slacks: Sequence[Dim]) -> SSAValue:
+    def holds(self, constraints: Sequence[Dim]) -> SSAValue:
         """Whether all are at least 0."""
-        tests = [self.compare("sge", self.index(slack), self.index(0)) for slack in slacks or [0]]
+        tests = [self.compare("sge", self.index(constraint), self.index(0)) for constraint in constraints or [0]]
         return functools.reduce(lambda first, second: self.value("arith.andi", first, second), tests)
 
     def choose(
@@ -290,9 +290,9 @@ class Builder:
                 self.create(f"{dialect}.yield", arm() or ())
         return op.results
 
-    def guarded(self, slacks: Sequence[Dim], arm: Arm) -> None:
+    def guarded(self, constraints: Sequence[Dim], arm: Arm) -> None:
         """Run `arm` where all are at least 0."""
-        self.choose(slacks, [arm]) if slacks else arm()
+        self.choose(constraints, [arm]) if constraints else arm()
 
     def repeat(
         self, initial: Sequence[SSAValue], test: Stage, step: Stage, kinds: Sequence[Attribute] | None = None

@@ -85,9 +85,9 @@ class Copier:
         self.bind(loop.results, body.results)
 
     def copy_if(self, op: IfOp) -> None:
-        slacks = conditions_of(op, [self.index(expression_of(operand)) for operand in op.operands])
+        constraints = conditions_of(op, [self.index(expression_of(operand)) for operand in op.operands])
         arms = [lambda block=block: [*map(self.value, self.copy_body(block))] for block in blocks_in(op)]
-        self.bind(op.results, self.b.choose(slacks, arms, op.result_types))
+        self.bind(op.results, self.b.choose(constraints, arms, op.result_types))
 
     def carry(self, old: SSAValue) -> SSAValue:
         """A value as a loop carries it."""

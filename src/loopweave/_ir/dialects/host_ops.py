@@ -8,7 +8,7 @@ from xdsl.utils.exceptions import VerifyException
 
 from loopweave._ir import types
 from loopweave._ir.text.syntax import Op
-from loopweave._target.dot_products import WORD_PRODUCTS
+from loopweave._target.dot_products import DOT_PRODUCTS
 
 
 class ClockOp(Op):
@@ -37,10 +37,10 @@ class DotOp(Op):
 
     def verify_(self) -> None:
         kind = self.get("kind")
-        if not isinstance(kind, StringAttr) or kind.data not in WORD_PRODUCTS or len(self.results) != 1:
-            raise VerifyException(f"it has one result, and a kind of {', '.join(WORD_PRODUCTS)}")
+        if not isinstance(kind, StringAttr) or kind.data not in DOT_PRODUCTS or len(self.results) != 1:
+            raise VerifyException(f"it has one result, and a kind of {', '.join(DOT_PRODUCTS)}")
         if self.get("intrinsic") is not None:
-            known = [(StringAttr(name), IntegerAttr(n, i64)) for _, n, name in WORD_PRODUCTS[kind.data].instructions]
+            known = [(StringAttr(name), IntegerAttr(n, i64)) for _, n, name in DOT_PRODUCTS[kind.data].instructions]
             if (self.get("intrinsic"), self.get("lanes")) not in known:
                 raise VerifyException("there is no such intrinsic for this kind and these lanes")
         lanes = types.lanes_of(self.results[0].type)

@@ -51,7 +51,7 @@ class _Contraction:
         self.b, self.kernel, self.target = function.b, function.kernel, target
         self.sum_step, self.dtype = tiling.contraction.sum_step, tiling.contraction.accumulator
         self.element, self.factor = types.from_dtype(self.dtype), types.from_dtype(self.roles.packed.encoding.unit)
-        self.prepacked = self.roles.packed.buffer.rearranged
+        self.prepacked = self.roles.packed.buffer.prepacked
         self.depths = function.extents[len(self.kernel.outer) :]
         self.columns = function.extents[self.roles.column]
         self.lines = self.b.named(product(self._extents(self.roles.lines)))
@@ -59,7 +59,7 @@ class _Contraction:
         self.tiles_per_line = ceil_div(minimum(self.rows, tiling.block_rows), tiling.height)
         self.prefetch_step: Dim = 0
         if tiling.prefetch:
-            # The tiles of a block share the next panel's fetch, at no more than a cache line a turn.
+            # The tiles of a block share the next panel's fetch, at no more than a cache line an iteration.
             tiles = maximum(self.tiles_per_line * minimum(self.lines, tiling.block_lines), 1)
             fastest = max(target.cache_line // self.dtype.itemsize // tiling.unroll, 1)
             self.prefetch_step = self.b.named(minimum(ceil_div(tiling.width, tiles), fastest))
@@ -191,16 +191,16 @@ class _Contraction:
     def _accumulate(self, place: _Place, sums: SSAValue, top: Dim, rows: Loop, overhangs: bool, ahead: Dim) -> None:
         b, tiling, step_of_sum = self.b, self.tiling, self.kernel.steps[self.sum_step]
         *outer, last, lanes = b.define_loops([(0, extent) for extent in (*self.depths, tiling.width)])
-        turns, steps = b.block(last, tiling.unroll)
+        iterations, steps = b.block(last, tiling.unroll)
         b.permute([rows, lanes, steps], [steps, rows, lanes])
         b.unroll(steps, lanes)
-        with b.iterate(*outer, turns) as turn:
+        with b.iterate(*outer, iterations) as iteration:
             if tiling.prefetch:
                 flat = self.function.memrefs[self.roles.packed.number]
-                b.prefetch(flat, [ahead + flatten(turn.indices, self.depths) * self.prefetch_step])
+                b.prefetch(flat, [ahead + flatten(iteration.indices, self.depths) * self.prefetch_step])
             with b.iterate(rows, lanes, steps) as body:
                 row, lane, step = body.indices
-                depth = [*turn.indices[:-1], step]
+                depth = [*iteration.indices[:-1], step]
                 source = self._point(place, minimum(row, self.rows - 1) if overhangs else row, lane, depth)
                 panel, leading = place.panel
                 factors = [

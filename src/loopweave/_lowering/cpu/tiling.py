@@ -15,7 +15,7 @@ from loopweave._dispatch.tile_groups import Tiles
 from loopweave._lowering.kernels.contraction import Contraction, Factor
 from loopweave._support.symbolic import Dim, estimate, provably_le
 from loopweave._target.cpu import Target
-from loopweave._target.dot_products import WORD_PRODUCTS, instruction_for
+from loopweave._target.dot_products import DOT_PRODUCTS, instruction_for
 
 _MAX_VECTORS = 8
 _MAX_UNROLL = 4
@@ -79,15 +79,15 @@ class _CostModel:
         self.extent, self.itemsize = contraction.extent, contraction.accumulator.itemsize
         self.lanes, self.depth = target.lanes(self.itemsize), estimate(contraction.depth)
         self.group_rows = tuple(range(group.shared, group.shared + group.row_axes))
-        words = contraction.factors[0].encoding.packing
-        is_fused = not words or "dp" in (name := instruction_for(words, target) or "") or "dot" in name
-        self.spare = 0 if is_fused else WORD_PRODUCTS[words].spare_registers
+        packing = contraction.factors[0].encoding.packing
+        is_fused = not packing or "dp" in (name := instruction_for(packing, target) or "") or "dot" in name
+        self.spare = 0 if is_fused else DOT_PRODUCTS[packing].spare_registers
 
     def roles(self) -> Iterator[Roles]:
         shared, axes = tuple(range(self.group.shared)), range(self.group.shared, len(self.kernel.outer))
         for streamed, packed in (self.contraction.factors, self.contraction.factors[::-1]):
             fixed = tuple(axis for axis in packed.fixed if axis in axes)
-            if not fixed and not packed.buffer.rearranged:
+            if not fixed and not packed.buffer.prepacked:
                 continue  # Packing at run time pays only if several rows use the panel.
             for column in (axis for axis in reversed(axes) if axis not in fixed):
                 lanewise = column not in streamed.fixed
@@ -175,7 +175,7 @@ class _CostModel:
         output = next(kernel.buffers[step.output] for step in kernel.steps if step.output is not None)
         per_row = (vectors if output.strides[roles.column] == 1 else 2 * width) + 2 * len(roles.rows)
         panel = roles.packed.buffer
-        packing = 0 if panel.rearranged else 2 * vectors if panel.strides[roles.column] == 1 else width
+        packing = 0 if panel.prepacked else 2 * vectors if panel.strides[roles.column] == 1 else width
         return panels * (self.depth * (lines * self.edge(roles, height, vectors)[0] + packing) + lines * rows * per_row)
 
     def complete(self, roles: Roles, height: int, vectors: int) -> Tiling:
@@ -188,13 +188,13 @@ class _CostModel:
         return Tiling(
             self.contraction, roles, vectors * self.lanes, height, edge_height, edge_rows,
             self._has_equal_blocks(roles), block_rows, block_lines, unroll=max(divisors, default=1),
-            prefetch=roles.packed.buffer.rearranged and not self._is_resident(roles),
+            prefetch=roles.packed.buffer.prepacked and not self._is_resident(roles),
         )  # fmt: skip
 
     def _is_resident(self, roles: Roles) -> bool:
         """Whether the panels are weights that stay in cache."""
         size = estimate(self.kernel.outer[roles.column]) * self.depth * self.itemsize
-        return roles.packed.buffer.rearranged and size <= self.target.l2_bytes // 2
+        return roles.packed.buffer.prepacked and size <= self.target.l2_bytes // 2
 
     def _blocks(self, roles: Roles, height: int, width: int) -> tuple[int, int]:
         """The rows and the lines in a block."""

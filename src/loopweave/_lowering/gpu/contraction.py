@@ -14,7 +14,7 @@ from loopweave._ir.build.builder import segments
 from loopweave._ir.build.number import Number
 from loopweave._ir.dialects import gpu, krnl, nvvm
 from loopweave._ir.dialects.gpu_ops import SUBGROUP_SIZE
-from loopweave._lowering.gpu.tiling import MMA_SHAPE, VECTOR, Operand, Plan, Tile, slab_floats, workgroup_floats
+from loopweave._lowering.gpu.tiling import MMA_SHAPE, VECTOR, Operand, Plan, Tile, stage_floats, workgroup_floats
 from loopweave._lowering.kernels.function import KernelFunction
 from loopweave._support.symbolic import Dim, ceil_div, minimum, product, unflatten
 from loopweave._target.gpu import Gpu
@@ -46,7 +46,7 @@ class _Contraction:
         self.thread: Dim = 0
         self.batch: Sequence[Dim] = ()
         self.corner: Sequence[Dim] = ()
-        self.slabs: list[SSAValue] = []
+        self.stages: list[SSAValue] = []
 
     def _extents(self, axes: Sequence[int]) -> list[Dim]:
         return [self.function.extents[axis] for axis in axes]
@@ -86,9 +86,9 @@ class _Contraction:
     def _work(self, shared: SSAValue) -> None:
         """Of one thread."""
         b, tile, operands = self.b, self.tile, self.plan.operands
-        offsets = 0, slab_floats(operands[0], tile.shape[0], tile.depth)
-        self.slabs = [
-            self._carve(shared, (2, *operand.slab_shape(length, tile.depth)), offset)
+        offsets = 0, stage_floats(operands[0], tile.shape[0], tile.depth)
+        self.stages = [
+            self._carve(shared, (2, *operand.stage_shape(length, tile.depth)), offset)
             for operand, length, offset in zip(operands, tile.shape, offsets)
         ]
         product_of = _TensorCores(self) if self.plan.tensor_cores else _Registers(self)
@@ -99,14 +99,14 @@ class _Contraction:
         self._epilogue(sums)
 
     def _accumulate(self, product_of: _Product) -> None:
-        """Each turn multiplies one slab while the next is on its way from memory."""
+        """Each iteration multiplies one stage while the next is on its way from memory."""
         b, count = self.b, self.b.named(ceil_div(self.depth, self.tile.depth))
         waiting = [b.alloc(f32, [self._fetches(side), o.lanes]) for side, o in enumerate(self.plan.operands)]
         with b.iterate(*b.define_loops([(0, count + 1)])) as body:
-            (turn,) = body.indices
-            b.guarded([count - 1 - turn], lambda: self._for_each_part(self._fetch, waiting, turn))
-            b.guarded([turn - 1], lambda: product_of.multiply((turn + 1) % 2))
-            b.guarded([count - 1 - turn], lambda: self._for_each_part(self._deposit, waiting, turn))
+            (iteration,) = body.indices
+            b.guarded([count - 1 - iteration], lambda: self._for_each_part(self._fetch, waiting, iteration))
+            b.guarded([iteration - 1], lambda: product_of.multiply((iteration + 1) % 2))
+            b.guarded([count - 1 - iteration], lambda: self._for_each_part(self._deposit, waiting, iteration))
             b.create("gpu.barrier")
 
     def _parts(self, side: int) -> int:
@@ -115,22 +115,22 @@ class _Contraction:
     def _fetches(self, side: int) -> int:
         return -(-self._parts(side) // self.tile.threads)
 
-    def _for_each_part(self, move: _Move, waiting: Sequence[SSAValue], turn: Dim) -> None:
-        """A part is one load's worth of a slab."""
+    def _for_each_part(self, move: _Move, waiting: Sequence[SSAValue], iteration: Dim) -> None:
+        """A part is one load's worth of a stage."""
         b, tile = self.b, self.tile
         for side, operand in enumerate(self.plan.operands):
             with b.nest([self._fetches(side)], unroll=True) as body:
                 part = body.indices[0] * tile.threads + self.thread
                 per_line = (tile.depth if operand.along_depth else tile.shape[side]) // operand.lanes
                 place = part // per_line, part % per_line * operand.lanes
-                action = functools.partial(move, side, place, turn, (waiting[side], [body.indices[0], 0]))
+                action = functools.partial(move, side, place, iteration, (waiting[side], [body.indices[0], 0]))
                 b.guarded([self._parts(side) - 1 - part] * (self._parts(side) % tile.threads != 0), action)
 
-    def _fetch(self, side: int, place: tuple[Dim, Dim], turn: Dim, slot: _Slot) -> None:
+    def _fetch(self, side: int, place: tuple[Dim, Dim], iteration: Dim, slot: _Slot) -> None:
         """Beyond an edge it reads the last valid part instead. That row is never stored, and that term is zeroed."""
         b, operand, tile = self.b, self.plan.operands[side], self.tile
         offset, step = place if operand.along_depth else place[::-1]
-        position, term = self.corner[side] + offset, turn * tile.depth + step
+        position, term = self.corner[side] + offset, iteration * tile.depth + step
         across, along = (1, operand.lanes) if operand.along_depth else (operand.lanes, 1)
         if self.lengths[side] % tile.shape[side] != 0:
             position = minimum(position, self.lengths[side] - across)
@@ -142,7 +142,7 @@ class _Contraction:
             value = b.select(b.holds([self.depth - 1 - term]), value, b.constant(0, value.type))
         b.store(value, *slot)
 
-    def _deposit(self, side: int, place: tuple[Dim, Dim], turn: Dim, slot: _Slot) -> None:
+    def _deposit(self, side: int, place: tuple[Dim, Dim], iteration: Dim, slot: _Slot) -> None:
         b, (lanes, alignment) = self.b, _access_of(self.plan.operands[side])
         if self.plan.tensor_cores:
             # Tensor cores would truncate, which has twice the error of rounding, and a bias.
@@ -150,18 +150,18 @@ class _Contraction:
                 cell, mode = [slot[1][0], body.indices[0]], {"rnd": nvvm.Rounding("rna")}
                 bits = b.value("nvvm.convert.float.to.tf32", b.read(slot[0], cell), to=i32, properties=mode)
                 b.write(Number(b, bits).as_float().value, slot[0], cell)
-        b.store(b.load(*slot, lanes), self.slabs[side], [turn % 2, *place], alignment)
+        b.store(b.load(*slot, lanes), self.stages[side], [iteration % 2, *place], alignment)
 
-    def slab_cell(self, side: int, slab: Dim, position: Dim, term: Dim) -> list[Dim]:
-        return [slab, position, term] if self.plan.operands[side].along_depth else [slab, term, position]
+    def stage_cell(self, side: int, stage: Dim, position: Dim, term: Dim) -> list[Dim]:
+        return [stage, position, term] if self.plan.operands[side].along_depth else [stage, term, position]
 
     def _epilogue(self, sums: SSAValue) -> None:
         """Going through workgroup memory coalesces the stores, and keeps the code to one short loop."""
         b, tile = self.b, self.tile
         count = tile.shape[0] * tile.shape[1] // tile.threads
-        turns, steps = b.block(b.define_loops([(0, count)])[0], min(count, _EPILOGUE_UNROLL))
+        iterations, steps = b.block(b.define_loops([(0, count)])[0], min(count, _EPILOGUE_UNROLL))
         b.unroll(steps)
-        with b.iterate(turns, steps) as body:
+        with b.iterate(iterations, steps) as body:
             cell = unflatten(body.indices[1] * tile.threads + self.thread, tile.shape)
             whole = [start + offset for start, offset in zip(self.corner, cell)]
             edges = [n - 1 - at for n, at, size in zip(self.lengths, whole, tile.shape) if n % size != 0]
@@ -192,7 +192,7 @@ class _Product:
     def cell_of(self, indices: Sequence[Dim]) -> list[Dim]:
         raise NotImplementedError
 
-    def multiply(self, slab: Dim) -> None:
+    def multiply(self, stage: Dim) -> None:
         raise NotImplementedError
 
     def publish(self, sums: SSAValue) -> None:
@@ -214,7 +214,7 @@ class _Registers(_Product):
     def cell_of(self, indices: Sequence[Dim]) -> list[Dim]:
         return [self._position(side, index) for side, index in enumerate(indices)]
 
-    def multiply(self, slab: Dim) -> None:
+    def multiply(self, stage: Dim) -> None:
         b, contraction = self.b, self.contraction
         with b.nest([self.share // VECTOR], unroll=max(self.shape) <= VECTOR) as outer:
             first, fragments = self.group * self.share + outer.indices[0] * VECTOR, []
@@ -225,11 +225,11 @@ class _Registers(_Product):
                 with b.nest([shape[0], shape[1] // VECTOR], unroll=True) as body:
                     cell = [body.indices[0], body.indices[1] * VECTOR]
                     index, step = cell if operand.along_depth else cell[::-1]
-                    source = contraction.slab_cell(side, slab, self._position(side, index), first + step)
-                    b.store(b.load(contraction.slabs[side], source, VECTOR, _VECTOR_BYTES), fragments[-1], cell)
+                    source = contraction.stage_cell(side, stage, self._position(side, index), first + step)
+                    b.store(b.load(contraction.stages[side], source, VECTOR, _VECTOR_BYTES), fragments[-1], cell)
             with b.nest([VECTOR, *self.shape], unroll=True) as body:
                 step, *cell = body.indices
-                x, y = (b.read(fragments[s], contraction.slab_cell(s, 0, cell[s], step)[1:]) for s in (0, 1))
+                x, y = (b.read(fragments[s], contraction.stage_cell(s, 0, cell[s], step)[1:]) for s in (0, 1))
                 b.write(b.value("math.fma", x, y, b.read(self.sums, cell)), self.sums, cell)
 
 
@@ -250,7 +250,7 @@ class _TensorCores(_Product):
             self.origin[1] + column * MMA_SHAPE[1] + self.rank * 2 + part % 2,
         ]
 
-    def multiply(self, slab: Dim) -> None:
+    def multiply(self, stage: Dim) -> None:
         b, contraction = self.b, self.contraction
         with b.nest([self.share // MMA_SHAPE[2]], unroll=True) as outer:
             term, fragments = self.group * self.share + outer.indices[0] * MMA_SHAPE[2] + self.rank, []
@@ -261,7 +261,7 @@ class _TensorCores(_Product):
                     piece, later, lower = body.indices
                     position = self.origin[side] + piece * MMA_SHAPE[side] + lower * 8 + self.quad
                     value = b.read(
-                        contraction.slabs[side], contraction.slab_cell(side, slab, position, term + later * 4)
+                        contraction.stages[side], contraction.stage_cell(side, stage, position, term + later * 4)
                     )
                     b.write(Number(b, value).as_integer().value, fragments[-1], body.indices)
             with b.nest(self.shape[:2], unroll=True) as body:

@@ -1,8 +1,8 @@
 """Chooses how a GPU computes a contraction, by estimating each candidate's cycles.
 
-A block computes a tile of the result. It brings both operands through workgroup memory, a slab of the sum at a time,
+A block computes a tile of the result. It brings both operands through workgroup memory, a stage of the sum at a time,
 and each thread keeps a part of the tile in registers. Where tiles are too few to fill the GPU, groups of a block's
-threads split each slab between them.
+threads split each stage between them.
 """
 
 from __future__ import annotations
@@ -33,10 +33,10 @@ class Operand:
     axes: tuple[int, ...]
     """Those along which it alone varies, taken as one flattened axis."""
     along_depth: bool
-    """Whether neighbouring threads fetch neighbouring terms of the sum. Its slab is laid out likewise."""
+    """Whether neighbouring threads fetch neighbouring terms of the sum. Its stage is laid out likewise."""
     lanes: int
 
-    def slab_shape(self, length: int, depth: int) -> tuple[int, int]:
+    def stage_shape(self, length: int, depth: int) -> tuple[int, int]:
         """The padding spreads the lines over the banks of workgroup memory."""
         return (length, depth + VECTOR) if self.along_depth else (depth, length + 2 * VECTOR)
 
@@ -64,7 +64,7 @@ class Tile:
 
     @property
     def sums_shape(self) -> tuple[int, int, int]:
-        """Of the finished sums in workgroup memory, where they take the place of the slabs."""
+        """Of the finished sums in workgroup memory, where they take the place of the stages."""
         return self.groups, self.shape[0], self.shape[1] + VECTOR
 
 
@@ -78,15 +78,15 @@ class Plan:
     tensor_cores: bool
 
 
-def slab_floats(operand: Operand, length: int, depth: int) -> int:
-    """There are two slabs, so that one is filled while the other is read."""
-    lines, pitch = operand.slab_shape(length, depth)
+def stage_floats(operand: Operand, length: int, depth: int) -> int:
+    """There are two stages, so that one is filled while the other is read."""
+    lines, pitch = operand.stage_shape(length, depth)
     return 2 * lines * pitch
 
 
 def workgroup_floats(operands: tuple[Operand, Operand], tile: Tile) -> int:
-    slabs = sum(slab_floats(operand, length, tile.depth) for operand, length in zip(operands, tile.shape))
-    return max(slabs, estimate(product(tile.sums_shape)))
+    stages = sum(stage_floats(operand, length, tile.depth) for operand, length in zip(operands, tile.shape))
+    return max(stages, estimate(product(tile.sums_shape)))
 
 
 def plan_contraction(launch: Launch, gpu: Gpu, tensor_cores: bool) -> Plan | None:
@@ -124,7 +124,7 @@ def _operand(launch: Launch, number: int, axes: tuple[int, ...]) -> Operand:
         return launch.size(size) % VECTOR == 0
 
     # Every tensor starts at an aligned address.
-    start = 0 if buffer.rearranged else launch.buffers[number].offset
+    start = 0 if buffer.prepacked else launch.buffers[number].offset
     steps = (stride for axis, stride in enumerate(buffer.strides) if axis != fastest)
     is_aligned = start % VECTOR == 0 and all(map(is_whole, (buffer.offset, kernel.extents[fastest], *steps)))
     return Operand(number, axes, along_depth, VECTOR if is_aligned and buffer.strides[fastest] == 1 else 1)
@@ -139,7 +139,7 @@ def candidate_tiles(operands: tuple[Operand, Operand]) -> Iterator[Tile]:
             tile.threads in (128, 256)
             and tile.group_size >= SUBGROUP_SIZE
             and tile.depth // tile.groups >= MMA_SHAPE[2]
-            # The next slab waits in registers, as do the addresses of its parts.
+            # The next stage waits in registers, as do the addresses of its parts.
             and fetched <= 6 * min(2 + operand.lanes for operand in operands)
             and workgroup_floats(operands, tile) * FLOAT32.itemsize <= Gpu.MAX_STATIC_SHARED_BYTES
         ):
@@ -162,11 +162,11 @@ class _CostModel:
             (rows + columns) * tile.depth / gpu.global_floats,
         )
         # The units overlap, though not perfectly.
-        slab = max(units) + sum(units) / 4
+        stage = max(units) + sum(units) / 4
         blocks = batch * estimate(product(ceil_div(*pair) for pair in zip(self.shape, tile.shape)))
-        turns, slabs = -(-blocks // gpu.multiprocessors), -(-self.depth // tile.depth)
-        waves = -(-turns * tile.threads // gpu.resident_threads)
+        iterations, stages = -(-blocks // gpu.multiprocessors), -(-self.depth // tile.depth)
+        waves = -(-iterations * tile.threads // gpu.resident_threads)
         finish = rows * columns * (1 / gpu.global_floats + 2 * tile.groups / gpu.shared_floats)
-        busy = turns * (slabs * slab + finish)
-        waiting = waves * (slabs + 2) * gpu.memory_latency
+        busy = iterations * (stages * stage + finish)
+        waiting = waves * (stages + 2) * gpu.memory_latency
         return max(busy, waiting) + min(busy, waiting) / 4

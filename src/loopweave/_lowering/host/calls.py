@@ -22,7 +22,7 @@ from loopweave._support.symbolic import Call, Dim, dot, product, symbol, terms
 
 BYTE = types.integer(8)
 BYTES = types.flat(BYTE)
-Home = tuple[SSAValue, Dim]
+Assignment = tuple[SSAValue, Dim]
 """Memory, and an offset in bytes."""
 
 
@@ -36,8 +36,8 @@ class Host:
         self.b, self.weights, self._blob, self._scheduler = builder, Weights(), blob, scheduler
         self.sizes: dict[Any, Dim] = {}
         """The value of each symbol that is known so far."""
-        self.homes: dict[Node, Home] = {}
-        self.makers: dict[Node, Callable[[], Home]] = {}
+        self.assignments: dict[Node, Assignment] = {}
+        self.makers: dict[Node, Callable[[], Assignment]] = {}
         """Memory is found at a tensor's first use, when its size is sure to be known and checked."""
 
     def lowered(self, size: Dim) -> Dim:
@@ -63,18 +63,18 @@ class Host:
         memory.owner.attributes[KEPT] = UnitAttr()  # type: ignore[union-attr]
         return memory
 
-    def keep_for(self, node: Node) -> Home:
+    def keep_for(self, node: Node) -> Assignment:
         return self.keep(bytes_in(node)), 0
 
-    def home(self, node: Node) -> Home:
+    def assignment(self, node: Node) -> Assignment:
         if isinstance(node, Constant):
             return self._blob, self.weights.place(View.of(node))
-        if node not in self.homes:
-            self.homes[node] = self.makers.pop(node)()
-        return self.homes[node]
+        if node not in self.assignments:
+            self.assignments[node] = self.makers.pop(node)()
+        return self.assignments[node]
 
     def read(self, scalar: View) -> SSAValue:
-        memory, start = self.home(scalar.node)
+        memory, start = self.assignment(scalar.node)
         shift = symbol(self.index(start + scalar.offset * scalar.dtype.itemsize))
         return self.b.load(self.b.view(memory, shift, types.from_dtype(scalar.dtype), [1]), [0])
 
@@ -97,10 +97,10 @@ class Host:
         size: Dim
         if buffer.panel_width:
             view, panels = self._tied.packed[view.node]
-        if buffer.rearranged or buffer.panel_width:
+        if buffer.prepacked or buffer.panel_width:
             memory, start, size = self._blob, self.weights.place(view, panels), Weights.bytes_of(view, panels)
         else:
-            memory, start = self.home(view.node)
+            memory, start = self.assignment(view.node)
             if buffer.indexed and isinstance(view.node, Constant) and isinstance(start, int):
                 self.weights.tables[start] = start + view.node.data.nbytes
             start, size = start + view.offset * view.dtype.itemsize, view.size * view.dtype.itemsize

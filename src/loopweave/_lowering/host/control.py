@@ -18,7 +18,7 @@ from loopweave._graph.nodes import Body, Branch, Control, Draw, Loop, Measure, N
 from loopweave._ir import types
 from loopweave._ir.build.number import Number
 from loopweave._ir.diagnostics import location_of
-from loopweave._lowering.host.calls import BYTE, BYTES, Home, Host, bytes_in
+from loopweave._lowering.host.calls import BYTE, BYTES, Assignment, Host, bytes_in
 from loopweave._runtime.signature import BROKEN_ASSUMPTION, Guard
 from loopweave._support.symbolic import MAX_DIMENSION, Dim, leaves, symbol
 
@@ -32,7 +32,7 @@ class Flow:
         items, plan = self.plans[body].items, self.plans[body].memory
         arena = functools.cache(lambda number: host.keep(plan.sizes[number]))
 
-        def planned(node: Node) -> Home:
+        def planned(node: Node) -> Assignment:
             return arena(plan.places[node][0]), plan.places[node][1]
 
         host.makers.update((node, partial(planned, node)) for node in plan.places)
@@ -48,7 +48,7 @@ class Flow:
             host.b.location = location_of(item.node.origin)
             values, count = self._control(host, item.node), len(item.node.symbols)
             host.sizes.update(zip(item.node.symbols, map(symbol, values)))
-            host.homes.update((node, (values[count + node.position], 0)) for node in outcomes[item.node])
+            host.assignments.update((node, (values[count + node.position], 0)) for node in outcomes[item.node])
             checks = _check_known(host, checks)
             yield item, ""
 
@@ -65,7 +65,7 @@ class Flow:
             return self._loop(host, node)
         if isinstance(node, Measure):
             value = Number(b, host.read(node.operands[0]))
-            b.require(value.compare("", "ule", MAX_DIMENSION).value, node.complaint)
+            b.require(value.compare("", "ule", MAX_DIMENSION).value, node.assert_message)
         else:
             assert isinstance(node, Draw)
             value = Number(b, b.value("host.count" if node.is_repeatable else "host.clock", to=i64)) & MAX_DIMENSION
@@ -74,7 +74,7 @@ class Flow:
     def _arm(self, host: Host, body: Body) -> list[SSAValue]:
         host.makers.update((node, partial(host.keep_for, node)) for node in body.outputs)
         self._run(host, body)
-        return [*map(host.index, body.sizes), *(host.home(node)[0] for node in body.outputs)]
+        return [*map(host.index, body.sizes), *(host.assignment(node)[0] for node in body.outputs)]
 
     def _loop(self, host: Host, loop: Loop) -> Sequence[SSAValue]:
         b, (body,), count = host.b, loop.bodies, len(loop.parameters)
@@ -85,29 +85,33 @@ class Flow:
             goes_on, *rest = state
             return [b.value("arith.andi", goes_on, b.compare("slt", rest[0], host.index(loop.limit))), *rest]
 
-        def alternating(node: Node) -> Home:
-            """The last turn's value is still being read."""
+        def alternating(node: Node) -> Assignment:
+            """The last iteration's value is still being read."""
             return b.choose(b.holds([host.lowered(index % 2 - 1)]), [lambda: host.keep_for(node)[:1]] * 2, [BYTES])[
                 0
             ], 0
 
-        def stacked(node: Node, memory: SSAValue) -> Home:
+        def stacked(node: Node, memory: SSAValue) -> Assignment:
             size = bytes_in(node)
             grown = _grown(host, memory, index * size, size) if loop.ends_early else host.keep(loop.limit * size)
             return grown, index * size
 
         def step(state: Sequence[SSAValue]) -> list[SSAValue]:
             host.sizes.update(zip(loop.symbols, map(symbol, state)))
-            host.homes.update((node, (memory, 0)) for node, memory in zip(loop.parameters, state[sizes:]))
+            host.assignments.update((node, (memory, 0)) for node, memory in zip(loop.parameters, state[sizes:]))
             host.makers.update((node, partial(host.keep_for, node)) for node in body.outputs)
             host.makers.update((node, partial(alternating, node)) for node in results[:count])
             host.makers.update((n, partial(stacked, n, m)) for n, m in zip(results[count:], state[sizes + count :]))
             self._run(host, body)
             last = body.outputs[-1] if loop.ends_early else None
             goes_on = b.constant(1, types.integer(1)) if last is None else host.read(View(last, (), ()))
-            return [goes_on, *map(host.index, (index + 1, *body.sizes)), *(host.home(node)[0] for node in results)]
+            return [
+                goes_on,
+                *map(host.index, (index + 1, *body.sizes)),
+                *(host.assignment(node)[0] for node in results),
+            ]
 
-        firsts = [host.home(view.node) for view in loop.operands[1 : 1 + count]]
+        firsts = [host.assignment(view.node) for view in loop.operands[1 : 1 + count]]
         memories = [
             b.view(memory, symbol(host.index(start)), BYTE, [symbol(host.index(bytes_in(view.node)))])
             for (memory, start), view in zip(firsts, loop.operands[1:])
@@ -133,9 +137,9 @@ def _check_known(host: Host, guards: Sequence[Guard]) -> list[Guard]:
     """Returns those that must wait for further sizes."""
     waiting = []
     for guard in guards:
-        if not all(leaf in host.sizes for leaf in leaves(guard.slack)):
+        if not all(leaf in host.sizes for leaf in leaves(guard.constraint)):
             waiting.append(guard)
             continue
-        holds = host.b.compare("eq" if guard.exact else "sge", host.index(guard.slack), host.b.index(0))
+        holds = host.b.compare("eq" if guard.exact else "sge", host.index(guard.constraint), host.b.index(0))
         host.b.require(holds, BROKEN_ASSUMPTION * guard.assumed + guard.message)
     return waiting

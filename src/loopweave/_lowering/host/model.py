@@ -52,13 +52,13 @@ def lower_graph(
     tied = TiedWeights((item for plan in dispatch.plans.values() for item in plan.items), scheduler)
     host = Host(b := Builder(entry), entry.args[buffers], scheduler, tied)
     host.sizes.update(zip(signature.symbols, map(symbol, entry.args[buffers + 1 :])))
-    host.homes.update((node, (entry.args[node.position], 0)) for node in body.nodes if isinstance(node, Input))
-    host.homes.update((node, (memory, 0)) for node, memory in zip(outputs, entry.args[inputs:buffers]))
+    host.assignments.update((node, (entry.args[node.position], 0)) for node in body.nodes if isinstance(node, Input))
+    host.assignments.update((node, (memory, 0)) for node, memory in zip(outputs, entry.args[inputs:buffers]))
     host.makers.update((node, partial(host.keep_for, node)) for node in outputs if returns)
 
     def read_clock(number: int) -> None:
         for node in clock:
-            b.store(b.value("host.clock", to=i64), b.view(host.home(node)[0], 8 * number, i64, [1]), [0])
+            b.store(b.value("host.clock", to=i64), b.view(host.assignment(node)[0], 8 * number, i64, [1]), [0])
 
     work: list[KernelWork] = []
     read_clock(0)
@@ -66,7 +66,7 @@ def lower_graph(
         work += [work_of(item, name)] if timed else []
         read_clock(number)
     returned = [
-        b.view(host.home(node)[0], 0, types.element_of(kind), [*map(host.named, port.shape)])
+        b.view(host.assignment(node)[0], 0, types.element_of(kind), [*map(host.named, port.shape)])
         for node, port, kind in zip(outputs, ports, results)
     ]
     b.create("func.return", returned)

@@ -26,7 +26,7 @@ class TiedWeights:
                     self.packed.setdefault(view.node, (view, panels))
 
     def through_panels(self, launch: Launch) -> Launch:
-        if not self.packed or launch.kernel.is_routine:
+        if not self.packed or launch.kernel.is_opaque:
             return launch
         buffers = tuple(self._restated(launch, *pair) for pair in zip(launch.kernel.buffers, launch.buffers))
         return replace(launch, kernel=replace(launch.kernel, buffers=buffers))

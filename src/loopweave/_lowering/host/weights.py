@@ -24,7 +24,7 @@ class Panels:
     """How many trailing axes are summed over, and so lie inside a panel."""
     width: int
     dtype: DType
-    """Of an element, which may be a word of several numbers."""
+    """Of an element, which may be a unit of several numbers."""
 
     @property
     def packed_shape(self) -> tuple[int, ...]:

@@ -16,7 +16,7 @@ class Encoding:
 
     unit: DType
     packing: str = ""
-    """The kind of packed dot product whose narrow numbers fill each unit, or none if a unit is one number."""
+    """The kind of packed dot product whose numbers fill each unit, or none if a unit is one number."""
 
 
 @dataclass(frozen=True)
@@ -47,7 +47,7 @@ class Contraction:
         def factor(number: int) -> Factor:
             buffer = kernel.buffers[number]
             fixed = tuple(axis for axis in range(len(kernel.outer)) if buffer.strides[axis] == 0)
-            return Factor(number, buffer, Encoding(buffer.dtype, kernel.steps[sum_step].words), fixed)
+            return Factor(number, buffer, Encoding(buffer.dtype, kernel.steps[sum_step].packing), fixed)
 
         first, second = map(factor, kernel.factors)
         return cls(kernel, sum_step, (first, second))

@@ -136,7 +136,7 @@ class KernelFunction:
         if step.op == "gather":
             return self._gather(step, point, result)
         values = [self.argument(argument, point, result) for argument in step.arguments]
-        return lower_scalar(self.b, step.op, values, self.dtype_of(step.arguments[-1]), step.dtype, step.complaint)
+        return lower_scalar(self.b, step.op, values, self.dtype_of(step.arguments[-1]), step.dtype, step.assert_message)
 
     def finish_point(self, total: SSAValue, point: Point) -> None:
         """The steps around a contraction whose sum at `point` is `total`."""
@@ -158,13 +158,13 @@ class KernelFunction:
         subscripts = [*point, *[0] * (len(self.extents) - len(point))]
         for argument, (size, _) in zip(arguments, self.kernel.buffers[data.buffer].indexed):
             index = Number(self.b, self.argument(argument, point, result))
-            subscripts.append(self.position(index, self.size(size), step.complaint))
+            subscripts.append(self.position(index, self.size(size), step.assert_message))
         return self.read(data.buffer, subscripts)
 
-    def position(self, index: Number, size: Dim, complaint: str) -> Dim:
-        """An int64 as a subscript. With a `complaint` it may count from the end, and is checked."""
-        if complaint:
+    def position(self, index: Number, size: Dim, assert_message: str) -> Dim:
+        """An int64 as a subscript. With a `assert_message` it may count from the end, and is checked."""
+        if assert_message:
             limit = self.as_int64(size)
             index = index.unless(index < 0, index + limit)
-            self.b.require(index.compare("", "ult", limit).value, complaint)
+            self.b.require(index.compare("", "ult", limit).value, assert_message)
         return symbol(index.convert("arith.index_cast", types.INDEX).value)

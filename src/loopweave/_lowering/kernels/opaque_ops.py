@@ -1,4 +1,4 @@
-"""Lowers the routines. Each is parallel over its leading axes, and serial along the rest."""
+"""Lowers the opaque ops. Each is parallel over its leading axes, and serial along the rest."""
 
 from __future__ import annotations
 
@@ -38,7 +38,7 @@ def _as_index(value: Number) -> Dim:
     return symbol(value.convert("arith.index_cast", types.INDEX).value)
 
 
-def lower_routine(function: KernelFunction) -> None:
+def lower_opaque_op(function: KernelFunction) -> None:
     function.declare_buffers()
     kind, _, op = function.kernel.steps[0].op.partition(".")
     arrays = [_Array(function, number) for number in range(len(function.kernel.buffers))]
@@ -67,8 +67,8 @@ def _scatter(function: KernelFunction, op: str, base: _Array, *arrays: _Array) -
         point = [body.indices[order.index(axis)] for axis in range(len(order))]
         arrays[-1][point] = base[point]
     with _each_line(function, leading, *arrays) as (updates, *indices, result), b.nest([count]) as body:
-        complaint, pairs = function.kernel.steps[0].complaint, zip(indices, result.shape)
-        place = [function.position(index[body.indices], size, complaint) for index, size in pairs]
+        assert_message, pairs = function.kernel.steps[0].assert_message, zip(indices, result.shape)
+        place = [function.position(index[body.indices], size, assert_message) for index, size in pairs]
         update = updates[body.indices]
         result[place] = update if op == "set" else _combined(function, op, result[place], update)
 

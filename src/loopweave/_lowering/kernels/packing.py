@@ -1,4 +1,4 @@
-"""Restates a contraction of narrow numbers as one of 32-bit words, which the usual schedules then tile."""
+"""Restates a contraction of low-precision numbers as one of 32-bit units, which the usual schedules then tile."""
 
 from __future__ import annotations
 
@@ -9,18 +9,18 @@ import numpy as np
 from loopweave._dispatch.kernels import Buffer, Launch, Load
 from loopweave._support.symbolic import Dim, symbol
 
-_WORD = np.dtype(np.int32)
+_UNIT = np.dtype(np.int32)
 
 
-def in_words(launch: Launch) -> Launch:
-    """The graph has seen to it that the terms lie side by side, and fill whole words."""
+def in_packed_units(launch: Launch) -> Launch:
+    """The graph has seen to it that the terms lie side by side, and fill whole units."""
     kernel = launch.kernel
-    step = next((step for step in kernel.steps if step.words), None)
+    step = next((step for step in kernel.steps if step.packing), None)
     if step is None:
         return launch
     sizes = dict(zip(kernel.symbols, launch.sizes))
     numbers = {argument.buffer for argument in step.arguments if isinstance(argument, Load)}
-    count = _WORD.itemsize // kernel.buffers[min(numbers)].dtype.itemsize
+    count = _UNIT.itemsize // kernel.buffers[min(numbers)].dtype.itemsize
 
     def divided(size: Dim) -> Dim:
         if isinstance(size := launch.size(size) // count, int):
@@ -30,7 +30,7 @@ def in_words(launch: Launch) -> Launch:
 
     def restated(buffer: Buffer) -> Buffer:
         return replace(
-            buffer, dtype=_WORD, strides=(*map(divided, buffer.strides[:-1]), 1), offset=divided(buffer.offset)
+            buffer, dtype=_UNIT, strides=(*map(divided, buffer.strides[:-1]), 1), offset=divided(buffer.offset)
         )
 
     buffers = tuple(restated(buffer) if n in numbers else buffer for n, buffer in enumerate(kernel.buffers))

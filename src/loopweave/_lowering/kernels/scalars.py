@@ -54,9 +54,9 @@ def _column(dtype: DType) -> int:
 
 
 def lower_scalar(
-    b: Builder, op: str, values: Sequence[SSAValue], source: DType, result: DType, complaint: str = ""
+    b: Builder, op: str, values: Sequence[SSAValue], source: DType, result: DType, assert_message: str = ""
 ) -> SSAValue:
-    """`source` is the type of the last operand. `complaint` is the error for a zero integer divisor."""
+    """`source` is the type of the last operand. `assert_message` is the error for a zero integer divisor."""
     x = Number(b, values[0])
     if op == "cast":
         return _cast(x, source, result).value
@@ -74,7 +74,7 @@ def lower_scalar(
     if op in _PREDICATES:
         return b.compare(_PREDICATES[op][_column(source)], *values)
     if op in _BINARY:
-        return _binary(op, x, Number(b, values[1]), source, complaint).value
+        return _binary(op, x, Number(b, values[1]), source, assert_message).value
     if op == "neg":
         return (-x if source.kind == "f" else 0 - x).value
     if op == "abs" and source.kind != "f":
@@ -86,25 +86,25 @@ def multiply_add(
     b: Builder, step: Step, factors: Sequence[SSAValue], total: SSAValue, target: Target | None
 ) -> SSAValue:
     """One more term of a contraction."""
-    if not step.words:
+    if not step.packing:
         return lower_scalar(
             b, "add", [total, lower_scalar(b, "mul", factors, step.dtype, step.dtype)], step.dtype, step.dtype
         )
-    properties: dict[str, Attribute] = {"kind": StringAttr(step.words)}
-    if target is not None and (name := instruction_for(step.words, target)):
+    properties: dict[str, Attribute] = {"kind": StringAttr(step.packing)}
+    if target is not None and (name := instruction_for(step.packing, target)):
         properties |= {"intrinsic": StringAttr(name), "lanes": IntegerAttr(target.lanes(4), i64)}
     return b.value("host.dot", *factors, total, properties=properties)
 
 
-def _binary(op: str, x: Number, y: Number, dtype: DType, complaint: str) -> Number:
+def _binary(op: str, x: Number, y: Number, dtype: DType, assert_message: str) -> Number:
     name = _BINARY[op][_column(dtype)]
     if op in ("max", "min") and _is_ordinary_float(y.value):
         # One instruction, where the op that looks for a NaN on both sides takes three.
         return x.at_least(y) if op == "max" else x.at_most(y)
     if name in _FLAGS:
         return Number(x.b, x.b.value(f"arith.{name}", x.value, y.value, properties=fastmath(_FLAGS[name])))
-    if complaint:
-        x.b.require(y.differs(0).value, complaint)
+    if assert_message:
+        x.b.require(y.differs(0).value, assert_message)
     if name in ("divsi", "remsi"):
         # The least integer divided by -1 traps.
         negates = y.equals(-1)

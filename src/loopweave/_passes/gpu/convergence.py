@@ -7,7 +7,7 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Operation
 
 from loopweave._analysis.effects import BARRIERS, callee_of, reachable_functions
-from loopweave._analysis.gpu.call_walk import kernels_of, traced_error, visits
+from loopweave._analysis.gpu.call_walk import kernels_of, traced_error, walk_calls
 from loopweave._analysis.gpu.uniformity import Level, Uniformity
 from loopweave._ir.diagnostics import error_at
 from loopweave._ir.dialects import simt
@@ -20,9 +20,9 @@ def check_convergence(module: ModuleOp, *, can_unmask: bool) -> None:
     """Without `can_unmask`, as on NVIDIA's hardware, an unmasked call must find all lanes running anyway."""
     for kernel in kernels_of(module, Uniformity()):
         refuse_recursion(kernel.root, "recursion is not supported in a kernel")
-        for visit in visits(kernel):
-            for op in visit.run.control:
-                callee = visit.run.callees.get(op)
+        for context in walk_calls(kernel):
+            for op in context.run.control:
+                callee = context.run.callees.get(op)
                 if op.name in BARRIERS:
                     allowed, message = Level.BLOCK, f"'{op.name}' is under control flow that varies within the block"
                 elif op.name in _SUBGROUP_WIDE:
@@ -33,7 +33,7 @@ def check_convergence(module: ModuleOp, *, can_unmask: bool) -> None:
                     message = "NVIDIA GPUs cannot lift the mask, so an unmasked call needs uniform control flow"
                 else:
                     continue
-                if (control := visit.control_of(op))[0].level > allowed:
+                if (control := context.control_of(op))[0].level > allowed:
                     raise traced_error(op, message, control)
 
 

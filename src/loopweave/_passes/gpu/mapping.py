@@ -84,7 +84,7 @@ def _wrap_if_serial(b: Builder, function: Function) -> None:
 def _map_nests(b: Builder, parent: Operation) -> None:
     for op in ops_in(parent):
         if isinstance(op, ForOp) and is_parallel(op) and not launches_kernels(op):
-            if all(_has_home(inner, op) for inner in op.walk() if inner.name in ALLOCATIONS):
+            if all(_can_be_placed(inner, op) for inner in op.walk() if inner.name in ALLOCATIONS):
                 _Mapper(b, box_of(op, is_parallel)).launch()
                 continue
             remark(op, "not mapped to threads: it allocates memory of a size that is not known before it runs")
@@ -101,7 +101,7 @@ def _is_movable(allocation: Operation, nest: ForOp) -> bool:
     return is_sized and all((access := access_of(user)) and not access.lanes for user in users)
 
 
-def _has_home(allocation: Operation, nest: ForOp) -> bool:
+def _can_be_placed(allocation: Operation, nest: ForOp) -> bool:
     return not allocation.operands or _is_movable(allocation, nest)
 
 
@@ -127,14 +127,14 @@ class _Mapper(Copier):
             for loop, start, end in zip(box, self.starts, ends)
         ]
         self.total = builder.named(product(self.counts))
-        self.team, self.sharing = self._choose_team()
+        self.group_size, self.sharing = self._choose_group()
         self.point: Dim = 0
         self.member: Dim = 0
-        self.turn: Dim | None = None
+        self.iteration: Dim | None = None
         """Inside a shared loop, how many iterations this thread has had."""
         self.scratch: set[SSAValue] = set()
 
-    def _choose_team(self) -> tuple[int, Sharing]:
+    def _choose_group(self) -> tuple[int, Sharing]:
         nest, point = self.box[0], self.box[-1]
         sharing = share_point(point)
         if sharing is not None and all(_is_movable(op, nest) for op in point.walk() if op.name in ALLOCATIONS):
@@ -150,7 +150,9 @@ class _Mapper(Copier):
     def _shape_of(self, allocation: Operation) -> list[Dim]:
         """The part of a temporary that one thread holds."""
         split = self.sharing.split_axes.get(allocation.results[0])
-        return [ceil_div(n, self.team) if axis == split else n for axis, n in enumerate(allocated_shape(allocation))]
+        return [
+            ceil_div(n, self.group_size) if axis == split else n for axis, n in enumerate(allocated_shape(allocation))
+        ]
 
     def launch(self) -> None:
         b, nest = self.b, self.box[0]
@@ -159,13 +161,15 @@ class _Mapper(Copier):
                 shape, element = self._shape_of(op), types.element_of(op.results[0].type)
                 size = product(shape) * types.bytes_of(element)
                 if not isinstance(size, int) or size > _MAX_PRIVATE_BYTES:
-                    self.values[op.results[0]] = b.alloc(element, [*shape, self.total * self.team])
+                    self.values[op.results[0]] = b.alloc(element, [*shape, self.total * self.group_size])
                     self.scratch.add(op.results[0])
-        points = {1: _BLOCK, SUBGROUP_SIZE: 4}.get(self.team, 1)
-        remark(nest, f"mapped to {'a thread' if self.team == 1 else f'{self.team} threads'} for each point")
-        with b.launch(ceil_div(self.total, points), [points] if self.team == 1 else [self.team, points]) as launch:
+        points = {1: _BLOCK, SUBGROUP_SIZE: 4}.get(self.group_size, 1)
+        remark(nest, f"mapped to {'a thread' if self.group_size == 1 else f'{self.group_size} threads'} for each point")
+        with b.launch(
+            ceil_div(self.total, points), [points] if self.group_size == 1 else [self.group_size, points]
+        ) as launch:
             block, _, _, x, y, *_ = map(symbol, launch.args)
-            self.member, place = (0, x) if self.team == 1 else (x, y if points > 1 else 0)
+            self.member, place = (0, x) if self.group_size == 1 else (x, y if points > 1 else 0)
             self.point = block * points + place
             b.guarded([self.total - 1 - self.point] * (self.total % points != 0), self._copy_point)
         erase(nest)
@@ -186,13 +190,16 @@ class _Mapper(Copier):
     def subscripts_of(self, access: Access) -> list[Dim]:
         subscripts = super().subscripts_of(access)
         if access.memref in self.sharing.split_axes:
-            assert self.turn is not None
-            subscripts[self.sharing.split_axes[access.memref]] = self.turn
-        return subscripts + [self.point * self.team + self.member] * (access.memref in self.scratch)
+            assert self.iteration is not None
+            subscripts[self.sharing.split_axes[access.memref]] = self.iteration
+        return subscripts + [self.point * self.group_size + self.member] * (access.memref in self.scratch)
 
     def copy_access(self, access: Access) -> None:
         is_repeated = (
-            self.team > 1 and self.turn is None and access.writes and not is_inside(access.memref, self.box[0])
+            self.group_size > 1
+            and self.iteration is None
+            and access.writes
+            and not is_inside(access.memref, self.box[0])
         )
         self.b.guarded([-self.member] * is_repeated, functools.partial(super().copy_access, access))
 
@@ -210,22 +217,22 @@ class _Mapper(Copier):
         initial = [*map(self.value, loop.inits)]
         neutrals = [REDUCTIONS[op.name][1] for op in reductions]
         starts = [value if n is None else b.constant(n, value.type) for n, value in zip(neutrals, initial)]
-        turns = ceil_div(end, self.team)
-        marks = {krnl.UNROLL: UnitAttr()} if _is_short(turns, loop) else {}
-        with b.loop([0], [turns], 1, starts, marks) as body:
-            self.turn = body.indices[0]
-            index = self.indices[loop.body.block.args[0]] = self.turn * self.team + self.member
+        iterations = ceil_div(end, self.group_size)
+        marks = {krnl.UNROLL: UnitAttr()} if _is_short(iterations, loop) else {}
+        with b.loop([0], [iterations], 1, starts, marks) as body:
+            self.iteration = body.indices[0]
+            index = self.indices[loop.body.block.args[0]] = self.iteration * self.group_size + self.member
             self.bind(loop.body.block.args[1:], body.carried)
 
             def iteration() -> Sequence[SSAValue]:
                 return [*map(self.value, self.copy_body(loop.body.block))]
 
             arms, kinds = [iteration, lambda: body.carried], loop.result_types
-            body.yields = iteration() if end % self.team == 0 else b.choose([end - 1 - index], arms, kinds)
-        self.turn = None
+            body.yields = iteration() if end % self.group_size == 0 else b.choose([end - 1 - index], arms, kinds)
+        self.iteration = None
         for op, partial, first, result in zip(reductions, body.results, initial, loop.results):
             properties = {"op": Reduction(REDUCTIONS[op.name][0]), "uniform": UnitAttr()}
-            name, regions = ("subgroup_reduce", []) if self.team == SUBGROUP_SIZE else ("all_reduce", [Region()])
+            name, regions = ("subgroup_reduce", []) if self.group_size == SUBGROUP_SIZE else ("all_reduce", [Region()])
             total = b.create(f"gpu.{name}", [partial], [partial.type], properties, regions).results[0]
             self.values[result] = b.value(op.name, total, first, properties=op.properties)
 

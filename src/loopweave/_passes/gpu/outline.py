@@ -39,17 +39,17 @@ def _outline(launch: gpu.LaunchOp, host: Operation, module: ModuleOp, place: Ope
         launch.get(key) and launch.get(key).string_value() for key in ("module", "function")
     )
     kernel_name = wanted_kernel or f"{host_name}_kernel"
-    home = SymbolTable.lookup_symbol(module, wanted_module) if wanted_module else None
-    if not isinstance(home, gpu.GpuModuleOp):
-        home = gpu.GpuModuleOp.named(fresh_symbol(module, wanted_module or kernel_name))
-        home.location = launch.location
-        module.body.block.add_op(home) if place is None else module.body.block.insert_op_before(home, place)
+    owner = SymbolTable.lookup_symbol(module, wanted_module) if wanted_module else None
+    if not isinstance(owner, gpu.GpuModuleOp):
+        owner = gpu.GpuModuleOp.named(fresh_symbol(module, wanted_module or kernel_name))
+        owner.location = launch.location
+        module.body.block.add_op(owner) if place is None else module.body.block.insert_op_before(owner, place)
     captured = captured_values(launch)
-    kernel = _kernel_of(launch, fresh_symbol(home, kernel_name), captured)
-    home.body.block.add_op(kernel)
-    _clone_symbols(kernel, module, home)
+    kernel = _kernel_of(launch, fresh_symbol(owner, kernel_name), captured)
+    owner.body.block.add_op(kernel)
+    _clone_symbols(kernel, module, owner)
 
-    call = gpu.LaunchFuncOp.of(SymbolRefAttr(home.get("sym_name"), [kernel.sym_name]), launch.operands, captured)
+    call = gpu.LaunchFuncOp.of(SymbolRefAttr(owner.get("sym_name"), [kernel.sym_name]), launch.operands, captured)
     call.location = launch.location
     assert launch.parent is not None
     launch.parent.insert_op_before(call, launch)
@@ -89,16 +89,16 @@ def _kernel_of(launch: gpu.LaunchOp, name: str, captured: Sequence[SSAValue]) ->
     return kernel
 
 
-def _clone_symbols(kernel: gpu.FuncOp, module: ModuleOp, home: gpu.GpuModuleOp) -> None:
+def _clone_symbols(kernel: gpu.FuncOp, module: ModuleOp, owner: gpu.GpuModuleOp) -> None:
     pending: list[Operation] = [kernel]
     while pending:
         for op in pending.pop().walk():
             if isinstance(op, gpu.LaunchOp | gpu.LaunchFuncOp):
                 raise error_at(op, "a kernel cannot launch another", (kernel, "it is reached from this launch"))
             for name in symbols_used_by(op):
-                present = SymbolTable.lookup_symbol(home, name)
+                present = SymbolTable.lookup_symbol(owner, name)
                 if isinstance(present, gpu.FuncOp) and isinstance(op, func.CallOp):
                     raise error_at(op, f"'{name}' is also the name that a kernel gets; rename this function")
                 if present is None and (original := SymbolTable.lookup_symbol(module, name)) is not None:
-                    home.body.block.add_op(twin := original.clone())
+                    owner.body.block.add_op(twin := original.clone())
                     pending.append(twin)

@@ -36,8 +36,8 @@ def convert_gpu_to_nvvm(module: ModuleOp) -> None:
     launches: dict[object, list[gpu.LaunchFuncOp]] = {}
     for launch in all_of(gpu.LaunchFuncOp, module):
         launches.setdefault(launch.kernel, []).append(launch)
-    for home in device_modules(module):
-        for function in functions_in(home):
+    for owner in device_modules(module):
+        for function in functions_in(owner):
             if not all_of(gpu.LaunchOp, function):
                 expand_collectives(function)
                 remove_dead_code(function)

@@ -7,7 +7,7 @@ from xdsl.dialects.builtin import ModuleOp, UnitAttr
 from xdsl.traits import SymbolTable
 
 from loopweave._analysis.effects import callee_of
-from loopweave._analysis.gpu.call_walk import enclosing_unmasked, roots_of, traced_error, visits
+from loopweave._analysis.gpu.call_walk import enclosing_unmasked, roots_of, traced_error, walk_calls
 from loopweave._analysis.gpu.uniformity import Level, Uniformity
 from loopweave._ir.build.copier import erase
 from loopweave._ir.diagnostics import error_at
@@ -34,10 +34,10 @@ def transform_unmasked(module: ModuleOp) -> None:
     """It keeps other inliners away from them, since those would drop the attribute that gives them their meaning."""
     if not (functions := _unmasked_functions(module)):
         return
-    for visit in (visit for root in roots_of(module, Uniformity()) for visit in visits(root)):
-        for op, choice in visit.run.choices.items() if (function := enclosing_unmasked(visit)) else ():
+    for context in (context for root in roots_of(module, Uniformity()) for context in walk_calls(root)):
+        for op, choice in context.run.choices.items() if (function := enclosing_unmasked(context)) else ():
             if choice.level == Level.LANE and function is not None:
-                links, name = visit.explain(choice), function.sym_name.data
+                links, name = context.explain(choice), function.sym_name.data
                 message = f"Detected non-uniform control flow inside unmasked function '{name}': '{links[-1].note}'"
                 raise traced_error(op, message, links)
     for op in (*functions, *(call for call in all_of(func.CallOp, module) if callee_of(call) in functions)):

@@ -99,9 +99,9 @@ class Subgroup(Values):
         operands = [self.forms[operand] for operand in op.operands]
         return operands[0] if isinstance(op, scf.IfOp) else self._all_at_least_zero(conditions_of(op, operands) or [0])
 
-    def _all_at_least_zero(self, slacks: Sequence[Dim]) -> Any:
-        test = Test(tuple(slacks))
-        return self.vector(test) if any(map(has_vector, slacks)) else test
+    def _all_at_least_zero(self, constraints: Sequence[Dim]) -> Any:
+        test = Test(tuple(constraints))
+        return self.vector(test) if any(map(has_vector, constraints)) else test
 
     def span_of(self, loop: scf.ForOp | affine.ForOp) -> tuple[list[Dim], list[Dim], Dim]:
         if isinstance(loop, scf.ForOp):
@@ -181,7 +181,7 @@ class Subgroup(Values):
                 return (self.number(position) < self.number(upper)).value
             return Test((upper - 1 - position,))
 
-        def turn(values: Sequence[SSAValue]) -> list[SSAValue]:
+        def iteration(values: Sequence[SSAValue]) -> list[SSAValue]:
             self.set_index(index, lower + symbol(values[0]))
             self.unpack(carried, values[1:])
             following = self.pack(carried, self.body(loop.body.block))
@@ -192,7 +192,7 @@ class Subgroup(Values):
             return self.pack(loop.results, carried)
 
         if self.mask is None and _touches_memory(loop.body.block):
-            state = b.repeat(state, lambda values: [self.holds_for_all(goes_on(values[0])), *values], turn)
+            state = b.repeat(state, lambda values: [self.holds_for_all(goes_on(values[0])), *values], iteration)
         size = len(state)
 
         def test(values: Sequence[SSAValue]) -> list[SSAValue]:
@@ -200,13 +200,13 @@ class Subgroup(Values):
                 mask = self.narrowed(self.vector(goes_on(values[1])))
             return [self.any_of(mask), mask, *values[1:]]
 
-        def masked_turn(values: Sequence[SSAValue]) -> list[SSAValue]:
+        def masked_iteration(values: Sequence[SSAValue]) -> list[SSAValue]:
             with self.under(values[0]):
-                following = turn(values[1 : 1 + size])
+                following = iteration(values[1 : 1 + size])
                 latest = zip(as_results(following[1:]), values[1 + size :])
             return [values[0], *following, *(b.select(values[0], *pair) for pair in latest)]
 
-        final = b.repeat([self.full_mask(), *state, *as_results(state[1:])], test, masked_turn)
+        final = b.repeat([self.full_mask(), *state, *as_results(state[1:])], test, masked_iteration)
         self.unpack(loop.results, final[1 + size :])
 
     def _while(self, op: scf.WhileOp) -> None:

@@ -47,7 +47,7 @@ LANE, SUBGROUP = placeholder(types.INDEX), placeholder(types.INDEX)
 class Test:
     """A condition: all of these are at least 0. None of their leaves is a vector."""
 
-    slacks: tuple[Dim, ...]
+    constraints: tuple[Dim, ...]
 
 
 @dataclass(frozen=True)
@@ -71,7 +71,7 @@ def may_vary(form: Any) -> bool:
     if isinstance(form, SSAValue):
         return is_vector(form)
     return any(
-        leaf is LANE or is_vector(leaf) for leaf in values_in(*form.slacks if isinstance(form, Test) else [form])
+        leaf is LANE or is_vector(leaf) for leaf in values_in(*form.constraints if isinstance(form, Test) else [form])
     )
 
 
@@ -82,7 +82,7 @@ def map_leaves(form: Any, change: Callable[[SSAValue], SSAValue | Dim]) -> Any:
     if isinstance(form, tuple):
         return tuple(map_leaves(part, change) for part in form)
     if isinstance(form, Test):
-        return Test(tuple(map(on_index, form.slacks)))
+        return Test(tuple(map(on_index, form.constraints)))
     if isinstance(form, Memory):
         sizes, strides, flat = (
             [*map(on_index, form.sizes)],

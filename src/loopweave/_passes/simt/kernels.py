@@ -48,8 +48,8 @@ def convert_gpu_to_simt(module: ModuleOp, *, uses_analysis: bool = True) -> None
         if kernel not in functions:
             functions[kernel] = _convert(kernel, module, uses_analysis)
         _call(launch, functions[kernel])
-    for home in all_of(gpu.GpuModuleOp, module):
-        erase(home)
+    for owner in all_of(gpu.GpuModuleOp, module):
+        erase(owner)
     module.attributes.pop(gpu.CONTAINER, None)
     forget_lanes()
 
@@ -66,15 +66,15 @@ def _call(launch: gpu.LaunchFuncOp, function: func.FuncOp) -> None:
         *zip((*block, product(block)), [1] * 4, (*Gpu.MAX_BLOCK, Gpu.MAX_THREADS)),
         (expression_of(shared), 0, _MAX_DYNAMIC_SHARED_BYTES),
     ]
-    slacks = [
-        slack
+    constraints = [
+        constraint
         for size, low, high in limits
-        for slack in (size - low, high - size)
-        if not isinstance(slack, int) or slack < 0
+        for constraint in (size - low, high - size)
+        if not isinstance(constraint, int) or constraint < 0
     ]
-    if slacks:
+    if constraints:
         problem = f"the launch here is past the limits: {Gpu.LAUNCH_LIMITS}, and 16 MiB of workgroup memory"
-        b.require(b.holds(slacks), placed(launch, problem))
+        b.require(b.holds(constraints), placed(launch, problem))
     operands = [*launch.grid, *launch.block, shared, *launch.arguments]
     b.create("func.call", operands, [], {"callee": SymbolRefAttr(function.sym_name)})
     erase(launch)

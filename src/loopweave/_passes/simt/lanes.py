@@ -39,7 +39,7 @@ class Lanes:
     def scalar(self, form: Any) -> SSAValue:
         """Assumes that the lanes that are on agree."""
         if isinstance(form, Test):
-            return self.b.holds([at_lane(slack, 0) for slack in form.slacks])
+            return self.b.holds([at_lane(constraint, 0) for constraint in form.constraints])
         if isinstance(form, int | Expr) and not has_vector(form):
             return self.b.index(at_lane(form, 0))
         value = self.vector(form) if isinstance(form, Expr) else form
@@ -47,7 +47,7 @@ class Lanes:
 
     def vector(self, form: Any) -> SSAValue:
         if isinstance(form, Test):
-            return functools.reduce(Number.__and__, map(self._at_least_zero, form.slacks)).value
+            return functools.reduce(Number.__and__, map(self._at_least_zero, form.constraints)).value
         if isinstance(form, int | Expr):
             return self._index(form).value
         return form if is_vector(form) else self.b.value("vector.broadcast", form, to=wide(form.type))
@@ -86,11 +86,11 @@ class Lanes:
         narrow = (side.convert("arith.index_castui", i32) for side in (lhs, rhs))
         return next(narrow).op(name, next(narrow)).convert("arith.index_castui", types.INDEX)
 
-    def _at_least_zero(self, slack: Dim) -> Number:
-        found = as_steps(slack)
+    def _at_least_zero(self, constraint: Dim) -> Number:
+        found = as_steps(constraint)
         if found is None or (reach := max(map(abs, found[1]))) >= 2**30:
-            return self._index(slack).compare("", "sge", 0)
-        # Beyond the steps' reach the size of the first lane's slack makes no difference, so narrow lanes do.
+            return self._index(constraint).compare("", "sge", 0)
+        # Beyond the steps' reach the size of the first lane's constraint makes no difference, so narrow lanes do.
         kind = types.integer(8 if reach < 127 else 32)
         first = Number(self.b, self.b.index(minimum(maximum(found[0], -reach - 1), reach)))
         limits = Number(self.b, self.b.constant([-step for step in found[1]], wide(kind)))
@@ -132,8 +132,8 @@ class Lanes:
         if isinstance(condition, SSAValue) and not is_vector(condition):
             return condition
         if isinstance(condition, Test) and self.mask is None:
-            found = [steps for slack in condition.slacks if (steps := as_steps(slack)) is not None]
-            if len(found) == len(condition.slacks):
+            found = [steps for constraint in condition.constraints if (steps := as_steps(constraint)) is not None]
+            if len(found) == len(condition.constraints):
                 # Both ends, since an index that is far out of range may wrap around between them.
                 return self.b.holds(
                     [*dict.fromkeys(first + end(steps) for first, steps in found for end in (min, max))]

@@ -140,11 +140,11 @@ def atomic(lanes: Lanes, op: Any, value: Any, memory: Memory, subscripts: Sequen
         return apply(b.reduce("add", b.select(lanes.full_mask(), values, zeros)), lanes.scalar(address))
     addresses = lanes.vector(address)
 
-    def turn(carried: Sequence[SSAValue]) -> list[SSAValue]:
+    def iteration(carried: Sequence[SSAValue]) -> list[SSAValue]:
         waiting = Number(b, carried[0])
         lane = lanes.lowest(waiting)
         before = apply(lanes.extract(values, lane), lanes.extract(addresses, lane))
         return [(waiting & (waiting - 1)).value, lanes.insert(before, carried[1], lane)]
 
     start = [lanes.bits(lanes.mask).value, zeros]
-    return b.repeat(start, lambda carried: [Number(b, carried[0]).differs(0).value, *carried], turn)[1]
+    return b.repeat(start, lambda carried: [Number(b, carried[0]).differs(0).value, *carried], iteration)[1]

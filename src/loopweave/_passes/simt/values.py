@@ -224,7 +224,7 @@ def _constant(form: Any) -> int | None:
 
 def _as_expression(op: Operation, name: str, operands: Sequence[Any]) -> Dim | Test | None:
     if name == "arith.andi" and all(isinstance(form, Test) for form in operands):
-        return Test(operands[0].slacks + operands[1].slacks)
+        return Test(operands[0].constraints + operands[1].constraints)
     if len(operands) != 2 or not all(isinstance(form, int | Expr) for form in operands):
         return None
     lhs, rhs = cast("Sequence[Dim]", operands)

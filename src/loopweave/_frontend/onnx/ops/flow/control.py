@@ -8,7 +8,7 @@ from functools import partial
 from loopweave._frontend.onnx.operands import as_int64, known_numbers, normal_axis, only, require_count, to_rank
 from loopweave._frontend.onnx.registry import moves
 from loopweave._frontend.onnx.values import Subgraph, Value
-from loopweave._graph.build.control import ArmsDiffer, Turn, branch, loop
+from loopweave._graph.build.control import ArmsDiffer, Iteration, branch, loop
 from loopweave._graph.build.primitives import concatenate
 from loopweave._graph.build.scope import invalid, require_equal
 from loopweave._graph.build.sizing import fixed_size, formula_of, measure
@@ -17,7 +17,7 @@ from loopweave._graph.folding import scalar_of
 from loopweave._graph.nodes import BOOL, INT64
 from loopweave._support.symbolic import MAX_DIMENSION, Dim, estimate
 
-MAX_UNROLLED_TURNS = 1024
+MAX_UNROLLED_ITERATIONS = 1024
 
 
 def _test(condition: Value) -> Tensor:
@@ -64,23 +64,23 @@ def repeat(
             raise invalid("the loop never ends")
         return _test(goes_on), results
 
-    def turn(index: Dim, carried: Sequence[Value]) -> Turn:
+    def iteration(index: Dim, carried: Sequence[Value]) -> Iteration:
         goes_on, results = run(index, carried)
-        return Turn(_tensors(results[: len(initial)]), _tensors(results[len(initial) :]), goes_on)
+        return Iteration(_tensors(results[: len(initial)]), _tensors(results[len(initial) :]), goes_on)
 
     try:
-        return loop(limit, _tensors(initial), turn, starts)
+        return loop(limit, _tensors(initial), iteration, starts)
     except ArmsDiffer:
         pass
     # Sequences exist only while compiling, so a loop that carries one is written out.
-    values, turns = list(initial), list[Sequence[Value]]()
-    while len(turns) < fixed_size(limit, "the trip count") and known_numbers(starts, "the condition")[0]:
-        if len(turns) == MAX_UNROLLED_TURNS:
-            raise invalid(f"a loop that carries a sequence may have at most {MAX_UNROLLED_TURNS} turns")
-        starts, results = run(len(turns), values)
+    values, iterations = list(initial), list[Sequence[Value]]()
+    while len(iterations) < fixed_size(limit, "the trip count") and known_numbers(starts, "the condition")[0]:
+        if len(iterations) == MAX_UNROLLED_ITERATIONS:
+            raise invalid(f"a loop that carries a sequence may have at most {MAX_UNROLLED_ITERATIONS} iterations")
+        starts, results = run(len(iterations), values)
         values = results[: len(initial)]
-        turns.append(results[len(initial) :])
-    return [*values, *(concatenate([part.unsqueeze(0) for part in parts], 0) for parts in zip(*turns))]
+        iterations.append(results[len(initial) :])
+    return [*values, *(concatenate([part.unsqueeze(0) for part in parts], 0) for parts in zip(*iterations))]
 
 
 def _directed(x: Tensor, is_reversed: int) -> Tensor:
@@ -109,12 +109,12 @@ def scan(
         scanned.append(_directed(x, scan_input_directions[n] if scan_input_directions else 0))
         require_equal(x.shape[0], scanned[0].shape[0], "the scanned inputs differ in length")
 
-    def turn(index: Dim, carried: Sequence[Value]) -> Turn:
+    def iteration(index: Dim, carried: Sequence[Value]) -> Iteration:
         found = body(*carried, *(x.select(0, index) for x in scanned))
         results = [value for value in found if isinstance(value, Tensor)]
-        return Turn(results[: len(states)], results[len(states) :])
+        return Iteration(results[: len(states)], results[len(states) :])
 
-    results = loop(scanned[0].shape[0], states, turn)
+    results = loop(scanned[0].shape[0], states, iteration)
     count = len(results[len(states) :])
     for values, what in ((scan_output_axes, "scan_output_axes"), (scan_output_directions, "scan_output_directions")):
         if values:
@@ -141,4 +141,4 @@ def batched_scan(
     for x in operands:
         require_equal(x.shape[0], operands[0].shape[0], "the inputs differ in batch size")
     one = partial(scan, body=body, num_scan_inputs=num_scan_inputs, scan_input_directions=directions)
-    return loop(operands[0].shape[0], [], lambda row, _: Turn([], one(*(x.select(0, row) for x in operands))))
+    return loop(operands[0].shape[0], [], lambda row, _: Iteration([], one(*(x.select(0, row) for x in operands))))

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from loopweave._frontend.onnx.operands import known_numbers, known_sizes, normal_axis
-from loopweave._frontend.onnx.ops.flow.control import MAX_UNROLLED_TURNS
+from loopweave._frontend.onnx.ops.flow.control import MAX_UNROLLED_ITERATIONS
 from loopweave._frontend.onnx.ops.tensors.shapes import concat, split_parts
 from loopweave._frontend.onnx.registry import moves
 from loopweave._frontend.onnx.values import Nothing, Subgraph, TensorList, Value
@@ -59,8 +59,8 @@ def split_to_sequence(x: Tensor, split: Tensor | None = None, *, axis: int = 0, 
         if share < 1:
             raise invalid(f"split is {share}, and must be positive")
         whole, rest = divmod(fixed_size(x.shape[axis], "the length of the axis"), share)
-        if whole > MAX_UNROLLED_TURNS:
-            raise invalid(f"a sequence may have at most {MAX_UNROLLED_TURNS} items")
+        if whole > MAX_UNROLLED_ITERATIONS:
+            raise invalid(f"a sequence may have at most {MAX_UNROLLED_ITERATIONS} items")
         lengths = [share] * whole + [rest] * bool(rest)
     parts = split_parts(x, lengths, axis=axis, outputs=len(lengths))
     return TensorList(tuple(part if keepdims or split is not None else part.select(axis, 0) for part in parts))

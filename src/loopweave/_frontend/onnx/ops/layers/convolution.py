@@ -40,7 +40,7 @@ def integer_convolution(x: Tensor, x_zero: Tensor, weights: Tensor, weights_zero
         raise invalid("the input has one zero point")
     factors = integer_factors(x, x_zero, weights, weights_zero)
     fill = constant(0, factors.x.dtype) if factors.zero is None else factors.zero
-    sums = _convolve(factors.x, factors.weights, fill, factors.words, **window)
+    sums = _convolve(factors.x, factors.weights, fill, factors.packing, **window)
     totals = reduce("add", factors.weights.cast(INT32), range(1, weights.rank)).permute([0])
     return sums if factors.zero is None else sums - factors.zero.cast(INT32) * along(totals, 1, x.rank)
 
@@ -49,7 +49,7 @@ def _convolve(
     x: Tensor,
     weights: Tensor,
     fill: Tensor,
-    words: str,
+    packing: str,
     *,
     auto_pad: str = "NOTSET",
     dilations: Sequence[int] | None = None,
@@ -84,7 +84,7 @@ def _convolve(
     windows = windows_of(x, slides, fill, channels_last=not is_patchwise)
     patches = reshape(windows, [*places, group, 1, depth, *taps])
     kernels = reshape(weights, [group, filters // group, depth, *taps])
-    return channels_second(reshape(contract(patches, kernels, x.rank - 1, words=words), [*places, filters]), x.rank)
+    return channels_second(reshape(contract(patches, kernels, x.rank - 1, packing=packing), [*places, filters]), x.rank)
 
 
 @lowers("ConvTranspose")

@@ -19,7 +19,7 @@ from loopweave._graph.build.storage_types import convert, decoded
 from loopweave._graph.build.tensor import Tensor, apply, constant, iota, where
 from loopweave._graph.nodes import FLOAT32, INT64, DType
 from loopweave._graph.passes.low_precision import INT32
-from loopweave._support.dtypes import is_coded, number_kind
+from loopweave._support.dtypes import is_storage_only, number_kind
 
 _UINT8 = np.dtype(np.uint8)
 
@@ -64,7 +64,7 @@ def quantize(
     )
     dividend, divisor = (decoded(convert(t, dtype)) for t in (x, _spread(scale, x, axis, block_size)))
     quotient, shift = convert(convert(dividend / divisor, dtype), FLOAT32), _spread(zero, x, axis, block_size)
-    if is_coded(zero.dtype) and number_kind(zero.dtype) == "f":
+    if is_storage_only(zero.dtype) and number_kind(zero.dtype) == "f":
         return convert(quotient + decoded(shift), zero.dtype, bool(saturate))
     return _saturated(quotient, shift, zero.dtype)
 
@@ -73,7 +73,7 @@ def quantize(
 def dequantize(
     x: Tensor, scale: Tensor, zero: Tensor | None = None, *, axis: int = 1, block_size: int = 0, output_dtype: int = 0
 ) -> Tensor:
-    if x.dtype.kind not in "iu" and not is_coded(x.dtype):
+    if x.dtype.kind not in "iu" and not is_storage_only(x.dtype):
         raise invalid(f"cannot dequantise {x.dtype}")
     dtype, x = dtype_of(output_dtype) if output_dtype else scale.dtype, decoded(x)
     zero, scale = (

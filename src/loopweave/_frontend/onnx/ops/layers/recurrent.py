@@ -12,7 +12,7 @@ from loopweave._frontend.onnx.operands import one_of
 from loopweave._frontend.onnx.ops.math import activations as curves
 from loopweave._frontend.onnx.ops.math.matrices import matmul, transposed
 from loopweave._frontend.onnx.registry import lowers
-from loopweave._graph.build.control import Turn, loop
+from loopweave._graph.build.control import Iteration, loop
 from loopweave._graph.build.primitives import concatenate, widened
 from loopweave._graph.build.scope import invalid, require_equal
 from loopweave._graph.build.tensor import Tensor, apply, full, where
@@ -116,15 +116,15 @@ def _layer(
         cell = _Cell(number, weights.select(0, number), inner, functions[number * len(defaults) :], clip)
         shares = matmul(x, transposed(inward.select(0, number))) + own.slice(0, 0, gates * size)
 
-        def turn(index: Dim, old: list[Tensor]) -> Turn:
+        def iteration(index: Dim, old: list[Tensor]) -> Iteration:
             time = steps - 1 - index if is_reversed else index
             new = step(cell, shares.select(0, time), old)
             if lengths is None:
-                return Turn(new, new[:1])
+                return Iteration(new, new[:1])
             is_live = lengths.cast(INT64).unsqueeze(1) > time
-            return Turn([where(is_live, *pair) for pair in zip(new, old)], [where(is_live, new[0], 0)])
+            return Iteration([where(is_live, *pair) for pair in zip(new, old)], [where(is_live, new[0], 0)])
 
-        *lasts, outputs = loop(steps, [state.select(0, number).broadcast([batch, size]) for state in states], turn)
+        *lasts, outputs = loop(steps, [state.select(0, number).broadcast([batch, size]) for state in states], iteration)
         lasts = lasts if lengths is None else [where(lengths.unsqueeze(1) > 0, last, 0) for last in lasts]
         outputs = outputs.slice(0, steps - 1, steps, -1) if is_reversed else outputs
         return [outputs.unsqueeze(1), *(last.unsqueeze(0) for last in lasts)]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from loopweave._frontend.onnx.ops.math.reductions import position_of
 from loopweave._frontend.onnx.registry import lowers
-from loopweave._graph.build.control import Turn, loop
+from loopweave._graph.build.control import Iteration, loop
 from loopweave._graph.build.opaque_ops import along_last
 from loopweave._graph.build.primitives import contract, gather, reduce, widened
 from loopweave._graph.build.scope import invalid, require_equal
@@ -40,13 +40,13 @@ def integer_matmul(a: Tensor, a_zero: Tensor, b: Tensor, b_zero: Tensor) -> Tens
     factors = integer_factors(
         a, a_zero, b, b_zero, may_keep_zero=min(a.rank, b.rank) > 1 and a_zero.shape[-1:] in ((), (1,))
     )
-    sums = _product(factors.x, factors.weights, factors.words)
+    sums = _product(factors.x, factors.weights, factors.packing)
     if factors.zero is None:
         return sums
     return sums - factors.zero.cast(INT32) * reduce("add", factors.weights.cast(INT32), [b.rank - 2])
 
 
-def _product(lhs: Tensor, rhs: Tensor, words: str = "") -> Tensor:
+def _product(lhs: Tensor, rhs: Tensor, packing: str = "") -> Tensor:
     problem = f"cannot multiply {format_shape(lhs.shape)} by {format_shape(rhs.shape)}"
     if not lhs.rank or not rhs.rank:
         raise invalid(problem)
@@ -57,7 +57,7 @@ def _product(lhs: Tensor, rhs: Tensor, words: str = "") -> Tensor:
         if lhs.rank > 1:
             rhs = rhs.unsqueeze(rhs.rank - 2)
         lhs = lhs.unsqueeze(lhs.rank - 1)
-    return contract(lhs, rhs, summed=1, words=words)
+    return contract(lhs, rhs, summed=1, packing=packing)
 
 
 @lowers("Gemm")
@@ -88,13 +88,13 @@ def determinant(x: Tensor) -> Tensor:
     require_equal(size, columns, f"{format_shape(x.shape)} is not square")
     down, across, rows = x.rank - 2, x.rank - 1, iota(size).unsqueeze(1)
 
-    def eliminate(step: Dim, carried: list[Tensor]) -> Turn:
+    def eliminate(step: Dim, carried: list[Tensor]) -> Iteration:
         matrix, result = carried
         chosen = position_of("max", where(rows < step, -1, apply("abs", matrix.slice(across, step, 1))), axis=down)
         top = gather(along_last(matrix, down).unsqueeze(down), [chosen], trusted=True)
         pivot, rest = top.slice(across, step, 1), where(rows.equals(chosen), matrix.slice(down, step, 1), matrix)
         rest = rest - rest.slice(across, step, 1) / where(pivot.equals(0), 1, pivot) * top
-        return Turn([rest, result * where(chosen.equals(step), pivot, -pivot)])
+        return Iteration([rest, result * where(chosen.equals(step), pivot, -pivot)])
 
     wide = widened(x)
     return loop(size, [wide, full([*batch, 1, 1], 1, wide.dtype)], eliminate)[1].permute(range(down)).cast(x.dtype)
