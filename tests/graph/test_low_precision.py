@@ -28,7 +28,7 @@ def integers(dtype, *shape, limit=255):
 def kind(request, monkeypatch):
     """Another processor's choice of product runs here spelled out."""
     if request.param != "host":
-        monkeypatch.setattr(narrow, "has_words", lambda kind, _: kind == request.param)
+        monkeypatch.setattr(narrow, "has_dot_product", lambda kind, _: kind == request.param)
     return request.param
 
 
@@ -143,7 +143,7 @@ def test_each_processor_gets_its_instruction(monkeypatch, name, features, limit,
 @pytest.fixture
 def bf16(monkeypatch):
     """Spelled out, where the processor lacks the instructions."""
-    monkeypatch.setattr(options, "has_words", lambda *_: True)
+    monkeypatch.setattr(options, "has_dot_product", lambda *_: True)
 
 
 def rounded(x):

@@ -82,9 +82,9 @@ def test_an_error_shows_its_line(cli, tmp_path):
         ("// expected-error@-4 {{fused into}}", ["unexpected remark", "was not produced"]),
     ],
 )
-def test_verify_diagnostics(opt, remark, assert_messages):
+def test_verify_diagnostics(opt, remark, complaints):
     status, _, errors = opt(COPY.replace("REMARK", remark), "--affine-loop-fusion", "--verify-diagnostics")
-    assert status == bool(assert_messages) and all(assert_message in errors for assert_message in assert_messages)
+    assert status == bool(complaints) and all(assert_message in errors for assert_message in complaints)
 
 
 def test_both_spellings_of_a_test_mode(opt):

@@ -1,4 +1,4 @@
-"""Packed dot products, of low-precision numbers that lie side by side in 32-bit units, and the instructions for them."""
+"""Packed dot products, of low-precision numbers that lie side by side in 32-bit units, and their instructions."""
 
 from __future__ import annotations
 
