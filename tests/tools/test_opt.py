@@ -84,7 +84,7 @@ def test_an_error_shows_its_line(cli, tmp_path):
 )
 def test_verify_diagnostics(opt, remark, complaints):
     status, _, errors = opt(COPY.replace("REMARK", remark), "--affine-loop-fusion", "--verify-diagnostics")
-    assert status == bool(complaints) and all(assert_message in errors for assert_message in complaints)
+    assert status == bool(complaints) and all(complaint in errors for complaint in complaints)
 
 
 def test_both_spellings_of_a_test_mode(opt):
