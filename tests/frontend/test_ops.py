@@ -150,3 +150,13 @@ def test_corpus_of_known_faults(corpus):
             {tensor.name: numpy_helper.to_array(tensor) for tensor in inputs}
         )
         assert_close(found, [numpy_helper.to_array(tensor) for tensor in outputs], 1e-4)
+
+
+@pytest.mark.parametrize(("wide", "narrow"), [("int32", "int8"), ("int32", "int16"), ("int64", "int32")])
+@pytest.mark.parametrize("length", [9, 17, 25, 33])
+def test_narrowing_one_last_element_spares_its_neighbours(wide, narrow, length):
+    """With AVX-512, LLVM can store such an element at its old width, over what lies after it."""
+    code = getattr(onnx.TensorProto, narrow.upper())
+    # The deeper part of a Concat is written first.
+    body = f"a = Mul(x, x) b = Cast<to={code}>(a) c = Abs(z) d = Neg(c) e = Add(d, d) y = Concat<axis=1>(b, e)"
+    check(model_of(f"{wide}[3,{length}] x, {narrow}[3,4] z", "y", body))

@@ -51,6 +51,8 @@ def emit_access(frame: Frame, access: Access) -> None:
         data = (stored, in_memory_form(access.op.operands[-1]))
         if access.writes:
             text.call("void", f"llvm.masked.store.{name}", [data, *place])
+            if not types.is_float(kind) and types.bits_of(kind) < 64:
+                _keep_whole(text, data)
             return
         loaded = text.call(stored, f"llvm.masked.load.{name}", [*place, data])
     elif access.writes:
@@ -59,6 +61,15 @@ def emit_access(frame: Frame, access: Access) -> None:
     else:
         loaded = text.compute(f"load {stored}, ptr {address}, align {alignment}")
     frame.bind(access.value, text.compute(f"icmp ne {stored} {loaded}, zeroinitializer") if is_bool else loaded)
+
+
+def _keep_whole(text: FunctionText, value: Typed) -> None:
+    """A second use, which emits no code, keeps LLVM from folding a truncation into a masked store.
+
+    With AVX-512 and a constant mask of one lane, LLVM 22 would store that lane at its width before the truncation.
+    """
+    text.unit.declarations["llvm.fake.use"] = "declare void @llvm.fake.use(...)"
+    text.line(f"call void (...) @llvm.fake.use({' '.join(value)})")
 
 
 def emit_gather(frame: Frame, op: Operation) -> None:
