@@ -160,3 +160,8 @@ def test_narrowing_one_last_element_spares_its_neighbours(wide, narrow, length):
     # The deeper part of a Concat is written first.
     body = f"a = Mul(x, x) b = Cast<to={code}>(a) c = Abs(z) d = Neg(c) e = Add(d, d) y = Concat<axis=1>(b, e)"
     check(model_of(f"{wide}[3,{length}] x, {narrow}[3,4] z", "y", body))
+
+
+@pytest.mark.parametrize("rows", [1, 5])
+def test_product_over_a_dynamic_size_that_must_be_one(rows):
+    check(model_of(f"float[{rows},n,k] x", "y", "y = MatMul(x, w)", w=normal(1, 8)), {"n": 9, "k": 1})

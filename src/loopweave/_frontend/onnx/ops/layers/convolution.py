@@ -12,12 +12,12 @@ from loopweave._frontend.onnx.operands import along, known_sizes, one_of, requir
 from loopweave._frontend.onnx.registry import lowers
 from loopweave._frontend.onnx.windows import channels_second, slides_of, windows_of
 from loopweave._graph.build.opaque_ops import along_last, scatter
-from loopweave._graph.build.primitives import contract, pad, reduce, reshape
+from loopweave._graph.build.primitives import contract, pad, reduce, reshape, widened
 from loopweave._graph.build.scope import current_scope, invalid, require_equal, require_le
 from loopweave._graph.build.sizing import fixed_size
 from loopweave._graph.build.tensor import Tensor, constant, full, iota
 from loopweave._graph.folding import value_of
-from loopweave._graph.nodes import FLOAT32, dense_strides
+from loopweave._graph.nodes import FLOAT32, DType, dense_strides
 from loopweave._graph.passes.low_precision import INT32, integer_factors, quantized_pair
 from loopweave._graph.passes.winograd import choose_tile, convolve
 from loopweave._runtime.signature import format_shape
@@ -31,8 +31,20 @@ def convolution(x: Tensor, weights: Tensor, bias: Tensor | None = None, **window
         sums = integer_convolution(first.values, first.zero.permute([]), second.values, second.zero, **window)
         result = sums.cast(x.dtype) * along(first.scale.permute([]) * second.scale.permute([0]), 1, x.rank)
     else:
-        result = _convolve(x, weights, constant(0, x.dtype), "", **window)
-    return result if bias is None else result + along(bias, 1, x.rank)
+        wide = widened(x)
+        result = _convolve(wide, widened(weights), constant(0, wide.dtype), "", **window)
+    return with_bias(result, bias, x.dtype)
+
+
+def with_bias(sums: Tensor, bias: Tensor | None, dtype: DType) -> Tensor:
+    """The sums are rounded only now, since they may overflow float16 where the result does not."""
+    return (sums if bias is None else sums + along(widened(bias), 1, sums.rank)).cast(dtype)
+
+
+def check_kernel_shape(kernel_shape: Sequence[int] | None, weights: Tensor) -> None:
+    problem = f"kernel_shape is {kernel_shape}, but the weights are {format_shape(weights.shape)}"
+    for stated, found in zip(kernel_shape or (), weights.shape[2:]):
+        require_equal(stated, found, problem)
 
 
 def integer_convolution(x: Tensor, x_zero: Tensor, weights: Tensor, weights_zero: Tensor, **window: Any) -> Tensor:
@@ -64,10 +76,7 @@ def _convolve(
     filters, depth, *taps = weights.shape
     require_equal(x.shape[1], depth * group, problem)
     require_equal(filters % group, 0, problem)
-    for stated, found in zip(kernel_shape or (), taps):
-        require_equal(
-            stated, found, f"kernel_shape is {kernel_shape}, but the weights are {format_shape(weights.shape)}"
-        )
+    check_kernel_shape(kernel_shape, weights)
     slides = slides_of(x, taps, auto_pad, pads, strides, dilations)
     scope, places = current_scope(), (x.shape[0], *(slide.count for slide in slides))
     is_plain = group == 1 and [(s.taps, s.stride, s.dilation) for s in slides] == [(3, 1, 1)] * 2 and 0 not in x.shape
@@ -115,9 +124,10 @@ def transposed_convolution(
     if output_shape:
         require_count(output_shape[-rank:], rank, "output_shape")
     require_equal(weights.shape[0] % group, 0, f"{weights.shape[0]} channels do not make {group} groups")
+    check_kernel_shape(kernel_shape, weights)
     taps = [fixed_size(size, "the size of the kernel") for size in weights.shape[2:]]
     spans = [(count - 1) * dilation + 1 for count, dilation in zip(taps, dilations)]
-    result = _spread_out(x, weights, spans, strides, dilations, group)
+    result = _spread_out(widened(x), widened(weights), spans, strides, dilations, group)
     mode = one_of(auto_pad, "auto_pad", "NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER")
     for n, (length, stride) in enumerate(zip(x.shape[2:], strides)):
         whole = (length - 1) * stride + spans[n] + (output_padding[n] if output_padding else 0)
@@ -131,8 +141,8 @@ def transposed_convolution(
         require_le(0, minimum(before, count), f"the pads do not suit axis {n + 2}")
         missing = maximum(before + count - result.shape[n + 2], 0)
         widths = [(0, missing if axis == n + 2 else 0) for axis in range(x.rank)]
-        result = pad(result, widths, constant(0, x.dtype)).slice(n + 2, before, count)
-    return result if bias is None else result + along(bias, 1, x.rank)
+        result = pad(result, widths, constant(0, result.dtype)).slice(n + 2, before, count)
+    return with_bias(result, bias, x.dtype)
 
 
 def _spread_out(

@@ -89,7 +89,8 @@ def root_mean_square(x: Tensor, scale: Tensor, axis: int, epsilon: float) -> tup
 
 @lowers("InstanceNormalization")
 def instance_normalization(x: Tensor, scale: Tensor, bias: Tensor, *, epsilon: float = 1e-5) -> Tensor:
-    return _per_channel(_standardize(x, range(2, x.rank), epsilon)[0], scale, bias)
+    standard = _standardize(widened(x), range(2, x.rank), epsilon)[0]
+    return _per_channel(standard, widened(scale), widened(bias)).cast(x.dtype)
 
 
 @lowers("GroupNormalization")

@@ -28,7 +28,7 @@ _BINARY = {
     "Add": "add", "Sub": "sub", "Mul": "mul", "Div": "div", "Equal": "eq", "Less": "lt", "LessOrEqual": "le",
     "And": "and", "Or": "or", "Xor": "xor", "BitwiseAnd": "and", "BitwiseOr": "or", "BitwiseXor": "xor",
 }  # fmt: skip
-_VARIADIC = {"Max": "max", "Min": "min", "Sum": "add"}
+_VARIADIC = {"Max": "max", "Min": "min"}
 _MAX_MULTIPLIED_POWER = 8
 
 
@@ -75,9 +75,14 @@ def greater_or_equal(lhs: Tensor, rhs: Tensor) -> Tensor:
     return lhs >= rhs
 
 
+@lowers("Sum")
+def add_all(*operands: Tensor) -> Tensor:
+    return _variadic("add", *map(widened, operands)).cast(operands[0].dtype)
+
+
 @lowers("Mean")
 def mean(*operands: Tensor) -> Tensor:
-    return _variadic("add", *operands) / len(operands)
+    return (add_all(*map(widened, operands)) / len(operands)).cast(operands[0].dtype)
 
 
 @lowers("Not", "BitwiseNot")

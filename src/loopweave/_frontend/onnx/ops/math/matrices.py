@@ -52,6 +52,9 @@ def _product(lhs: Tensor, rhs: Tensor, packing: str = "") -> Tensor:
         raise invalid(problem)
     columns, rows = lhs.shape[-1], rhs.shape[max(rhs.rank - 2, 0)]
     require_equal(columns, rows, f"{problem}: {columns} columns against {rows} rows")
+    if 1 in (columns, rows):
+        # The other is 1 too, even if it is symbolic, so neither is stretched.
+        lhs, rhs = lhs.slice(lhs.rank - 1, 0, 1), rhs.slice(max(rhs.rank - 2, 0), 0, 1)
     if rhs.rank > 1:
         rhs = transposed(rhs)
         if lhs.rank > 1:
@@ -73,8 +76,9 @@ def gemm(
 ) -> Tensor:
     if b.rank != 2:
         raise invalid(f"{format_shape(b.shape)} is not a matrix")
-    result = _scaled(_multiply(a, b, bool(transA), bool(transB)), alpha)
-    return result if c is None or beta == 0 else result + _scaled(c, beta)
+    # The product may overflow float16 where the result does not.
+    result = _scaled(_multiply(widened(a), widened(b), bool(transA), bool(transB)), alpha)
+    return (result if c is None or beta == 0 else result + _scaled(widened(c), beta)).cast(a.dtype)
 
 
 def _scaled(x: Tensor, factor: float) -> Tensor:

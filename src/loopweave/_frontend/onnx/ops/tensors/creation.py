@@ -26,7 +26,11 @@ def literal(
     value_floats: Sequence[float] | None = None,
     value_int: int | None = None,
     value_ints: Sequence[int] | None = None,
+    value_string: str | None = None,
+    value_strings: Sequence[str] | None = None,
 ) -> Tensor:
+    if value_string is not None or value_strings is not None:
+        raise invalid("value_string and value_strings are not supported")
     for number, dtype in ((value_float, FLOAT32), (value_floats, FLOAT32), (value_int, INT64), (value_ints, INT64)):
         if number is not None:
             return constant(number, dtype)
