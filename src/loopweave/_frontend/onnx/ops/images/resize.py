@@ -1,42 +1,29 @@
-"""Resize: along each axis in turn, a weighted sum of a few gathered neighbours."""
+"""Resize: each result is the nearest element, or a weighted sum of a few gathered neighbours."""
 
 from __future__ import annotations
 
-import functools
 import math
-import operator
 from collections.abc import Sequence
-from dataclasses import dataclass
 from fractions import Fraction
 
 import numpy as np
 
 from loopweave._frontend.onnx.operands import along, known_numbers, known_sizes, normal_axes, one_of
+from loopweave._frontend.onnx.ops.images.resize_axes import TRANSFORMS, Axis
+from loopweave._frontend.onnx.ops.images.resize_filters import Filter
+from loopweave._frontend.onnx.ops.images.resize_integers import filtered_integers, linear_on_integers, saturated
 from loopweave._frontend.onnx.registry import lowers
-from loopweave._graph.build.primitives import take, widened
 from loopweave._graph.build.scope import invalid, require_equal, require_le
 from loopweave._graph.build.sizing import measure, unresolved
-from loopweave._graph.build.tensor import Tensor, apply, iota, scalar, where
+from loopweave._graph.build.tensor import Tensor, apply, constant, scalar, where
 from loopweave._graph.nodes import FLOAT32, INT64
 from loopweave._support.symbolic import MAX_DIMENSION, Dim, estimate, is_measured
 
-_TRANSFORMS = (
-    *("half_pixel", "half_pixel_symmetric", "pytorch_half_pixel"),
-    *("align_corners", "asymmetric", "tf_half_pixel_for_nn", "tf_crop_and_resize"),
-)
 # Below this, a size times a scale with a short fraction is exact in float32.
 _EXACT_PRODUCT = 2**24
 _SHORT_FRACTION = 256
-
-
-@dataclass(frozen=True)
-class _Axis:
-    number: int
-    length: Dim
-    count: Dim
-    scale: float | None
-    """None where it follows from sizes that are symbolic."""
-    window: tuple[float, float]
+# A place this near the middle of two elements is a tie that rounding has moved. The figure is ONNX Runtime's.
+_TIE = 1e-6
 
 
 @lowers("Resize", since=10)
@@ -62,7 +49,7 @@ def resize(
     mode: str = "nearest",
     nearest_mode: str = "round_prefer_floor",
 ) -> Tensor:
-    transform = one_of(coordinate_transformation_mode, "coordinate_transformation_mode", *_TRANSFORMS)
+    transform = one_of(coordinate_transformation_mode, "coordinate_transformation_mode", *TRANSFORMS)
     crops = transform == "tf_crop_and_resize"
     chosen = normal_axes(range(x.rank) if axes is None else axes, x.rank)
     corners = known_numbers(roi, "roi") if crops and roi is not None else [0.0] * len(chosen) + [1.0] * len(chosen)
@@ -74,28 +61,32 @@ def resize(
     else:
         raise invalid("it has neither scales nor sizes")
 
-    interpolates = one_of(mode, "mode", "nearest", "linear", "cubic") != "nearest"
-    result = x if not interpolates else widened(x) if x.dtype.kind == "f" else x.cast(FLOAT32)
-    outside: list[Tensor] = []
+    every = [Axis(number, length, length, 1.0, (0, 1), transform) for number, length in enumerate(x.shape)]
     for n, (number, length, (count, scale)) in enumerate(zip(chosen, lengths, targets)):
-        axis = _Axis(number, length, count, scale, (corners[n], corners[len(chosen) + n]))
-        if count == length and scale in (1, None) and axis.window == (0, 1):
-            continue
-        if count != 0:
-            require_le(1, length, f"axis {number} is empty", assumed=True)
-        places = _source_places(axis, transform)
-        if interpolates:
-            result = _interpolate(result, axis, places, mode, cubic_coeff_a, bool(exclude_outside), bool(antialias))
-        else:
-            result = _pick(result, axis, _round(places, nearest_mode, axis))
-        if crops:
-            outside.append(along(apply("or", places < 0, places > length - 1), number, x.rank))
-    for beyond in outside:
-        result = where(beyond, extrapolation_value, result)
-    if result.dtype.kind != x.dtype.kind:
-        limits = np.iinfo(x.dtype)
-        result = apply("min", apply("max", apply("round", result), limits.min), limits.max)
-    return result.cast(x.dtype)
+        every[number] = Axis(number, length, count, scale, (corners[n], corners[len(chosen) + n]), transform)
+    moved = [axis for axis in every if not axis.is_kept]
+    for axis in moved:
+        if axis.count != 0:
+            require_le(1, axis.length, f"axis {axis.number} is empty", assumed=True)
+    if not moved:
+        return x
+
+    if one_of(mode, "mode", "nearest", "linear", "cubic") == "nearest":
+        result = x
+        for axis in moved:
+            result = axis.pick(result, _nearest(axis, nearest_mode))
+    elif mode == "linear" and x.dtype.kind in "iu" and not antialias:
+        result = linear_on_integers(x, every)
+    else:
+        kernel = Filter(mode, cubic_coeff_a, bool(exclude_outside), bool(antialias))
+        result = kernel.on_floats(x, moved) if x.dtype.kind == "f" else filtered_integers(x, moved, kernel)
+    if crops:
+        fill = constant(extrapolation_value, FLOAT32)
+        fill = saturated(fill, x.dtype) if x.dtype.kind in "iu" else fill.cast(x.dtype)
+        for axis in moved:
+            places = along(axis.places(), axis.number, x.rank)
+            result = where((places < 0) | (places > axis.length - 1), fill, result)
+    return result
 
 
 def _scaled(length: Dim, scale: float) -> Dim:
@@ -123,63 +114,13 @@ def _from_sizes(lengths: Sequence[Dim], counts: Sequence[Dim], policy: str) -> l
     return [(math.floor(scale * estimate(length) + 0.5), scale) for length in lengths]
 
 
-def _source_places(axis: _Axis, transform: str) -> Tensor:
-    """Where in the input each output element lies."""
-    position = iota(axis.count).cast(FLOAT32)
-    length, count = scalar(axis.length, FLOAT32), scalar(axis.count, FLOAT32)
-    scale = count / length if axis.scale is None else scalar(axis.scale, FLOAT32)
-    start, end = axis.window
-    match transform:
-        case "asymmetric":
-            return position / scale
-        case "tf_half_pixel_for_nn":
-            return (position + 0.5) / scale
-        case "align_corners":
-            return position * (length - 1) / apply("max", count - 1, 1)
-        case "tf_crop_and_resize":
-            spread = position * (end - start) * (length - 1) / (count - 1) + (length - 1) * start
-            return where(count > 1, spread, (length - 1) * (0.5 * (start + end)))
-    centred = (position + 0.5) / scale - 0.5
-    if transform == "half_pixel_symmetric":
-        return centred + length * 0.5 * (1 - count / (scale * length))
-    return where(count > 1, centred, 0) if transform == "pytorch_half_pixel" else centred
-
-
-def _round(places: Tensor, how: str, axis: _Axis) -> Tensor:
+def _nearest(axis: Axis, how: str) -> Tensor:
+    places = axis.places()
     if how == "simple":
         how = "ceil" if axis.scale is not None and axis.scale < 1 else "floor"
     if one_of(how, "nearest_mode", "round_prefer_floor", "round_prefer_ceil", "floor", "ceil") in ("floor", "ceil"):
         return apply(how, places)
-    return apply("ceil", places - 0.5) if how == "round_prefer_floor" else apply("floor", places + 0.5)
-
-
-def _pick(x: Tensor, axis: _Axis, places: Tensor) -> Tensor:
-    indices = apply("min", apply("max", places.cast(INT64), 0), axis.length - 1)
-    return take(x, axis.number, indices, trusted=True)
-
-
-def _interpolate(
-    x: Tensor, axis: _Axis, places: Tensor, mode: str, a: float, exclude_outside: bool, antialias: bool
-) -> Tensor:
-    if antialias and axis.scale is None:
-        raise unresolved("with antialiasing, each size", [], [axis.length, axis.count])
-    # Antialiasing stretches the filter over all the elements that one output stands for.
-    squeeze = min(axis.scale or 1.0, 1.0) if antialias else 1.0
-    reach = math.ceil((1 if mode == "linear" else 2) / squeeze)
-    taps = [apply("floor", places) + offset for offset in range(1 - reach, reach + 1)]
-    weights = [filter_weight(apply("abs", tap - places) * squeeze, mode, a) for tap in taps]
-    if exclude_outside:
-        weights = [where(apply("or", t < 0, t >= axis.length), 0, w) for t, w in zip(taps, weights)]
-    if exclude_outside or antialias:
-        whole = functools.reduce(operator.add, weights)
-        weights = [weight / whole for weight in weights]
-    terms = (_pick(x, axis, t) * along(w.cast(x.dtype), axis.number, x.rank) for t, w in zip(taps, weights))
-    return functools.reduce(operator.add, terms)
-
-
-def filter_weight(distance: Tensor, mode: str, a: float) -> Tensor:
-    if mode == "linear":
-        return apply("max", 1 - distance, 0)
-    near = (distance * (a + 2) - (a + 3)) * distance * distance + 1
-    far = (((distance - 5) * distance + 8) * distance - 4) * a
-    return where(distance <= 1, near, where(distance < 2, far, 0))
+    below = apply("floor", places)
+    past_middle = places - below - 0.5
+    goes_up = past_middle > _TIE if how == "round_prefer_floor" else past_middle >= -_TIE
+    return where(goes_up, below + 1, below)

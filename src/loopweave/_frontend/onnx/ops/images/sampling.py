@@ -8,8 +8,9 @@ import math
 import operator
 from collections.abc import Iterator, Sequence
 
-from loopweave._frontend.onnx.operands import along, known_sizes, one_of, positions_along, require_count, to_rank
-from loopweave._frontend.onnx.ops.images.resize import filter_weight
+from loopweave._frontend.onnx.operands import known_sizes, one_of, positions_along, require_count, to_rank
+from loopweave._frontend.onnx.ops.images.resize_filters import filter_weight
+from loopweave._frontend.onnx.ops.layers.convolution import check_kernel_shape, with_bias
 from loopweave._frontend.onnx.ops.tensors.indexing import fold_inside
 from loopweave._frontend.onnx.registry import lowers
 from loopweave._frontend.onnx.windows import channels_second, slides_of
@@ -171,6 +172,7 @@ def deformable_convolution(
 ) -> Tensor:
     """The samples have the axes batch, positions..., offset group, channel, taps...."""
     (batch, channels, *lengths), (filters, depth, *taps), rank = x.shape, weights.shape, x.rank - 2
+    check_kernel_shape(kernel_shape, weights)
     slides = slides_of(x, taps, "NOTSET", pads, strides, dilations)
     counts, whole = [slide.count for slide in slides], 2 * rank + 3
 
@@ -193,5 +195,4 @@ def deformable_convolution(
     samples = samples if mask is None else samples * by_tap(mask, 1).select(whole, 0)
     patches = reshape(samples, [batch, *counts, group, 1, depth, *taps])
     sums = contract(patches, reshape(widened(weights), [group, filters // group, depth, *taps]), rank + 1)
-    result = channels_second(reshape(sums, [batch, *counts, filters]), x.rank).cast(x.dtype)
-    return result if bias is None else result + along(bias, 1, x.rank)
+    return with_bias(channels_second(reshape(sums, [batch, *counts, filters]), x.rank), bias, x.dtype)
