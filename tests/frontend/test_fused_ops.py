@@ -2,7 +2,9 @@
 
 import numpy as np
 import pytest
-from models import check, model_of, normal
+from models import check, compiled, emitted, feeds_of, model_of, normal
+
+from loopweave._support.errors import InputError, ModelError
 
 SIZES = [{"n": 1, "s": 1, "p": 3}, {"n": 3, "s": 11, "p": 5}]
 WEIGHTS = {"g": normal(32), "b": normal(32, seed=1), "w": normal(32, 96) / 6, "c": normal(96)}
@@ -96,3 +98,108 @@ def test_packed_weights(zeros):
     packed, points = (np.random.default_rng(0).integers(0, 256, shape, np.uint8) for shape in [(5, 2, 8), (5,)])
     body = f"y = ms.MatMulNBits<K=32, N=5, block_size=16, bits=4>(x, packed, scales{zeros})"
     check(fused("", "y", body, packed=packed, scales=normal(10), zeros=points), *SIZES)
+
+
+def grouped(attributes="", more="", inputs="", **weights):
+    body = f"""y, keys, values = ms.GroupQueryAttention<num_heads=2, kv_num_heads=1, do_rotary=1{attributes}>(
+        x, z, z, k, v, last, total, cos, sin{more})"""
+    own = "float[n,t,16] z, float[n,1,p,16] k, float[n,1,p,16] v, int32[n] last, int32 total"
+    return fused(f"{own}, {inputs}", "y keys values", body, **weights)
+
+
+def step(tokens, held, lengths, keys=None, **feeds):
+    sizes = {"n": len(lengths), "s": tokens, "t": tokens if keys is None else keys, "p": held}
+    return sizes | {"last": np.int32(lengths) - 1, "total": np.int32(max(lengths))} | feeds
+
+
+def test_layers_that_share_a_cache(target):
+    shared = step(1, 6, [6, 4], keys=0), step(3, 7, [7], keys=0), step(4, 4, [4, 2], keys=0)
+    check(grouped(), *shared, step(1, 6, [7, 4]), target=target)
+
+
+def test_positions_of_a_first_prompt():
+    prompt = step(3, 0, [3, 3], ids=np.int64([[4, 4, 4], [0, 7, 2]]))
+    check(grouped("", ", ids", "int64[n,s] ids"), prompt, step(1, 3, [4, 4], ids=np.int64([[9], [2]])))
+
+
+def test_a_window_of_no_keys():
+    check(grouped(", local_window_size=0"), step(3, 0, [3]), step(1, 3, [4, 2]))
+
+
+def test_a_sliding_cache_over_many_steps():
+    """Each step starts from the presents of the last, and must give what a cache that keeps everything gives."""
+    sliding, whole = (compiled(grouped(f", local_window_size=3, sliding_window_cache={n}")) for n in (1, 0))
+    pasts, length = {sliding: [np.zeros((1, 1, 5, 16), np.float32)] * 2, whole: [normal(1, 1, 0, 16)] * 2}, 0
+    for tokens in (2, 1, 1, 1, 1, 7, 1, 3, 1, 1):
+        length += tokens
+        feeds = {"x": normal(1, tokens, 32, seed=length), "z": normal(1, tokens, 16, seed=length)}
+        feeds |= {"last": np.int32([length - 1]), "total": np.int32(length)}
+        results = []
+        for model, (k, v) in pasts.items():
+            result, *pasts[model] = model.run(feeds | {"k": k, "v": v})
+            results.append(result)
+        np.testing.assert_allclose(*results, atol=1e-5)
+
+
+def test_defaults_may_be_spelled_out():
+    attributes = """, qk_output=0, causal=1, k_quant_type="NONE", v_quant_type="NONE", kv_cache_bit_width=0,
+        qk_norm_epsilon=1e-6, sliding_window_cache=0, smooth_softmax=-1, local_window_size=-1"""
+    check(grouped(attributes), step(1, 3, [4, 2]))
+
+
+@pytest.mark.parametrize(
+    ("case", "problem"),
+    [
+        (step(1, 6, [5], total=np.int32(3)), "out of range"),
+        (step(1, 6, [0, 3]), "out of range"),
+        (step(1, 2, [5]), "more than the past and the new keys"),
+        (step(2, 2, [3], keys=1), "a key for each query"),
+    ],
+)
+def test_lengths_that_contradict_each_other(case, problem):
+    with pytest.raises(InputError, match=problem):
+        compiled(model := grouped()).run(feeds_of(model, case))
+
+
+def test_norms_of_queries_and_keys_are_refused_by_name():
+    with pytest.raises(ModelError, match="q_norm_weight and k_norm_weight are not supported"):
+        compiled(grouped("", ', "", "", "", "", "", norm, norm', norm=normal(16)))
+
+
+def test_unidirectional_with_more_or_fewer_queries_than_keys():
+    model = fused("float[n,p,32] z", "y", "y = ms.MultiHeadAttention<num_heads=2, unidirectional=1>(x, z, z)")
+    check(model, *({"n": 2, "s": s, "p": 5} for s in (1, 3, 5, 7)))
+
+
+def test_mask_with_the_offsets_of_packed_rows():
+    model = fused("int32[m] mask", "y", 'y = ms.MultiHeadAttention<num_heads=2>(x, x, x, "", mask)')
+    check(model, {"n": 2, "s": 4, "mask": np.int32([3, 2, 0, 4, 8, 0, 4, 8])})
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "y = com.microsoft.SkipLayerNormalization(x, x, ones, ones, low)",
+        "y = com.microsoft.SkipSimplifiedLayerNormalization(x, x, ones)",
+        "y = com.microsoft.FusedMatMul<alpha=1e-6, transB=1>(x, x)",
+        "y = Gemm<alpha=1e-6, transB=1>(x, x)",
+        "y = Mean(x, x, x)",
+        "n = Neg(x) y = Sum(x, x, n)",
+        "a = Unsqueeze(x, zero) y = Conv(a, w, low)",
+        "a = Unsqueeze(x, zero) y = ConvTranspose(a, w, low)",
+    ],
+)
+def test_float16_does_not_overflow_on_the_way(body, target):
+    weights = {"ones": np.ones(4, np.float16), "low": np.full(4, -5e4, np.float16), "zero": [0]}
+    model = model_of("float16[4,4] x", "y", body, w=np.full((4, 4, 1), 0.4, np.float16), **weights)
+    x = np.random.default_rng(0).uniform(4.5e4, 6.5e4, (4, 4)).astype(np.float16)
+    check(model, {"x": x}, tolerance=2**-9, target=target)
+
+
+@pytest.mark.parametrize(("columns", "is_folded"), [(2048, True), (2049, False)])
+def test_when_packed_weights_are_unpacked(columns, is_folded):
+    """docs/ops.md states this limit."""
+    weights = {"packed": np.ones((columns, 64, 16), np.uint8), "scales": normal(columns, 64)}
+    body = f"y = com.microsoft.MatMulNBits<K=2048, N={columns}, block_size=32>(x, packed, scales)"
+    graph = emitted(model_of("float[1,2048] x", "y", body, **weights), "graph")
+    assert ("map.mul" not in graph) == is_folded

@@ -1,4 +1,4 @@
-"""ONNX Runtime's attention ops. Heads have the axes batch, head, token and feature."""
+"""ONNX Runtime's Attention and MultiHeadAttention."""
 
 from __future__ import annotations
 
@@ -7,79 +7,66 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from loopweave._frontend.onnx.operands import along, known_sizes, only, to_rank
+from loopweave._frontend.onnx.operands import along, known_sizes
 from loopweave._frontend.onnx.ops.layers.normalization import softmax
-from loopweave._frontend.onnx.ops.math.matrices import matmul, transposed
+from loopweave._frontend.onnx.ops.math.matrices import matmul
 from loopweave._frontend.onnx.ops.microsoft.fused import biased
-from loopweave._frontend.onnx.ops.tensors.scattering import update_cache
-from loopweave._frontend.onnx.ops.tensors.shapes import split_parts
+from loopweave._frontend.onnx.ops.microsoft.heads import (
+    merge_heads,
+    scores_of,
+    split_features,
+    split_heads,
+    weighted_values,
+)
 from loopweave._frontend.onnx.registry import lowers
-from loopweave._graph.build.primitives import concatenate, pad, reshape, take, widened
+from loopweave._graph.build.primitives import concatenate, gather, reshape, widened
 from loopweave._graph.build.scope import invalid, require_equal, require_le
 from loopweave._graph.build.sizing import fixed_size
-from loopweave._graph.build.tensor import Tensor, apply, constant, iota, scalar, where
+from loopweave._graph.build.tensor import Tensor, constant, iota, where
 from loopweave._graph.nodes import INT64
-from loopweave._support.symbolic import Dim, maximum
+from loopweave._support.symbolic import Dim, maximum, minimum
 
 
-def _heads(x: Tensor, count: Dim) -> Tensor:
-    batch, tokens, width = x.shape
-    require_equal(width % count, 0, f"{width} features do not make {count} heads")
-    return reshape(x, [batch, tokens, count, width // count]).permute([0, 2, 1, 3])
+def _open_keys(mask: Tensor, batch: Dim, length: Dim) -> Tensor:
+    """Which keys the mask leaves open, shaped to broadcast with the scores."""
+    if mask.rank in (2, 3):
+        return (mask.unsqueeze(1) if mask.rank == 2 else mask).unsqueeze(1) > 0
+    if mask.rank != 1:
+        raise invalid(f"a mask of rank {mask.rank} is not supported")
+    places, limits = iota(length), along(mask.cast(INT64), 0, 4)
+    if mask.size == 2 * batch:
+        return (places < limits.slice(0, 0, batch)) & (places >= limits.slice(0, batch, batch))
+    # The long form follows the ends with the offsets of packed rows, which dense rows do not need.
+    if mask.size != 3 * batch + 2:
+        problem = "a mask of rank 1 has a length of batch, 2 * batch or 3 * batch + 2"
+        require_equal(mask.size, batch, problem, assumed=True)
+    return places < limits.slice(0, 0, batch)
 
 
-def _merged(x: Tensor) -> Tensor:
-    batch, count, tokens, width = x.shape
-    return reshape(x.permute([0, 2, 1, 3]), [batch, tokens, count * width])
+def _masked(scores: Tensor, mask: Tensor | None, bias: Tensor | None, penalty: float) -> Tensor:
+    if mask is None:
+        return biased(scores, bias)
+    batch, _, _, length = scores.shape
+    # A large penalty rounds what is added to it, so the order of these sums shows in a row that is all masked.
+    return scores + biased(where(_open_keys(mask, batch, length), 0, constant(penalty, scores.dtype)), bias)
 
 
-def _split(x: Tensor, widths: Sequence[Dim]) -> list[Tensor]:
-    return split_parts(x, widths, axis=-1, outputs=len(widths))
+def _causal(scores: Tensor, past: Dim) -> Tensor:
+    """A query sees the past, and the new keys up to its own. The last sees all, even if keys outnumber queries."""
+    _, _, tokens, length = scores.shape
+    is_open = iota(length) <= iota(tokens, past).unsqueeze(1)
+    return is_open if length == past + tokens else is_open | iota(tokens).unsqueeze(1).equals(tokens - 1)
 
 
-def _scores(query: Tensor, key: Tensor, scale: float) -> Tensor:
-    """Each head of the keys serves a run of heads of the queries."""
-    (batch, count, tokens, width), (_, groups, length, _) = query.shape, key.shape
-    require_equal(count % groups, 0, f"{count} heads do not make {groups} groups")
-    grouped = reshape(widened(query), [batch, groups, count // groups, tokens, width])
-    scores = reshape(matmul(grouped, transposed(widened(key)).unsqueeze(2)), [batch, count, tokens, length])
-    return scores * (scale or 1 / apply("sqrt", scalar(width, scores.dtype)))
+def _appended(past: Tensor, new: Tensor) -> Tensor:
+    return concatenate([past.cast(new.dtype), new], 2)
 
 
-def _attended(scores: Tensor, value: Tensor) -> Tensor:
-    (batch, count, tokens, length), (_, groups, _, width) = scores.shape, value.shape
-    weights = reshape(softmax(scores, opset=13), [batch, groups, count // groups, tokens, length])
-    return _merged(reshape(matmul(weights, widened(value).unsqueeze(2)), [batch, count, tokens, width])).cast(
-        value.dtype
-    )
-
-
-def _masked(scores: Tensor, mask: Tensor | None, bias: Tensor | None, penalty: float, past: Dim | None) -> Tensor:
-    """With `past`, a token sees that many earlier ones, and the new ones up to itself."""
-    batch, _, tokens, length = scores.shape
-    if mask is not None:
-        if mask.rank == 1:
-            places, ends = iota(length), along(mask.cast(INT64), 0, 4)
-            is_open = places < ends.slice(0, 0, batch)
-            if mask.size == 2 * batch:
-                is_open = is_open & (places >= ends.slice(0, batch, batch))
-            else:
-                require_equal(
-                    mask.size, batch, "a mask of rank 1 has an end, or an end and a start, for each row", assumed=True
-                )
-        elif mask.rank in (2, 3):
-            is_open = (mask.unsqueeze(1) if mask.rank == 2 else mask).unsqueeze(1) > 0
-        else:
-            raise invalid(f"a mask of rank {mask.rank} is not supported")
-        scores = scores + where(is_open, 0, constant(penalty, scores.dtype))
-    scores = biased(scores, bias and widened(bias))
-    return scores if past is None else where(iota(length) <= iota(tokens, past).unsqueeze(1), scores, -math.inf)
-
-
-def _refuse(**options: object) -> None:
-    for name, value in options.items():
-        if value:
-            raise invalid(f"{name} is not supported")
+def _written_into(buffer: Tensor, new: Tensor, start: Dim) -> Tensor:
+    end = start + new.shape[2]
+    require_le(end, buffer.shape[2], "the past has no room for the new keys")
+    buffer = buffer.cast(new.dtype)
+    return concatenate([buffer.slice(2, 0, start), new, buffer.slice(2, end, buffer.shape[2] - end)], 2)
 
 
 @lowers("com.microsoft.Attention")
@@ -102,16 +89,54 @@ def projected_attention(
     unidirectional: int = 0,
     outputs: int,
 ) -> list[Tensor]:
-    _refuse(do_rotary=do_rotary, past_present_share_buffer=past_present_share_buffer)
+    """`rotary_embedding_dim` and `past_sequence_length` matter only with the options that are refused."""
+    if do_rotary:
+        raise invalid("do_rotary is not supported")
+    if past_present_share_buffer and past is not None:
+        raise invalid("past_present_share_buffer is not supported")
     widths: Sequence[Dim] = qkv_hidden_sizes or [weights.shape[1] // 3] * 3
-    shifts = [None] * 3 if bias is None else _split(bias, widths)
-    query, key, value = (_heads(biased(matmul(x, w), b), num_heads) for w, b in zip(_split(weights, widths), shifts))
+    shifts = [None] * 3 if bias is None else split_features(bias, widths)
+    query, key, value = (
+        split_heads(biased(matmul(widened(x), widened(matrix)), shift), num_heads)
+        for matrix, shift in zip(split_features(weights, widths), shifts)
+    )
     if past is not None:
         require_equal(past.shape[0], 2, "the past holds keys and values")
-        key, value = (concatenate([past.select(0, n), new], 2) for n, new in enumerate((key, value)))
-    seen = key.shape[2] - query.shape[2] if unidirectional else None
-    result = _attended(_masked(_scores(query, key, scale), mask, attention_bias, mask_filter_value, seen), value)
-    return [result, concatenate([key.unsqueeze(0), value.unsqueeze(0)], 0)] if outputs > 1 else [result]
+        key, value = _appended(past.select(0, 0), key), _appended(past.select(0, 1), value)
+    if mask is not None and mask.rank == 2 and mask.shape[1] == 1:
+        # It treats all the keys of a row alike, so it could only cost precision.
+        mask = None
+    scores = _masked(scores_of(query, key, scale), mask, attention_bias, mask_filter_value)
+    if unidirectional == 1:
+        scores = where(_causal(scores, key.shape[2] - query.shape[2]), scores, -math.inf)
+    results = [weighted_values(softmax(scores, opset=13), value)]
+    if outputs > 1:
+        results.append(concatenate([key.unsqueeze(0), value.unsqueeze(0)], 0))
+    return [result.cast(x.dtype) for result in results]
+
+
+def _projected_heads(given: list[Tensor], bias: Tensor | None, num_heads: int) -> list[Tensor]:
+    """The heads of the queries, keys and values. The last of `given` may pack two or three of them."""
+    if given[-1].rank == 5:
+        *given, packed = given
+        count = fixed_size(packed.shape[3], "the number of packed parts")
+        given += [merge_heads(packed.select(3, n).permute([0, 2, 1, 3])) for n in range(count)]
+    if len(given) != 3:
+        raise invalid("it needs queries, keys and values")
+    widths = [x.shape[2] if x.rank == 3 else x.shape[1] * x.shape[3] for x in given]
+    shifts = [None] * 3 if bias is None else split_features(bias, widths)
+    # Keys and values that come as heads have had their bias already.
+    return [x if x.rank == 4 else split_heads(biased(x, shift), num_heads) for x, shift in zip(given, shifts)]
+
+
+def _from_beams(heads: Tensor, origins: Tensor, past: Dim) -> Tensor:
+    """Each token of the past comes from the beam that `origins` names, and each new one from the row's own."""
+    (rows, _, length, _), (batch, beams, capacity) = heads.shape, origins.shape
+    require_equal(rows, batch * beams, "cache_indirection has an entry for each row of the batch")
+    require_le(length, capacity, "cache_indirection is shorter than the sequence")
+    chosen = where(iota(length) < past, origins.slice(2, 0, length).cast(INT64), iota(beams).unsqueeze(1))
+    by_beam = reshape(heads, [batch, beams, *heads.shape[1:]]).permute([0, 2, 3, 4, 1]).unsqueeze(1)
+    return reshape(gather(by_beam, [chosen.unsqueeze(2).unsqueeze(4)]), heads.shape)
 
 
 @lowers("com.microsoft.MultiHeadAttention")
@@ -132,114 +157,30 @@ def multi_head_attention(
     scale: float = 0.0,
     unidirectional: int = 0,
 ) -> list[Tensor]:
-    _refuse(past_sequence_length=past_sequence_length, cache_indirection=cache_indirection)
-    given = [x for x in (query, key, value) if x is not None]
-    if given[-1].rank == 5:
-        packed = given.pop()
-        count = fixed_size(packed.shape[3], "the number of packed parts")
-        given += [_merged(packed.select(3, n).permute([0, 2, 1, 3])) for n in range(count)]
-    shifts = (
-        [None] * 3
-        if bias is None
-        else _split(bias, [x.shape[2] if x.rank == 3 else x.shape[1] * x.shape[3] for x in given])
-    )
-    # Keys and values that come as heads have had their bias already.
-    query, key, value = (
-        x if x.rank == 4 else _heads(biased(x, b), num_heads) for x, b in zip(given, shifts, strict=True)
-    )
-    seen: Dim = 0
-    if past_key is not None and past_value is not None:
-        seen, key, value = past_key.shape[2], concatenate([past_key, key], 2), concatenate([past_value, value], 2)
-    scores = _masked(
-        _scores(query, key, scale), mask, attention_bias, mask_filter_value, seen if unidirectional else None
-    )
-    return [_attended(scores, value), key, value]
-
-
-def _rotated(x: Tensor, positions: Tensor, cosines: Tensor, sines: Tensor, interleaved: int) -> Tensor:
-    half, width = cosines.shape[1], x.shape[3]
-    require_le(2 * half, width, f"heads of {width} features are too small to turn {half} pairs")
-    cos, sin = (take(table, 0, positions).unsqueeze(1) for table in (cosines, sines))
-    first, second = (x.slice(3, n, half, 2) if interleaved else x.slice(3, n * half, half) for n in (0, 1))
-    halves = [
-        part.unsqueeze(3 + bool(interleaved)) for part in (first * cos - second * sin, second * cos + first * sin)
-    ]
-    turned = reshape(concatenate(halves, 3 + bool(interleaved)), [*x.shape[:3], 2 * half])
-    return concatenate([turned, x.slice(3, 2 * half, width - 2 * half)], 3)
-
-
-@lowers("com.microsoft.RotaryEmbedding")
-def rotary_embedding(
-    x: Tensor,
-    positions: Tensor,
-    cosines: Tensor,
-    sines: Tensor,
-    *,
-    interleaved: int = 0,
-    is_packed_batching: int = 0,
-    num_heads: int = 0,
-    rotary_embedding_dim: int = 0,
-    scale: float = 1.0,
-) -> Tensor:
-    _refuse(is_packed_batching=is_packed_batching, scale=scale != 1)
-    heads = x if x.rank == 4 else _heads(x, num_heads if rotary_embedding_dim else x.shape[2] // (2 * cosines.shape[1]))
-    if rotary_embedding_dim:
-        require_le(rotary_embedding_dim // 2, cosines.shape[1], "the tables are too narrow")
-        cosines, sines = (table.slice(1, 0, rotary_embedding_dim // 2) for table in (cosines, sines))
-    if positions.rank < 2:
-        positions = (only(positions, "position_ids") + iota(heads.shape[2])).unsqueeze(0)
-    result = _rotated(heads, positions, cosines, sines, interleaved)
-    return result if x.rank == 4 else _merged(result)
-
-
-@lowers("com.microsoft.GroupQueryAttention")
-def group_query_attention(
-    query: Tensor,
-    key: Tensor | None,
-    value: Tensor | None,
-    past_key: Tensor | None,
-    past_value: Tensor | None,
-    last_positions: Tensor,
-    total_length: Tensor,
-    cosines: Tensor | None = None,
-    sines: Tensor | None = None,
-    positions: Tensor | None = None,
-    attention_bias: Tensor | None = None,
-    *others: Tensor | None,
-    kv_num_heads: int,
-    num_heads: int,
-    do_rotary: int = 0,
-    local_window_size: int = -1,
-    rotary_interleaved: int = 0,
-    scale: float = 0.0,
-    smooth_softmax: int = 0,
-    softcap: float = 0.0,
-) -> list[Tensor]:
-    _refuse(smooth_softmax=smooth_softmax == 1, **{"a sink, a scale or a norm": others})
-    if key is None or value is None:
-        width = query.shape[2] // (num_heads + 2 * kv_num_heads)
-        query, key, value = _split(query, [width * count for count in (num_heads, kv_num_heads, kv_num_heads)])
-    query, key, value = _heads(query, num_heads), _heads(key, kv_num_heads), _heads(value, kv_num_heads)
-    (batch, _, tokens, _), (total,) = query.shape, known_sizes(total_length, "total_sequence_length")
-    require_equal(last_positions.size, batch, "seqlens_k has a number for each row")
-    ends = reshape(last_positions, [batch]).cast(INT64) + 1
-    # A first prompt may be padded on the right, and so be shorter than the tokens given.
-    starts = apply("max", ends - tokens, 0)
-    steps = starts.unsqueeze(1) + iota(tokens)
-    if do_rotary and cosines is not None and sines is not None:
-        query, key = (_rotated(x, positions or steps, cosines, sines, rotary_interleaved) for x in (query, key))
-
-    def present(past: Tensor | None, new: Tensor) -> Tensor:
-        past = new.slice(2, 0, 0) if past is None else past
-        grown = pad(past, [(0, 0), (0, 0), (0, maximum(total - past.shape[2], 0)), (0, 0)], constant(0, new.dtype))
-        return update_cache(where(iota(grown.shape[2]).unsqueeze(1) < to_rank(starts, 4), grown, 0), new, starts)
-
-    key, value = present(past_key, key), present(past_value, value)
-    scores = _scores(query, key.slice(2, 0, total), scale)
-    scores = biased(
-        apply("tanh", scores / softcap) * softcap if softcap else scores, attention_bias and widened(attention_bias)
-    )
-    places, own = iota(total), to_rank(steps.unsqueeze(1), 4)
-    is_open = (places <= own) & (places < to_rank(ends, 4))
-    is_open = is_open & (places > own - local_window_size) if local_window_size >= 0 else is_open
-    return [_attended(where(is_open, scores, float(np.finfo(scores.dtype).min)), value.slice(2, 0, total)), key, value]
+    if (past_key is None) != (past_value is None):
+        raise invalid("past_key and past_value must be given together")
+    dtype = query.dtype
+    query, key, value = _projected_heads([x for x in (query, key, value) if x is not None], bias, num_heads)
+    tokens, added = query.shape[2], key.shape[2]
+    seen: Dim
+    if past_key is None or past_value is None:
+        seen, presents = 0, [key, value]
+    elif past_sequence_length is None:
+        seen, key, value = past_key.shape[2], _appended(past_key, key), _appended(past_value, value)
+        presents = [key, value]
+    else:
+        (seen,) = known_sizes(past_sequence_length, "past_sequence_length")
+        presents = [_written_into(past_key, key, seen), _written_into(past_value, value, seen)]
+        key, value = (x.slice(2, 0, seen + added) for x in presents)
+        if cache_indirection is not None:
+            # Beams part only once the prompt is done, so a step of several tokens reads its own past.
+            is_decoding = 1 - minimum(maximum(tokens - 1, 0), 1)
+            require_equal(
+                is_decoding * (added - 1), 0, "cache_indirection is not supported with more keys than queries"
+            )
+            key, value = (_from_beams(x, cache_indirection, seen * is_decoding) for x in (key, value))
+    scores = shown = _masked(scores_of(query, key, scale), mask, attention_bias, mask_filter_value)
+    if unidirectional == 1:
+        is_open = _causal(scores, seen)
+        scores, shown = where(is_open, scores, -math.inf), where(is_open, scores, float(np.finfo(scores.dtype).min))
+    return [x.cast(dtype) for x in (weighted_values(softmax(scores, opset=13), value), *presents, shown)]
