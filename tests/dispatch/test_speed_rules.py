@@ -15,7 +15,7 @@ from loopweave._dispatch.borders import reuse_borders
 from loopweave._dispatch.kernels import plan_launches
 from loopweave._driver import api, options, pipeline
 from loopweave._frontend.onnx.importer import import_model
-from loopweave._frontend.onnx.ops.layers import convolution as lowering
+from loopweave._graph.passes import winograd
 from loopweave._support.source import open_source
 from loopweave._target import cpu as target
 
@@ -29,7 +29,7 @@ def convolution(shape, filters=40, window="pads=[1,1,1,1]", rest="y = Relu(c)", 
 @pytest.mark.parametrize("tile", [2, 4])
 @pytest.mark.parametrize("window", ["pads=[1,1,1,1]", "pads=[0,2,3,0]", 'auto_pad="VALID"'])
 def test_winograd_at_any_size(monkeypatch, tile, window):
-    monkeypatch.setattr(lowering, "choose_tile", lambda *_: tile)
+    monkeypatch.setattr(winograd, "_choose_tile", lambda *_: tile)
     sizes = [(1, 8, 8), (2, 13, 6), (1, 3, 3)]
     check(convolution("n,21,h,w", 19, window), *(dict(zip("nhw", case)) for case in sizes))
 

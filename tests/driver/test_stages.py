@@ -34,7 +34,7 @@ def test_a_stage_and_the_next_flags_give_the_next_stage(cli, path, tmp_path, mon
         status, text, said = cli("opt", tmp_path / "stage.mlir", *shlex.split(flags))
         assert status == 0, said
         # A message for run time names the line that it stems from, where there is one.
-        assert re.sub(r"[^\"]*stage.mlir:\d+:\d+: ", "", text) == texts[name], name
+        assert re.sub(r"(?<=\")[^\"\n]*stage.mlir:\d+:\d+: ", "", text) == texts[name], name
 
 
 @pytest.mark.parametrize("target", ["cpu", "cuda"])

@@ -7,12 +7,14 @@ from models import check, model_of, normal
 from loopweave._dispatch.kernels import plan_launches
 from loopweave._dispatch.memory import plan_memory
 from loopweave._frontend.onnx.importer import import_model
+from loopweave._graph.passes.decompose import decompose
 from loopweave._support.source import open_source
 from loopweave._support.symbolic import symbol
+from loopweave._target.cpu import host
 
 
 def graph_of(*arguments, **weights):
-    return import_model(open_source(model_of(*arguments, **weights)), {})
+    return decompose(import_model(open_source(model_of(*arguments, **weights)), {}), host())
 
 
 def kernels(*arguments, **weights):

@@ -10,7 +10,7 @@ from models import assert_close, check, compiled, emitted, model_of, normal, ref
 
 from loopweave import LoopweaveError
 from loopweave._driver import options
-from loopweave._graph.passes import low_precision as narrow
+from loopweave._graph.passes import quantize
 from loopweave._target import cpu as target
 from loopweave._target import dot_products as words
 
@@ -28,7 +28,7 @@ def integers(dtype, *shape, limit=255):
 def kind(request, monkeypatch):
     """Another processor's choice of product runs here spelled out."""
     if request.param != "host":
-        monkeypatch.setattr(narrow, "has_dot_product", lambda kind, _: kind == request.param)
+        monkeypatch.setattr(quantize, "has_dot_product", lambda kind, _: kind == request.param)
     return request.param
 
 

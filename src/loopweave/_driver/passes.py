@@ -1,4 +1,4 @@
-"""Every pass on MLIR, under the name and with the options by which `loopweave opt` and the stages ask for it."""
+"""Every pass, under the name by which stages ask for it. Those on MLIR are also the flags of `loopweave opt`."""
 
 from __future__ import annotations
 
@@ -10,6 +10,11 @@ from functools import partial
 
 from xdsl.dialects.builtin import ModuleOp
 
+from loopweave._graph.nodes import Graph
+from loopweave._graph.passes.decompose import decompose
+from loopweave._graph.passes.precision import round_to_bf16
+from loopweave._graph.passes.quantize import quantize
+from loopweave._graph.passes.winograd import use_winograd
 from loopweave._ir.diagnostics import within_limits
 from loopweave._ir.dialects import krnl
 from loopweave._ir.nesting import Function, functions_in
@@ -38,7 +43,14 @@ from loopweave._passes.simt.kernels import convert_gpu_to_simt
 from loopweave._passes.unroll import check_unrolling, unroll_loops
 from loopweave._passes.vectors.vectorize import vectorize
 from loopweave._support.errors import LoopweaveError
-from loopweave._target.cpu import find_target
+from loopweave._target.cpu import Target, find_target
+
+GRAPH_PASSES: dict[str, Callable[[Graph, Target], Graph]] = {
+    "quantize": quantize,
+    "winograd": use_winograd,
+    "decompose": decompose,
+    "round-to-bf16": round_to_bf16,
+}
 
 
 @dataclass(frozen=True)

@@ -16,7 +16,7 @@ from loopweave._codegen.llvm.supported import check_supported
 from loopweave._dispatch.plan import Dispatch, format_dispatch, plan_dispatch
 from loopweave._driver.objects import Loops, llvm_text_of, start_objects
 from loopweave._driver.options import Options
-from loopweave._driver.passes import passes_named, run_passes
+from loopweave._driver.passes import GRAPH_PASSES, passes_named, run_passes
 from loopweave._driver.progress import Progress
 from loopweave._driver.stages import Form, Stage, stages_of
 from loopweave._frontend.onnx.importer import import_model
@@ -47,6 +47,9 @@ def _through_stages(source: Source, options: Options) -> Iterator[tuple[Stage, P
         program = _in_form(program, stage.form, options)
         if isinstance(program, Loops):
             run_passes(program.module, passes_named(stage.passes))
+        elif isinstance(program, Graph):
+            for name in stage.passes:
+                program = GRAPH_PASSES[name](program, options.cpu)
         yield stage, program
 
 
@@ -65,8 +68,7 @@ def _in_form(program: Program, form: Form, options: Options) -> Program:
 
 
 def _imported(source: Source, options: Options) -> Graph:
-    cpu = options.cpu if options.target == "cpu" else None
-    graph = import_model(source, options.dims, options.specialisation, cpu, options.precision == "bf16")
+    graph = import_model(source, options.dims, options.specialisation)
     if graph.signature.missing_keys:
         raise NeedsSpecialisation(graph.signature)
     return graph

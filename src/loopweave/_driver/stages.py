@@ -1,7 +1,7 @@
 """The pipeline, as one list of named stages. Building, `--emit` and `explain` all follow it.
 
-A stage's passes are named as `loopweave opt` names them, so the text of one stage and the flags of the next give the
-next stage's text. This imports nothing of the compiler, which a cache hit does without.
+A stage names its passes. Those on MLIR are flags of `loopweave opt`, so the text of one such stage and the flags of
+the next give the next one's text. This imports nothing of the compiler, which a cache hit does without.
 """
 
 from __future__ import annotations
@@ -38,8 +38,15 @@ def stages_of(options: Options, *, is_mlir: bool = False) -> list[Stage]:
 
 
 def _graph_stages(options: Options) -> list[Stage]:
+    stages = [Stage("import", Form.GRAPH, "Composite nodes, primitives and views, for any target.")]
+    if options.target == "cpu":
+        stages.append(Stage("quantize", Form.GRAPH, "Products of 8-bit integers, packed.", ("quantize",)))
+    if options.target == "cpu" and options.precision == "fp32":
+        stages.append(Stage("winograd", Form.GRAPH, "Convolutions that gain from Winograd's algorithm.", ("winograd",)))
+    last = ("decompose", "round-to-bf16") if options.precision == "bf16" else ("decompose",)
     return [
-        Stage("graph", Form.GRAPH, "Primitives and views, after folding and the choice of layouts."),
+        *stages,
+        Stage("graph", Form.GRAPH, "Only primitives, in the precision that was asked for.", last),
         Stage("group", Form.GROUPS, "The nodes of each kernel, the tile-and-fuse groups, and the memory plan."),
     ]
 

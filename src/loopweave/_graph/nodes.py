@@ -20,6 +20,7 @@ Shape: TypeAlias = tuple[Dim, ...]
 DType: TypeAlias = np.dtype[Any]
 
 BOOL: DType = np.dtype(np.bool_)
+INT32: DType = np.dtype(np.int32)
 INT64: DType = np.dtype(np.int64)
 FLOAT32: DType = np.dtype(np.float32)
 FLOAT64: DType = np.dtype(np.float64)
@@ -116,6 +117,14 @@ class OpaqueOp(Node):
     assert_message: str = field(default="", kw_only=True)
 
 
+class Composite(Node):
+    """Stands for several primitives until it is decomposed, so that graph passes can treat them as one."""
+
+    def decompose(self) -> View:
+        """The same values, under the node's shape."""
+        raise NotImplementedError
+
+
 @dataclass(eq=False, repr=False)
 class Control(Node):
     """A step that the host takes between kernels. It has no elements, but gives sizes their values."""
@@ -170,7 +179,7 @@ class Outcome(Node):
     position: int = field(kw_only=True)
 
 
-COMPUTED = Map | Reduce | Gather | InsertSlices | OpaqueOp
+COMPUTED = Map | Reduce | Gather | InsertSlices | OpaqueOp | Composite
 """The nodes that kernels write."""
 KNOWN = Constant | Sizes | Iota
 
@@ -285,6 +294,8 @@ class Body:
 class Graph:
     signature: Signature
     body: Body
+    source: str
+    """The model's name, as errors give it."""
 
 
 def topological_order(roots: Iterable[Node], level: int = 0) -> tuple[Node, ...]:

@@ -21,24 +21,17 @@ from loopweave._graph.nodes import Body, Branch, Graph, Input, Loop
 from loopweave._runtime.signature import MissingKey, Port, Signature, SpecialisationKey
 from loopweave._support.source import Source
 from loopweave._support.symbolic import Dim, is_measured, symbol
-from loopweave._target.cpu import Target
 
 _GENERAL = SpecialisationKey()
 _ONLY_TENSORS = "only tensors are supported as outputs"
 
 
-def import_model(
-    source: Source,
-    dims: Mapping[str, int],
-    specialisation: SpecialisationKey = _GENERAL,
-    target: Target | None = None,
-    bf16: bool = False,
-) -> Graph:
-    """`dims` fixes named dimensions. With a CPU as `target`, products take the forms that suit it.
+def import_model(source: Source, dims: Mapping[str, int], specialisation: SpecialisationKey = _GENERAL) -> Graph:
+    """`dims` fixes named dimensions. The graph suits any target.
 
     If the specialisation key lacks something, the graph is empty and its signature names that.
     """
-    with building(Scope(source.name, target, bf16)) as scope:
+    with building(Scope(source.name)) as scope:
         model = parse_model(source)
         graph = model.graph
         functions = {(domain_of(function), function.name, function.overload): function for function in model.functions}
@@ -65,7 +58,11 @@ def import_model(
             names.run(graph.node)
         except Unresolved as unresolved:
             declared = tuple(map(_declared_output, graph.output))
-            return Graph(replace(signature, outputs=declared, missing_keys=unresolved.missing_keys), Body((), (), ()))
+            return Graph(
+                replace(signature, outputs=declared, missing_keys=unresolved.missing_keys),
+                Body((), (), ()),
+                source.name,
+            )
         return _finished(signature, [(value.name, _output(names, value)) for value in graph.output])
 
 
@@ -77,7 +74,9 @@ def _finished(signature: Signature, outputs: Sequence[tuple[str, Tensor]]) -> Gr
         [g for g in scope.guards.values() if is_measured(g.constraint) == measured] for measured in (False, True)
     )
     body = close_body(scope, own_buffers([tensor for _, tensor in outputs]), late)
-    return Graph(replace(signature, outputs=ports, guards=tuple(early), assumes_in_bodies=_assumes(body)), body)
+    return Graph(
+        replace(signature, outputs=ports, guards=tuple(early), assumes_in_bodies=_assumes(body)), body, scope.source
+    )
 
 
 def _assumes(body: Body) -> bool:

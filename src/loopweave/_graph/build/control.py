@@ -64,7 +64,7 @@ def _closed(scope: Scope, tensors: Sequence[Tensor], sizes: Sequence[Dim]) -> Bo
     return close_body(scope, outputs, list(scope.guards.values()), sizes)
 
 
-def _captured(bodies: Sequence[Body]) -> list[View]:
+def captured_by(bodies: Sequence[Body]) -> list[View]:
     read = (operand.node for body in bodies for node in body.nodes for operand in node.operands)
     level = current_scope().level
     return [View.of(node) for node in dict.fromkeys(read) if node.level <= level and not isinstance(node, KNOWN)]
@@ -117,7 +117,7 @@ def branch(condition: Tensor, then: Arm, otherwise: Arm) -> list[Tensor]:
 
     shapes = [tuple(map(merge, one.shape, other.shape)) for one, other in zip(firsts, seconds)]
     bodies = (_closed(first, firsts, [one for one, _ in merged]), _closed(second, seconds, [n for _, n in merged]))
-    operands = (in_memory(condition), *_captured(bodies))
+    operands = (in_memory(condition), *captured_by(bodies))
     return _outcomes(Branch(BOOL, (), operands, symbols=tuple(merged.values()), bodies=bodies), firsts, shapes)
 
 
@@ -166,7 +166,7 @@ def loop(
     node = Loop(
         BOOL,
         (),
-        (first, *map(View.of, own_buffers(initial)), *_captured([body])),
+        (first, *map(View.of, own_buffers(initial)), *captured_by([body])),
         symbols=(index, *sizes),
         bodies=(body,),
         parameters=parameters,

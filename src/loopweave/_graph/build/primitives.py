@@ -9,11 +9,22 @@ from typing import Any
 
 import numpy as np
 
+from loopweave._graph.build.packing import converted, fills_units
 from loopweave._graph.build.scope import common_shape, current_scope, invalid, require_equal, require_le
-from loopweave._graph.build.tensor import Tensor, apply, constant, copy, full, readable, sizes
+from loopweave._graph.build.tensor import Tensor, constant, copy, full, readable, sizes
 from loopweave._graph.folding import MAX_FOLDED_ELEMENTS, foldable, sizes_of, static, value_of
-from loopweave._graph.nodes import FLOAT32, INT64, Constant, Gather, InsertSlices, Iota, Reduce, Shape, dense_strides
-from loopweave._graph.passes.low_precision import INT32, converted, fills_units
+from loopweave._graph.nodes import (
+    FLOAT32,
+    INT32,
+    INT64,
+    Constant,
+    Gather,
+    InsertSlices,
+    Iota,
+    Reduce,
+    Shape,
+    dense_strides,
+)
 from loopweave._graph.scalar_ops import SCALAR_OPS, identity_of
 from loopweave._runtime.signature import format_shape
 from loopweave._support.symbolic import Dim, dot, provably_le
@@ -68,26 +79,34 @@ def _reduce_trailing(op: str, x: Tensor, rank: int) -> Tensor:
 def contract(lhs: Tensor, rhs: Tensor, summed: int, *, packing: str = "", is_table: bool = False) -> Tensor:
     """The broadcast product, summed over the last `summed` axes. The result is row-major.
 
-    With `packing` the operands are narrow integers of that kind of product, and the result is int32.
+    With `packing` the operands are the integers of that packed dot product, and the result is int32.
     """
     if not packing and (lhs.dtype != rhs.dtype or lhs.dtype.kind == "b"):
         raise invalid(f"cannot multiply {lhs.dtype} by {rhs.dtype}")
-    scope, shape, dtype = current_scope(), common_shape([lhs.shape, rhs.shape]), INT32 if packing else lhs.dtype
+    (x, y), rank = aligned_factors([widened(lhs), widened(rhs)], summed)
+    return sum_of_products(x, y, rank, packing=packing, is_table=is_table).cast(INT32 if packing else lhs.dtype)
+
+
+def aligned_factors(operands: Sequence[Tensor], summed: int) -> tuple[list[Tensor], int]:
+    """Two factors, and whatever goes with them, over the axes of their product. From the rank on those are summed."""
+    shape = common_shape([operand.shape for operand in operands])
     rank = len(shape) - summed
-    if 0 in shape:
-        return full(shape[:rank], 0, dtype)
-    x, y = (_stored(widened(operand)).broadcast(shape) for operand in (lhs, rhs))
-    inner = x.memory_order(axis for axis in range(rank, len(shape)) if shape[axis] != 1)
-    x, y = (operand.permute([*range(rank), *inner]) for operand in (x, y))
-    if packing and (scope.target is None or not fills_units(x, y, rank, INT32.itemsize // x.dtype.itemsize)):
+    stretched = [operand.broadcast(shape) for operand in (*map(_stored, operands[:2]), *operands[2:])]
+    inner = stretched[0].memory_order(axis for axis in range(rank, len(shape)) if shape[axis] != 1)
+    return [operand.permute([*range(rank), *inner]) for operand in stretched], rank
+
+
+def sum_of_products(x: Tensor, y: Tensor, rank: int, *, packing: str = "", is_table: bool = False) -> Tensor:
+    """Of aligned factors."""
+    if packing and not fills_units(x, y, rank):
         packing, (x, y) = "", (converted(operand, lambda whole: whole.cast(INT32)) for operand in (x, y))
-    if foldable([x, y], shape) and math.prod(static(shape) or ()) <= MAX_FOLDED_ELEMENTS:
-        return reduce("add", x * y, range(rank, x.rank)).permute(range(rank)).cast(dtype)
-    total = INT32 if packing else x.dtype
-    if scope.bf16 and total == FLOAT32 and not is_table and fills_units(x, y, rank, 2):
-        packing, (x, y) = "bf16", (converted(operand, lambda whole: apply("to_bf16", whole)) for operand in (x, y))
-    node = Reduce(total, shape[:rank], (readable(x), readable(y)), op="dot", packing=packing, is_table=is_table)
-    return Tensor.of(scope.add(node, ("dot", packing, is_table))).cast(dtype)
+    total = FLOAT32 if packing == "bf16" else INT32 if packing else x.dtype
+    if 0 in x.shape:
+        return full(x.shape[:rank], 0, total)
+    if foldable([x, y], x.shape) and math.prod(static(x.shape) or ()) <= MAX_FOLDED_ELEMENTS:
+        return reduce("add", x * y, range(rank, x.rank)).permute(range(rank))
+    node = Reduce(total, x.shape[:rank], (readable(x), readable(y)), op="dot", packing=packing, is_table=is_table)
+    return Tensor.of(current_scope().add(node, ("dot", packing, is_table)))
 
 
 def _stored(x: Tensor) -> Tensor:

@@ -28,7 +28,6 @@ from loopweave._support.symbolic import (
     provably_le,
     terms,
 )
-from loopweave._target.cpu import Target
 
 if TYPE_CHECKING:
     from loopweave._graph.build.tensor import Tensor
@@ -37,28 +36,15 @@ MAX_RANK = 32
 MAX_ELEMENTS = 2**48
 
 
-@dataclass(frozen=True)
-class Quantized:
-    """It stands for `(values - zero) * scale`. All three have one shape."""
-
-    values: Tensor
-    scale: Tensor
-    zero: Tensor
-
-
 @dataclass
 class Scope:
     """Of the whole graph, or of one body of a branch or a loop."""
 
     source: str
-    target: Target | None = None
-    """The CPU that the graph is for, if it is for one."""
-    bf16: bool = False
     origin: str = ""
     level: int = 0
     guards: dict[tuple[Dim, bool], Guard] = field(default_factory=dict)
     controls: list[Control] = field(default_factory=list)
-    dequantized: dict[Tensor, Quantized] = field(default_factory=dict)
     sums: dict[Tensor, tuple[Tensor, Callable[[Tensor], Tensor]]] = field(default_factory=dict)
     """For a sum of exponentials, its terms and the way in which they were added up."""
     inputs: dict[Node, str] = field(default_factory=dict)

@@ -11,8 +11,7 @@ from loopweave._graph.build.primitives import take
 from loopweave._graph.build.scope import invalid
 from loopweave._graph.build.tensor import Tensor, apply, constant, where
 from loopweave._graph.folding import value_of
-from loopweave._graph.nodes import FLOAT32, DType
-from loopweave._graph.passes.low_precision import INT32
+from loopweave._graph.nodes import FLOAT32, INT32, DType
 from loopweave._support.dtypes import is_storage_only, number_kind, stored_as
 
 _MANTISSA, _BIAS = 23, 127

@@ -10,8 +10,11 @@ from numpy.typing import NDArray
 
 from loopweave._graph.build.primitives import contract, pad, reshape
 from loopweave._graph.build.tensor import Tensor, constant, copy
+from loopweave._graph.composites import Conv, tensors_of
 from loopweave._graph.folding import value_of
-from loopweave._graph.nodes import FLOAT32
+from loopweave._graph.nodes import FLOAT32, Graph, Node
+from loopweave._graph.passes.rewriting import rewrite
+from loopweave._ir.diagnostics import remark_on
 from loopweave._support.symbolic import Dim, ceil_div, estimate
 from loopweave._target.cpu import Target
 
@@ -20,6 +23,26 @@ _POINTS = {2: (0, 1, -1), 4: (0, 0.625, -0.625, 1.5, -1.5)}
 # Smaller convolutions gain little, and keep the exact handling of infinities.
 _MIN_CHANNELS = 32
 _MIN_GAIN = 1.25
+
+
+def use_winograd(graph: Graph, target: Target) -> Graph:
+    return rewrite(graph, functools.partial(_transformed, target=target))
+
+
+def _transformed(node: Node, target: Target) -> Tensor | None:
+    if not isinstance(node, Conv) or node.dtype != FLOAT32 or node.group != 1:
+        return None
+    if [(slide.taps, slide.stride, slide.dilation) for slide in node.slides] != [(3, 1, 1)] * 2:
+        return None
+    x, weights = tensors_of(node.operands)
+    if (known := value_of(weights)) is None or not np.isfinite(known).all():
+        remark_on(node.origin, "no Winograd: its weights are not finite constants")
+        return None
+    if (tile := _choose_tile(node.shape[:-1], known.shape[1], known.shape[0], target)) is None:
+        remark_on(node.origin, "no Winograd: it would gain too little")
+        return None
+    remark_on(node.origin, f"computed by Winograd's algorithm, in tiles of {tile} x {tile}")
+    return _convolve(x, weights, [slide.before for slide in node.slides], node.shape[1:3], tile)
 
 
 @functools.cache
@@ -36,7 +59,7 @@ def _matrices(tile: int) -> tuple[NDArray[np.float64], ...]:
     return inputs, values(3) / scales[:, None], values(tile).T
 
 
-def choose_tile(places: tuple[Dim, ...], channels: int, filters: int, target: Target) -> int | None:
+def _choose_tile(places: tuple[Dim, ...], channels: int, filters: int, target: Target) -> int | None:
     """By the cycles of one core. `places` are the batch, the rows and the columns of the result."""
     batch = places[0] if isinstance(places[0], int) else 1
     lanes = target.lanes(4)
@@ -55,7 +78,7 @@ def choose_tile(places: tuple[Dim, ...], channels: int, filters: int, target: Ta
     return best if gains and min(channels, filters) >= _MIN_CHANNELS else None
 
 
-def convolve(x: Tensor, weights: Tensor, before: Sequence[Dim], counts: Sequence[Dim], tile: int) -> Tensor:
+def _convolve(x: Tensor, weights: Tensor, before: Sequence[Dim], counts: Sequence[Dim], tile: int) -> Tensor:
     """`before` is the padding at the start of each axis, and `counts` the result's sizes. It has channels last."""
     inputs, kernel, outputs = _matrices(tile)
     span, (batch, channels, *lengths), filters = tile + 2, x.shape, weights.shape[0]

@@ -16,8 +16,7 @@ from loopweave._frontend.onnx.ops.images.resize_filters import Filter, filter_we
 from loopweave._graph.build.control import branch
 from loopweave._graph.build.primitives import gather
 from loopweave._graph.build.tensor import Tensor, apply, constant, scalar, where
-from loopweave._graph.nodes import FLOAT32, FLOAT64, INT64, DType
-from loopweave._graph.passes.low_precision import INT32
+from loopweave._graph.nodes import FLOAT32, FLOAT64, INT32, INT64, DType
 
 # Bytes have weights in fixed point: coarse ones if linear with the channels last, and fine ones in a filter.
 _FIXED_ONE = 1 << 10

@@ -13,11 +13,12 @@ from loopweave._frontend.onnx.ops.images.resize_filters import filter_weight
 from loopweave._frontend.onnx.ops.layers.convolution import check_kernel_shape, with_bias
 from loopweave._frontend.onnx.ops.tensors.indexing import fold_inside
 from loopweave._frontend.onnx.registry import lowers
-from loopweave._frontend.onnx.windows import channels_second, slides_of
+from loopweave._frontend.onnx.slides import slides_of
 from loopweave._graph.build.primitives import contract, gather, reduce, reshape, widened
 from loopweave._graph.build.scope import invalid, require_equal, require_le
 from loopweave._graph.build.sizing import measure
 from loopweave._graph.build.tensor import Tensor, apply, constant, iota, scalar, where
+from loopweave._graph.build.windows import channels_second
 from loopweave._graph.nodes import FLOAT32, FLOAT64, INT64
 from loopweave._runtime.signature import format_shape
 from loopweave._support.symbolic import Dim, product

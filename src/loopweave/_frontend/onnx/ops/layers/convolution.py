@@ -1,4 +1,4 @@
-"""Convolutions: contractions over a view of sliding windows."""
+"""Convolutions."""
 
 from __future__ import annotations
 
@@ -6,33 +6,24 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
-
 from loopweave._frontend.onnx.operands import along, known_sizes, one_of, require_count
 from loopweave._frontend.onnx.registry import lowers
-from loopweave._frontend.onnx.windows import channels_second, slides_of, windows_of
+from loopweave._frontend.onnx.slides import slides_of
+from loopweave._graph import composites
 from loopweave._graph.build.opaque_ops import along_last, scatter
-from loopweave._graph.build.primitives import contract, pad, reduce, reshape, widened
-from loopweave._graph.build.scope import current_scope, invalid, require_equal, require_le
+from loopweave._graph.build.primitives import pad, reshape, widened
+from loopweave._graph.build.scope import invalid, require_equal, require_le
 from loopweave._graph.build.sizing import fixed_size
 from loopweave._graph.build.tensor import Tensor, constant, full, iota
-from loopweave._graph.folding import value_of
-from loopweave._graph.nodes import FLOAT32, DType, dense_strides
-from loopweave._graph.passes.low_precision import INT32, integer_factors, quantized_pair
-from loopweave._graph.passes.winograd import choose_tile, convolve
+from loopweave._graph.build.windows import channels_second
+from loopweave._graph.nodes import DType, dense_strides
 from loopweave._runtime.signature import format_shape
 from loopweave._support.symbolic import Dim, maximum, minimum, product
 
 
 @lowers("Conv")
 def convolution(x: Tensor, weights: Tensor, bias: Tensor | None = None, **window: Any) -> Tensor:
-    if weights.rank > 2 and (pair := quantized_pair(x, weights, 0, weights.shape[1])):
-        first, second = pair
-        sums = integer_convolution(first.values, first.zero.permute([]), second.values, second.zero, **window)
-        result = sums.cast(x.dtype) * along(first.scale.permute([]) * second.scale.permute([0]), 1, x.rank)
-    else:
-        wide = widened(x)
-        result = _convolve(wide, widened(weights), constant(0, wide.dtype), "", **window)
+    result = _convolve(widened(x), widened(weights), (), **window)
     return with_bias(result, bias, x.dtype)
 
 
@@ -50,18 +41,13 @@ def check_kernel_shape(kernel_shape: Sequence[int] | None, weights: Tensor) -> N
 def integer_convolution(x: Tensor, x_zero: Tensor, weights: Tensor, weights_zero: Tensor, **window: Any) -> Tensor:
     if x_zero.rank:
         raise invalid("the input has one zero point")
-    factors = integer_factors(x, x_zero, weights, weights_zero)
-    fill = constant(0, factors.x.dtype) if factors.zero is None else factors.zero
-    sums = _convolve(factors.x, factors.weights, fill, factors.packing, **window)
-    totals = reduce("add", factors.weights.cast(INT32), range(1, weights.rank)).permute([0])
-    return sums if factors.zero is None else sums - factors.zero.cast(INT32) * along(totals, 1, x.rank)
+    return _convolve(x, weights, (x_zero, weights_zero), **window)
 
 
 def _convolve(
     x: Tensor,
     weights: Tensor,
-    fill: Tensor,
-    packing: str,
+    zeros: Sequence[Tensor],
     *,
     auto_pad: str = "NOTSET",
     dilations: Sequence[int] | None = None,
@@ -77,23 +63,7 @@ def _convolve(
     require_equal(x.shape[1], depth * group, problem)
     require_equal(filters % group, 0, problem)
     check_kernel_shape(kernel_shape, weights)
-    slides = slides_of(x, taps, auto_pad, pads, strides, dilations)
-    scope, places = current_scope(), (x.shape[0], *(slide.count for slide in slides))
-    is_plain = group == 1 and [(s.taps, s.stride, s.dilation) for s in slides] == [(3, 1, 1)] * 2 and 0 not in x.shape
-    if is_plain and scope.target and not scope.bf16 and x.dtype == weights.dtype == FLOAT32:
-        known = value_of(weights)
-        if (
-            known is not None
-            and np.isfinite(known).all()
-            and (tile := choose_tile(places, known.shape[1], known.shape[0], scope.target))
-        ):
-            return channels_second(convolve(x, weights, [slide.before for slide in slides], places[1:], tile), x.rank)
-    # Patches that do not overlap are read once, so rearranging them first would gain nothing.
-    is_patchwise = group == 1 and all(slide.taps == slide.stride and slide.stride > 1 for slide in slides)
-    windows = windows_of(x, slides, fill, channels_last=not is_patchwise)
-    patches = reshape(windows, [*places, group, 1, depth, *taps])
-    kernels = reshape(weights, [group, filters // group, depth, *taps])
-    return channels_second(reshape(contract(patches, kernels, x.rank - 1, packing=packing), [*places, filters]), x.rank)
+    return composites.convolution(x, weights, slides_of(x, taps, auto_pad, pads, strides, dilations), group, zeros)
 
 
 @lowers("ConvTranspose")
@@ -162,7 +132,7 @@ def _spread_out(
         weights = weights.slice(3 + 2 * n, count - 1, count, -1)
     weights = weights.permute([0, *range(4, weights.rank, 2), 2, 1, *range(3, weights.rank, 2)])
     kernels = reshape(weights, [group * math.prod(strides) * filters, depth // group, *counts])
-    sums = along_last(_convolve(x, kernels, zero, "", group=group, pads=[count - 1 for count in counts] * 2), 1)
+    sums = along_last(_convolve(x, kernels, (), group=group, pads=[count - 1 for count in counts] * 2), 1)
     batch, *places, _ = sums.shape
     phases = reshape(sums, [batch, *places, group, *strides, filters])
     pairs = (axis for n in range(rank) for axis in (1 + n, rank + 2 + n))

@@ -11,6 +11,7 @@ from loopweave._frontend.onnx.ops.math.elementwise import log_of_sum
 from loopweave._frontend.onnx.ops.math.reductions import average, position_of, total
 from loopweave._frontend.onnx.reader import dtype_of
 from loopweave._frontend.onnx.registry import lowers
+from loopweave._graph import composites
 from loopweave._graph.build.primitives import pad, reduce, reshape, widened
 from loopweave._graph.build.scope import invalid, require_equal
 from loopweave._graph.build.storage_types import convert
@@ -27,10 +28,9 @@ def _softmax_axes(x: Tensor, axis: int | None, opset: int) -> Sequence[int]:
 @lowers("Softmax")
 def softmax(x: Tensor, *, axis: int | None = None, opset: int) -> Tensor:
     axes, wide = _softmax_axes(x, axis, opset), widened(x)
-    # Shifting by the maximum leaves the result unchanged and keeps exp() finite.
-    weights = apply("exp", wide - reduce("max", wide, axes))
     if x.dtype == wide.dtype:
-        return weights * (1 / total(weights, axes))
+        return composites.softmax(x, axes)
+    weights = apply("exp", wide - reduce("max", wide, axes))
     # The standard's function rounds the weights and their sum to float16. A sum that would overflow stays wide.
     whole = total(weights := widened(weights.cast(x.dtype)), axes)
     return (weights / where(whole < float(np.finfo(x.dtype).max), widened(whole.cast(x.dtype)), whole)).cast(x.dtype)

@@ -9,11 +9,12 @@ from collections.abc import Sequence
 from loopweave._frontend.onnx.operands import along, known_sizes, require_count, to_rank
 from loopweave._frontend.onnx.ops.math.reductions import lp_norm
 from loopweave._frontend.onnx.registry import lowers
-from loopweave._frontend.onnx.windows import Slide, channels_second, slides_of, windows_of
+from loopweave._frontend.onnx.slides import slides_of
 from loopweave._graph.build.opaque_ops import along_last, scatter
 from loopweave._graph.build.primitives import reduce, reshape, take, widened
 from loopweave._graph.build.scope import require_equal
 from loopweave._graph.build.tensor import Tensor, apply, constant, full, iota, scalar, where
+from loopweave._graph.build.windows import Slide, channels_second, windows_of
 from loopweave._graph.nodes import INT64
 from loopweave._graph.scalar_ops import identity_of
 from loopweave._support.symbolic import product

@@ -13,12 +13,12 @@ from loopweave._frontend.onnx.ops.layers.convolution import integer_convolution
 from loopweave._frontend.onnx.ops.math.matrices import integer_matmul
 from loopweave._frontend.onnx.reader import dtype_of
 from loopweave._frontend.onnx.registry import lowers
+from loopweave._graph import composites
 from loopweave._graph.build.primitives import reduce, reshape, take
-from loopweave._graph.build.scope import Quantized, current_scope, invalid
+from loopweave._graph.build.scope import invalid
 from loopweave._graph.build.storage_types import convert, decoded
 from loopweave._graph.build.tensor import Tensor, apply, constant, iota, where
-from loopweave._graph.nodes import FLOAT32, INT64, DType
-from loopweave._graph.passes.low_precision import INT32
+from loopweave._graph.nodes import FLOAT32, INT32, INT64, DType
 from loopweave._support.dtypes import is_storage_only, number_kind
 
 _UINT8 = np.dtype(np.uint8)
@@ -79,12 +79,10 @@ def dequantize(
     zero, scale = (
         _spread(decoded(p), x, axis, block_size) for p in (constant(0, x.dtype) if zero is None else zero, scale)
     )
+    if x.dtype.itemsize == 1 and zero.dtype == x.dtype:
+        return convert(composites.dequantize(x, scale.cast(FLOAT32), zero), dtype)
     centred = x - zero if x.dtype == FLOAT32 else x.cast(INT32) - zero.cast(INT32)
-    result = convert(centred.cast(FLOAT32) * scale.cast(FLOAT32), dtype)
-    if x.dtype.itemsize == 1 and result.dtype == FLOAT32:
-        # A product that reads this can read the integers instead.
-        current_scope().dequantized[result] = Quantized(x, scale.broadcast(x.shape), zero.broadcast(x.shape))
-    return result
+    return convert(centred.cast(FLOAT32) * scale.cast(FLOAT32), dtype)
 
 
 @lowers("DynamicQuantizeLinear")

@@ -6,11 +6,11 @@ from loopweave._frontend.onnx.ops.math.reductions import position_of
 from loopweave._frontend.onnx.registry import lowers
 from loopweave._graph.build.control import Iteration, loop
 from loopweave._graph.build.opaque_ops import along_last
-from loopweave._graph.build.primitives import contract, gather, reduce, widened
+from loopweave._graph.build.primitives import contract, gather, widened
 from loopweave._graph.build.scope import invalid, require_equal
 from loopweave._graph.build.tensor import Tensor, apply, full, iota, where
+from loopweave._graph.composites import integer_product
 from loopweave._graph.nodes import FLOAT64
-from loopweave._graph.passes.low_precision import INT32, integer_factors, quantized_pair
 from loopweave._runtime.signature import format_shape
 from loopweave._support.symbolic import Dim
 
@@ -21,32 +21,26 @@ def transposed(x: Tensor) -> Tensor:
 
 @lowers("MatMul")
 def matmul(lhs: Tensor, rhs: Tensor) -> Tensor:
-    return _multiply(lhs, rhs, False, False)
-
-
-def _multiply(a: Tensor, b: Tensor, flips_a: bool, flips_b: bool) -> Tensor:
-    def oriented(x: Tensor, flips: bool) -> Tensor:
-        return transposed(x) if flips else x
-
-    if b.rank == 2 and not flips_a and (pair := quantized_pair(a, b, 1 - flips_b, a.shape[-1] if a.rank else 1)):
-        x, weights = pair
-        x_zero, scale = x.zero.permute([]), x.scale.permute([]) * weights.scale.permute([1 - flips_b])
-        sums = integer_matmul(x.values, x_zero, oriented(weights.values, flips_b), weights.zero.permute([1 - flips_b]))
-        return sums.cast(a.dtype) * scale
-    return _product(oriented(a, flips_a), oriented(b, flips_b))
+    return contract(*_as_factors(lhs, rhs), summed=1)
 
 
 def integer_matmul(a: Tensor, a_zero: Tensor, b: Tensor, b_zero: Tensor) -> Tensor:
-    factors = integer_factors(
-        a, a_zero, b, b_zero, may_keep_zero=min(a.rank, b.rank) > 1 and a_zero.shape[-1:] in ((), (1,))
-    )
-    sums = _product(factors.x, factors.weights, factors.packing)
-    if factors.zero is None:
-        return sums
-    return sums - factors.zero.cast(INT32) * reduce("add", factors.weights.cast(INT32), [b.rank - 2])
+    def for_each_element(zero: Tensor, values: Tensor) -> Tensor:
+        problem = f"zero points of {format_shape(zero.shape)} do not suit {format_shape(values.shape)}"
+        if zero.rank > values.rank:
+            raise invalid(problem)
+        for size, wanted in zip(zero.shape[::-1], values.shape[::-1]):
+            if size != 1:
+                require_equal(size, wanted, problem, assumed=True)
+        return zero.broadcast(values.shape)
+
+    x, y = _as_factors(a, b)
+    x_zero, y_zero = _as_factors(for_each_element(a_zero, a), for_each_element(b_zero, b))
+    return integer_product(x, y, x_zero, y_zero, summed=1)
 
 
-def _product(lhs: Tensor, rhs: Tensor, packing: str = "") -> Tensor:
+def _as_factors(lhs: Tensor, rhs: Tensor) -> tuple[Tensor, Tensor]:
+    """They broadcast to the rows, the columns and the terms."""
     problem = f"cannot multiply {format_shape(lhs.shape)} by {format_shape(rhs.shape)}"
     if not lhs.rank or not rhs.rank:
         raise invalid(problem)
@@ -60,7 +54,7 @@ def _product(lhs: Tensor, rhs: Tensor, packing: str = "") -> Tensor:
         if lhs.rank > 1:
             rhs = rhs.unsqueeze(rhs.rank - 2)
         lhs = lhs.unsqueeze(lhs.rank - 1)
-    return contract(lhs, rhs, summed=1, packing=packing)
+    return lhs, rhs
 
 
 @lowers("Gemm")
@@ -77,7 +71,8 @@ def gemm(
     if b.rank != 2:
         raise invalid(f"{format_shape(b.shape)} is not a matrix")
     # The product may overflow float16 where the result does not.
-    result = _scaled(_multiply(widened(a), widened(b), bool(transA), bool(transB)), alpha)
+    lhs, rhs = (widened(transposed(x) if flips else x) for x, flips in ((a, transA), (b, transB)))
+    result = _scaled(matmul(lhs, rhs), alpha)
     return (result if c is None or beta == 0 else result + _scaled(widened(c), beta)).cast(a.dtype)
 
 

@@ -13,8 +13,7 @@ from loopweave._frontend.onnx.registry import lowers
 from loopweave._graph.build.primitives import reduce, take, widened
 from loopweave._graph.build.storage_types import convert, decoded
 from loopweave._graph.build.tensor import Tensor, full, iota
-from loopweave._graph.nodes import FLOAT32
-from loopweave._graph.passes.low_precision import INT32
+from loopweave._graph.nodes import FLOAT32, INT32
 
 
 def _wide(x: Tensor) -> Tensor:

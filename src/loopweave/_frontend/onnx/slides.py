@@ -1,31 +1,15 @@
-"""Sliding windows as views, with channels last in memory."""
+"""Reads the attributes that say how an op's windows slide."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 from loopweave._frontend.onnx.operands import one_of
-from loopweave._graph.build.primitives import pad
 from loopweave._graph.build.scope import invalid, require_le
-from loopweave._graph.build.tensor import Tensor, copy
+from loopweave._graph.build.tensor import Tensor
+from loopweave._graph.build.windows import Slide
 from loopweave._runtime.signature import format_shape
 from loopweave._support.symbolic import Dim, ceil_div, maximum, minimum
-
-
-@dataclass(frozen=True)
-class Slide:
-    """How windows move along one spatial axis."""
-
-    length: Dim
-    taps: Dim
-    stride: int
-    dilation: int
-    before: Dim
-    after: Dim
-    count: Dim
-    overhang: Dim
-    """How far the last window may reach beyond the far pad, in ceil mode."""
 
 
 def slides_of(
@@ -62,26 +46,3 @@ def slides_of(
         overhang = maximum((count - 1) * stride + span - length - sum(ends), 0) if ceil_mode else 0
         slides.append(Slide(length, taps, stride, dilation, ends[0], ends[1], count, overhang))
     return slides
-
-
-def windows_of(x: Tensor, slides: Sequence[Slide], fill: Tensor, *, channels_last: bool) -> Tensor:
-    """A view with the axes batch, positions..., channel, taps...."""
-    order = [0, *range(2, x.rank), 1]
-    widths = [(0, 0), (0, 0), *((slide.before, slide.after + slide.overhang) for slide in slides)]
-    padded = pad(x, widths, fill, order if channels_last else None).permute(order)
-    if channels_last and padded.strides[-1] not in (0, 1):
-        padded = copy(padded)
-    batch, *spatial, channel = padded.strides
-    return padded.restride(
-        [x.shape[0], *(slide.count for slide in slides), x.shape[1], *(slide.taps for slide in slides)],
-        [
-            batch,
-            *(step * slide.stride for step, slide in zip(spatial, slides)),
-            channel,
-            *(step * slide.dilation for step, slide in zip(spatial, slides)),
-        ],
-    )
-
-
-def channels_second(x: Tensor, rank: int) -> Tensor:
-    return x.permute([0, rank - 1, *range(1, rank - 1)])

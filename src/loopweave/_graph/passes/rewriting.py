@@ -1,0 +1,101 @@
+"""What every graph pass does: visit each node after its operands, and put replacements in their readers' place."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import replace
+
+from loopweave._graph.build.control import captured_by, own_buffers
+from loopweave._graph.build.scope import Scope, building
+from loopweave._graph.build.tensor import Tensor, copy
+from loopweave._graph.composites import tensors_of
+from loopweave._graph.nodes import Body, Branch, Control, Graph, Loop, Node, View, dense_strides, topological_order
+from loopweave._support.symbolic import Dim, dot, exact_quotient, provably_le, unflatten
+
+Rule = Callable[[Node], View | None]
+"""Gives a tensor of the node's shape and type to stand for it, or None. It builds as a front end does."""
+
+
+def rewrite(graph: Graph, rule: Rule) -> Graph:
+    """The graph's nodes are changed in place. What a rule builds is not visited, and may need no new guard."""
+    return replace(graph, body=_Rewriter(rule).body(graph.body, Scope(graph.source)))
+
+
+class _Rewriter:
+    def __init__(self, rule: Rule) -> None:
+        self._rule = rule
+        self._replacements: dict[Node, tuple[View, Scope]] = {}
+        self._copies: dict[Node, View] = {}
+
+    def body(self, body: Body, scope: Scope) -> Body:
+        with building(scope):
+            for node in body.nodes:
+                if self._replacements:
+                    node.operands = tuple(map(self._read, node.operands))
+                scope.origin = node.origin
+                if isinstance(node, Branch | Loop):
+                    self._control(node, scope)
+                node.depth = max((operand.node.depth + 1 for operand in node.operands), default=0)
+                if (found := self._rule(node)) is not None:
+                    assert (found.shape, found.dtype) == (node.shape, node.dtype)
+                    self._replacements[node] = found, scope
+            assert not scope.guards
+            if not self._replacements:
+                return body
+            outputs = own_buffers(tensors_of([self._read(View.of(node)) for node in body.outputs]))
+        controls = [node for node in body.nodes if isinstance(node, Control)]
+        return replace(body, nodes=topological_order([*controls, *outputs], scope.level), outputs=outputs)
+
+    def _control(self, node: Branch | Loop, scope: Scope) -> None:
+        """Its operands end with what its bodies read, which may have changed."""
+        node.bodies = tuple(self.body(body, scope.inner()) for body in node.bodies)
+        test, *initial = node.operands[: 1 + len(node.parameters) if isinstance(node, Loop) else 1]
+        node.operands = (test, *map(View.of, own_buffers(tensors_of(initial))), *captured_by(node.bodies))
+
+    def _read(self, view: View) -> View:
+        if view.node not in self._replacements:
+            return view
+        replacement, scope = self._replacements[view.node]
+        if (found := seen_through(view, replacement)) is not None:
+            return found
+        if view.node not in self._copies:
+            with building(replace(scope, origin=view.node.origin)):
+                self._copies[view.node] = copy(replacement)
+        return Tensor(self._copies[view.node].node, view.shape, view.strides, view.offset)
+
+
+def seen_through(view: View, inner: View) -> Tensor | None:
+    """`view`, if the elements of its node were those of `inner`. None where no strides can say that."""
+    if inner.is_dense:
+        return Tensor(inner.node, view.shape, view.strides, inner.offset + view.offset)
+    sizes, steps = _runs(inner)
+    if not isinstance(view.offset, int) or (view.offset and not all(isinstance(size, int) for size in sizes)):
+        return None
+    corner = unflatten(view.offset, sizes) if view.offset else [0] * len(sizes)
+    lowest, highest = list(corner), list(corner)
+    strides: list[Dim] = []
+    for size, stride in zip(view.shape, view.strides):
+        moves = ((axis, exact_quotient(stride, dense)) for axis, dense in enumerate(dense_strides(sizes)))
+        axis, count = next((move for move in moves if isinstance(move[1], int)), (0, None))
+        if not isinstance(count, int):
+            return None
+        (highest if count > 0 else lowest)[axis] += count * (size - 1)
+        strides.append(count * steps[axis])
+    if not all(provably_le(0, low) and provably_le(high + 1, size) for low, high, size in zip(lowest, highest, sizes)):
+        return None
+    return Tensor(inner.node, view.shape, tuple(strides), inner.offset + dot(corner, steps))
+
+
+def _runs(view: View) -> tuple[list[Dim], list[Dim]]:
+    """Its sizes and strides, with the axes joined that run on into each other."""
+    sizes: list[Dim] = []
+    steps: list[Dim] = []
+    for size, stride in zip(view.shape, view.strides):
+        if size == 1:
+            continue
+        if steps and steps[-1] == size * stride:
+            sizes[-1], steps[-1] = sizes[-1] * size, stride
+        else:
+            sizes.append(size)
+            steps.append(stride)
+    return sizes, steps
