@@ -5,16 +5,20 @@ import shlex
 
 import onnx
 import pytest
-from networks import small_cnn, small_transformer
+from models import model_of, normal
+from networks import small_transformer
 
 from loopweave._driver import pipeline
 from loopweave._driver.options import make_options
 from loopweave._support.source import open_source
 
 
-@pytest.fixture(params=[small_transformer, small_cnn])
-def path(request, tmp_path):
-    onnx.save(request.param(), tmp_path / "m.onnx")
+@pytest.fixture
+def path(tmp_path):
+    """A padded convolution, and then attention over its rows."""
+    body = """c = Conv<pads=[1,1,1,1]>(x, w)  r = Relu(c)  s = MatMul(r, k)  p = Softmax(s)  y = MatMul(p, v)"""
+    inputs = "float[1,4,n,8] x, float[1,8,8,20] k, float[1,8,20,8] v"
+    onnx.save(model_of(inputs, "y", body, w=normal(8, 4, 3, 3)), tmp_path / "m.onnx")
     return tmp_path / "m.onnx"
 
 

@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 import onnx
 import pytest
-from models import assert_close, compiled, model_of, normal, reference
+from models import assert_close, check, compiled, emitted, model_of, normal, reference
 
 import loopweave
 from loopweave._driver import passes
@@ -61,12 +61,18 @@ def test_commands(expected, installed, page):
         assert float(printed) == pytest.approx(expected[0].flat[0], abs=1e-5)
 
 
-def test_the_new_op_and_the_new_pass(cli, monkeypatch, tmp_path):
+def test_the_new_op_and_the_new_passes(cli, monkeypatch, tmp_path):
     monkeypatch.setitem(registry.LOWERINGS, "example.Squash", [])
     exec("\n".join(blocks("docs/extending.md", "python")), names := {})
     model = model_of("float[2] x", "y", "y = example.Squash<alpha=2.0>(x)")
     model.opset_import.append(onnx.helper.make_opsetid("example", 1))
     assert compiled(model).run([[2, -6]])[0].tolist() == [0.5, -0.75]
+
+    monkeypatch.setitem(passes.GRAPH_PASSES, "winograd", names["square_by_product"])
+    for second, count in (("a", 0), ("x", 1)):
+        model = model_of("float[2,3] x", "y", f"a = Abs(x) y = Mul(a, {second})")
+        check(model)
+        assert emitted(model, "graph").count("map.abs") == count
 
     monkeypatch.setitem(passes.PASSES, "cancel", passes.PassInfo("", lambda _: [names["cancel_negations"]]))
     body = "%y = arith.negf %x : f32  %z = arith.negf %y : f32  return %y, %z : f32, f32"

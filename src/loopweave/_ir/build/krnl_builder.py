@@ -76,6 +76,9 @@ class KrnlBuilder(Builder):
     def iterate(self, *wanted: Loop | None, initial: Sequence[SSAValue] = ()) -> Iterator[Body]:
         """Run over loops, giving bounds to the originals that no enclosing `iterate` has bounded."""
         loops = [loop for loop in wanted if loop is not None]
+        if not loops and not initial:
+            yield Body(self.function, [0] * len(wanted), (), ())
+            return
         fresh = {loop.original: loop for loop in loops if loop.original not in self._bounded}
         operands, maps = [loop.handle for loop in loops], []
         for loop in fresh.values():
