@@ -140,7 +140,9 @@ def opaque_buffers(op: Operation) -> list[SSAValue]:
     if isinstance(op, gpu.LaunchOp):
         return _shared_buffers(op)
     operands = op.operands[1:] if op.name == "memref.reshape" else op.operands
-    buffers = [buffer_of(value) for value in operands if is_memref(value)] + [WORLD] * _touches_world(op)
+    buffers = [buffer_of(value) for value in operands if is_memref(value)]
+    if _touches_world(op):
+        buffers.append(WORLD)
     return buffers + _shared_buffers(scope_of(op), with_own=op.name not in BARRIERS) if _is_fence(op) else buffers
 
 

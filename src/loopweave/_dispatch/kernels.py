@@ -169,7 +169,7 @@ def plan_launches(body: Body) -> list[Launch | HostStep]:
         if isinstance(group.root, Control):
             return HostStep(group.root)
         return (
-            _routine(group.root)
+            _opaque_launch(group.root)
             if isinstance(group.root, OpaqueOp)
             else _Describer(group, stored, assignments).launch()
         )
@@ -177,7 +177,7 @@ def plan_launches(body: Body) -> list[Launch | HostStep]:
     return [*map(describe, groups)]
 
 
-def _routine(node: OpaqueOp) -> Launch:
+def _opaque_launch(node: OpaqueOp) -> Launch:
     """It has no axes of its own, and indexes all of its buffers'."""
     views, named = [*node.operands, View.of(node).permute(node.axes)], SizeNames()
     buffers = tuple(

@@ -36,7 +36,7 @@ def format_graph(graph: Graph) -> str:
             kind = (
                 format_shape(node.symbols) if isinstance(node, Control) else f"{node.dtype}{format_shape(node.shape)}"
             )
-            lines.append(f"{line} : {kind}" + f"  // {json.dumps(node.origin)[1:-1]}" * bool(node.origin))
+            lines.append(f"{line} : {kind}" + (f"  // {json.dumps(node.origin)[1:-1]}" if node.origin else ""))
             for body in node.bodies if isinstance(node, Branch | Loop) else ():
                 outputs = show(body, body.checks, indent + "  ")
                 lines.append(f"{indent}  yield {', '.join([*outputs, *map(str, body.sizes)])}")

@@ -63,7 +63,7 @@ class _Invocation:
 
 def _usage(tool: str) -> str:
     lines = [
-        f"Usage: loopweave {tool} [FILE|-] {'[--PASS[=OPTIONS]]... ' * (tool == 'opt')}[FLAGS] [-o FILE]",
+        f"Usage: loopweave {tool} [FILE|-] {'[--PASS[=OPTIONS]]... ' if tool == 'opt' else ''}[FLAGS] [-o FILE]",
         "",
         "Flags:",
     ]

@@ -140,7 +140,7 @@ def format_profile(kernels: Sequence[KernelProfile]) -> str:
     total, width = sum(k.milliseconds for k in kernels), max(map(len, ["kernel", *(k.name for k in kernels)]))
     lines = [f"{'kernel':<{width}} runs       ms share GFLOP/s   GB/s roofline  nodes"]
     for kernel, runs in by_kernel(kernels):
-        nodes = ", ".join(kernel.nodes[:2]) + f" and {len(kernel.nodes) - 2} more" * (len(kernel.nodes) > 2)
+        nodes = ", ".join(kernel.nodes[:2]) + (f" and {len(kernel.nodes) - 2} more" if len(kernel.nodes) > 2 else "")
         spent = f"{kernel.milliseconds:8.3f} {kernel.milliseconds / total:5.0%}"
         rates = f"{kernel.gflops:7.1f} {kernel.gigabytes:6.1f} {kernel.roofline:8.0%}"
         lines.append(f"{kernel.name:<{width}} {runs:4} {spent} {rates}  {nodes}")

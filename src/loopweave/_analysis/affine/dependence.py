@@ -67,7 +67,8 @@ def dependences(
 def runs_before(space: Space, depths: tuple[int, int], order: Sequence[int], *, or_with: bool = False) -> Relation:
     """Pairs of iterations in lexicographic order, comparing the loops at the positions in `order`."""
     cases = [" and ".join([*(f"a{k} = b{k}" for k in order[:n]), f"a{axis} < b{axis}"]) for n, axis in enumerate(order)]
-    cases += [" and ".join(f"a{k} = b{k}" for k in order) or "true"] * or_with
+    if or_with:
+        cases.append(" and ".join(f"a{k} = b{k}" for k in order) or "true")
     either = " or ".join(f"({case})" for case in cases) or "false"
     return space.relation(variables("a", depths[0]), variables("b", depths[1]), [f"({either})"])
 

@@ -53,7 +53,7 @@ def check_schedule(root: Operation, origins: Mapping[Operation, Origin]) -> None
 
 def _outer_loops(loop: Operation, origins: Mapping[Operation, Origin]) -> list[Operation]:
     parent = loop.parent_op()
-    return [] if parent is None else [*_outer_loops(parent, origins), *[parent] * (parent in origins)]
+    return [] if parent is None else [*_outer_loops(parent, origins), *([parent] if parent in origins else [])]
 
 
 def _was_moved(loop: Operation, origins: Mapping[Operation, Origin]) -> bool:

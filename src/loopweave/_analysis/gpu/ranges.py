@@ -107,7 +107,8 @@ def _implied_by(condition: SSAValue, depth: int) -> Iterator[tuple[Dim, Dim, int
         first, second = [*map(expression_of, op.operands)][:: 1 if predicate[1] == "l" else -1]
         if predicate[0] == "s" or range_of(second)[0] >= 0:
             yield first, second, int(predicate[2] == "t")
-            yield from [(0, first, 0)] * (predicate[0] == "u")
+            if predicate[0] == "u":
+                yield 0, first, 0
 
 
 def is_at_least_zero(constraint: Dim, op: Operation) -> bool:

@@ -85,7 +85,7 @@ def link_device_text(units: Sequence[Unit], target: Gpu) -> str:
     listing = f"!nvvm.annotations = !{{{', '.join(f'!{n + 1}' for n in range(len(kernels)))}}}"
     return (
         re.sub(r'(?<![\w"])@"[^"\n]*"', lambda match: _bare(match[0]), text)
-        + "\n".join([listing] * bool(kernels) + kernels)
+        + "\n".join(([listing] if kernels else []) + kernels)
         + "\n"
     )
 
@@ -133,7 +133,7 @@ def _module_unit(owner: Module, program: _DeviceProgram, assert_messages: list[s
             _check_kernel(function)
         convention, marks = _header(function)
         is_exported = gpu.is_kernel(function) or not program.hosted
-        marked = zip(parameters, [""] * program.hosted + _parameter_marks(function))
+        marked = zip(parameters, ([""] if program.hosted else []) + _parameter_marks(function))
         frame.text.finish(
             f"@{program.symbol(function.sym_name.data)}",
             [(kind + mark, register) for (kind, register), mark in marked],

@@ -41,7 +41,7 @@ def _intrinsic(op: Any) -> str:
         case "barrier0" | "barrier":
             return _BARRIER
         case "shfl.sync":
-            paired = "p" * (op.get(nvvm.WITH_VALIDITY) is not None)
+            paired = "p" if op.get(nvvm.WITH_VALIDITY) is not None else ""
             return f"shfl.sync.{op.get('kind').data}.{overload(op.operands[1].type)}{paired}"
         case "vote.sync":
             return f"vote.{op.get('kind').data}.sync"

@@ -93,7 +93,7 @@ def translate_llvm_op(text: FunctionText, op: Any, registers: Sequence[str]) -> 
 
 
 def _memory_op(text: FunctionText, op: Any, name: str, operands: Sequence[str]) -> str | None:
-    volatile = "volatile " * (op.get("volatile_") is not None)
+    volatile = "volatile " if op.get("volatile_") is not None else ""
     if name in ("load", "store") and op.get("ordering") is not None and op.get("ordering").value.data:
         return None
     if name == "load":

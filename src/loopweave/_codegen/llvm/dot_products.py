@@ -42,6 +42,6 @@ def _spelled_out(
         x, y = (shifted("ashr" if dtype.kind == "i" else "lshr", top, 32 - bits) for top, dtype in zip(tops, dtypes))
         if is_float:
             x, y = (text.compute(f"bitcast {words} {shifted('shl', part, 16)} to {total}") for part in (x, y))
-        prefix = "f" * is_float
+        prefix = "f" if is_float else ""
         result = text.compute(f"{prefix}add {total} {result}, {text.compute(f'{prefix}mul {total} {x}, {y}')}")
     return result

@@ -150,7 +150,7 @@ class Emitter:
 
     def _call(self, op: func.CallOp) -> None:
         frame, callee = self.frame, op.callee.root_reference.data
-        arguments = [WORKER] * frame.program.hosted + frame.send(op.operands)
+        arguments = ([WORKER] if frame.program.hosted else []) + frame.send(op.operands)
         results = self.text.call_function(passed_types(op.result_types), frame.program.symbol(callee), arguments)
         if frame.program.summaries[callee].may_fail:
             frame.leave_on_failure()

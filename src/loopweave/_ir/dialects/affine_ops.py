@@ -113,7 +113,9 @@ class _Access(IRDLOperation):
         printer.print_op_attributes(self.attributes)
         printer.print_string(" : ")
         value = self.results[0] if self.results else leading[0]
-        printer.print_list([leading[-1].type, *[value.type] * ("vector" in self.name)], printer.print_attribute)
+        printer.print_list(
+            [leading[-1].type, *([value.type] if "vector" in self.name else [])], printer.print_attribute
+        )
 
 
 class _Load(_Access):

@@ -258,7 +258,7 @@ class FuncOp(_WithBody):
         if self.function_type.outputs:
             write(printer, " -> (", self.function_type.outputs.data, ")")
         self.print_attributions(printer)
-        printer.print_string(" kernel" * is_kernel(self))
+        printer.print_string(" kernel" if is_kernel(self) else "")
         self.print_others(printer, "sym_name", "function_type", KERNEL, _WORKGROUP_COUNT, keyword=True)
         printer.print_string(" ")
         printer.print_region(self.body, print_entry_block_args=False)

@@ -79,7 +79,7 @@ class _Reduce(Op):
 
     def print(self, printer: Printer) -> None:
         write(printer, f" {self.get('op').data} " if self.get("op") else " ", self.operands[0])
-        printer.print_string(" uniform" * (self.get("uniform") is not None))
+        printer.print_string(" uniform" if self.get("uniform") is not None else "")
         if self.get("cluster_size") is not None:
             printer.print_string(" cluster(size = {}, stride = {})".format(*self.cluster))
         for region in self.regions:
@@ -130,7 +130,7 @@ class SubgroupBroadcastOp(Op):
 
     def print(self, printer: Printer) -> None:
         write(printer, " ", self.operands[0], f", {self.get('broadcast_type').data} ", [*self.operands[1:]])
-        write(printer, " " * (len(self.operands) > 1), ": ", self.results[0].type)
+        write(printer, (" " if len(self.operands) > 1 else ""), ": ", self.results[0].type)
 
     def verify_(self) -> None:
         lanes = self._SOURCES.index(self.get("broadcast_type").data)
@@ -150,7 +150,10 @@ GPU = Dialect(
     [
         *gpu.OPS,
         *(define(name, [_AXIS, _UPPER_BOUND, "{}"], "-> index") for name in (*gpu.ID_OPS, "gpu.global_id")),
-        *(define(name, [_UPPER_BOUND, "{}", ": index" * (name != "gpu.lane_id")], "-> index") for name in SUBGROUP_IDS),
+        *(
+            define(name, [_UPPER_BOUND, "{}", (": index" if name != "gpu.lane_id" else "")], "-> index")
+            for name in SUBGROUP_IDS
+        ),
         define("gpu.barrier", ["{}"], "->"),
         define("gpu.shuffle", [_MODE, "% , % , % {} : A"], "A i32 i32 -> A i1", _moves_numbers),
         define("gpu.dynamic_shared_memory", ["{} : A"], "-> A", lambda op: _is_dynamic_bytes(op.results[0].type)),

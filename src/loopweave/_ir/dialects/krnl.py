@@ -313,7 +313,9 @@ class IterateOp(IRDLOperation):
         for number, bound in enumerate(self.bounds):
             if not bound.data.results:
                 raise VerifyException("a bound's map must have a result")
-            wanted += [LOOP] * (number % 2 == 0) + [types.INDEX] * (bound.data.num_dims + bound.data.num_symbols)
+            if number % 2 == 0:
+                wanted.append(LOOP)
+            wanted += [types.INDEX] * (bound.data.num_dims + bound.data.num_symbols)
         if list(self.arguments.types) != [*wanted, *self.finals.types]:
             raise VerifyException("its operands differ from the dims and symbols of its bounds and from its results")
         if list(self.body.block.arg_types) != [types.INDEX] * loops + list(self.finals.types):
@@ -392,7 +394,7 @@ class _Access(IRDLOperation):
         parser.parse_punctuation(":")
         element = types.element_of(kind := parser.parse_type())
         leading = [*(parser.resolve_operand(value, element) for value in stored), parser.resolve_operand(memref, kind)]
-        return cls.create(operands=leading + indices, result_types=[element] * (cls.name == "krnl.load"))
+        return cls.create(operands=leading + indices, result_types=[element] if cls.name == "krnl.load" else [])
 
     def print(self, printer: Printer) -> None:
         count = 1 if self.results else 2

@@ -152,8 +152,13 @@ class GlobalOp(_Symbol):
         return cls.create(properties=properties, regions=[parser.parse_optional_region() or Region()])
 
     def print(self, printer: Printer) -> None:
-        write(printer, f" {self.linkage} ", "constant " * (self.get("constant") is not None))
-        write(printer, SymbolRefAttr(self.get("sym_name")), "(", [self.get("value")] * (self.get("value") is not None))
+        write(printer, f" {self.linkage} ", ("constant " if self.get("constant") is not None else ""))
+        write(
+            printer,
+            SymbolRefAttr(self.get("sym_name")),
+            "(",
+            ([self.get("value")] if self.get("value") is not None else []),
+        )
         printer.print_string(")")
         self.print_others(printer, "sym_name", "global_type", "linkage", "constant", "value", *_DEFAULTS)
         write(printer, " : ", self.get("global_type"))
@@ -224,7 +229,7 @@ class _Branch(Op):
         operands: list[Any] = [parser.parse_operand(types.integer(1))] if cls is CondBranchOp else []
         counts, successors = [1], []
         for _ in range(len(operands) + 1):
-            expect(parser, "," * (cls is CondBranchOp))
+            expect(parser, ("," if cls is CondBranchOp else ""))
             successors.append(parser.parse_successor())
             passed: Sequence[SSAValue] = []
             if parser.parse_optional_punctuation("("):
@@ -248,7 +253,7 @@ class _Branch(Op):
         self.print_others(printer)
 
     def verify_(self) -> None:
-        tests = (types.integer(1),) * isinstance(self, CondBranchOp)
+        tests = (types.integer(1),) if isinstance(self, CondBranchOp) else ()
         wanted = (*tests, *(kind for block in self.successors for kind in block.arg_types))
         if len(self.successors) != len(tests) + 1 or self.operand_types != wanted:
             raise VerifyException("its operands do not suit the arguments of its successors")

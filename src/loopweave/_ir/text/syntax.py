@@ -85,7 +85,8 @@ def numbered(name: str, words: Sequence[str], *, quoted: bool = False) -> Field:
     def is_valid(attribute: Any) -> bool:
         return isinstance(attribute, IntegerAttr) and 0 <= attribute.value.data < len(words)
 
-    return Field(name, parse, lambda a: '"' * quoted + words[a.value.data] + '"' * quoted, is_valid)
+    quote = '"' if quoted else ""
+    return Field(name, parse, lambda a: quote + words[a.value.data] + quote, is_valid)
 
 
 def licence(*words: str) -> Field:

@@ -124,7 +124,7 @@ class _Contraction:
                 per_line = (tile.depth if operand.along_depth else tile.shape[side]) // operand.lanes
                 place = part // per_line, part % per_line * operand.lanes
                 action = functools.partial(move, side, place, iteration, (waiting[side], [body.indices[0], 0]))
-                b.guarded([self._parts(side) - 1 - part] * (self._parts(side) % tile.threads != 0), action)
+                b.guarded(([self._parts(side) - 1 - part] if self._parts(side) % tile.threads != 0 else []), action)
 
     def _fetch(self, side: int, place: tuple[Dim, Dim], iteration: Dim, slot: _Slot) -> None:
         """Beyond an edge it reads the last valid part instead. That row is never stored, and that term is zeroed."""

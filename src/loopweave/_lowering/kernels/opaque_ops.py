@@ -42,7 +42,7 @@ def lower_opaque_op(function: KernelFunction) -> None:
     function.declare_buffers()
     kind, _, op = function.kernel.steps[0].op.partition(".")
     arrays = [_Array(function, number) for number in range(len(function.kernel.buffers))]
-    _ROUTINES[kind](function, *[op] * bool(op), *arrays)
+    _LOWERINGS[kind](function, *([op] if op else []), *arrays)
 
 
 @contextmanager
@@ -158,7 +158,7 @@ def _suppress(
             body.yields = b.choose(is_open.value, [consider, lambda: body.carried], [i64])
 
 
-_ROUTINES: dict[str, Callable[..., None]] = {
+_LOWERINGS: dict[str, Callable[..., None]] = {
     "scatter": _scatter,
     "prefix": _prefix,
     "sort": _sort,

@@ -171,7 +171,7 @@ class _Mapper(Copier):
             block, _, _, x, y, *_ = map(symbol, launch.args)
             self.member, place = (0, x) if self.group_size == 1 else (x, y if points > 1 else 0)
             self.point = block * points + place
-            b.guarded([self.total - 1 - self.point] * (self.total % points != 0), self._copy_point)
+            b.guarded(([self.total - 1 - self.point] if self.total % points != 0 else []), self._copy_point)
         erase(nest)
 
     def _copy_point(self) -> None:
@@ -192,7 +192,7 @@ class _Mapper(Copier):
         if access.memref in self.sharing.split_axes:
             assert self.iteration is not None
             subscripts[self.sharing.split_axes[access.memref]] = self.iteration
-        return subscripts + [self.point * self.group_size + self.member] * (access.memref in self.scratch)
+        return subscripts + ([self.point * self.group_size + self.member] if access.memref in self.scratch else [])
 
     def copy_access(self, access: Access) -> None:
         is_repeated = (
@@ -201,7 +201,7 @@ class _Mapper(Copier):
             and access.writes
             and not is_inside(access.memref, self.box[0])
         )
-        self.b.guarded([-self.member] * is_repeated, functools.partial(super().copy_access, access))
+        self.b.guarded(([-self.member] if is_repeated else []), functools.partial(super().copy_access, access))
 
     def copy_loop(self, loop: ForOp) -> None:
         if loop in self.sharing.loops:

@@ -24,4 +24,4 @@ def print_uniformity(module: ModuleOp) -> None:
     for (op, value), links in found.items():
         kind = "result" if value.owner is op else "argument"
         name = f"%{value.name_hint}" if value.name_hint else f"{kind} {getattr(value, 'index', 0)}"
-        remark(op, f"{name} {_VERDICTS[links[0].level]}" + f": {links[-1].note}" * bool(links[0].level))
+        remark(op, f"{name} {_VERDICTS[links[0].level]}" + (f": {links[-1].note}" if links[0].level else ""))

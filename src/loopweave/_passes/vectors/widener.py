@@ -107,7 +107,9 @@ class Widener(Copier):
         if access.op in self.lanes.scattered:
             self.access_each_lane(access)
             return
-        memref, subscripts = self.value(access.memref), [*map(self.index, access.subscripts), *[0] * private]
+        memref, subscripts = self.value(access.memref), [*map(self.index, access.subscripts)]
+        if private:
+            subscripts.append(0)
         if self.mask is not None and not private:
             where = [memref, *map(b.index, subscripts), self.mask]
             if access.writes:

@@ -61,7 +61,7 @@ def split_to_sequence(x: Tensor, split: Tensor | None = None, *, axis: int = 0, 
         whole, rest = divmod(fixed_size(x.shape[axis], "the length of the axis"), share)
         if whole > MAX_UNROLLED_ITERATIONS:
             raise invalid(f"a sequence may have at most {MAX_UNROLLED_ITERATIONS} items")
-        lengths = [share] * whole + [rest] * bool(rest)
+        lengths = [share] * whole + ([rest] if rest else [])
     parts = split_parts(x, lengths, axis=axis, outputs=len(lengths))
     return TensorList(tuple(part if keepdims or split is not None else part.select(axis, 0) for part in parts))
 
