@@ -27,8 +27,10 @@ NEST = """%t{{1}} = memref.alloc() : memref<64x64xf32>
     affine.for %i = 0 to 64 {{{{ affine.for %j = 0 to 64 {{{{
       %x = affine.load %{source}[{read}] : memref<64x64xf32>  %y = arith.negf %x : f32
       affine.store %y, %{target}[%i, %j] : memref<64x64xf32> }}}} }}}}"""
+FREE = " memref.dealloc %t{0} : memref<64x64xf32>"
 CHAINS = {
     "the same ranges": NEST.format(source="t{0}", read="%i, %j", target="t{1}"),
+    "with deallocations": NEST.format(source="t{0}", read="%i, %j", target="t{1}") + FREE,
     "in place": NEST.format(source="t0", read="%i, %j", target="t0"),
     "reversed": NEST.format(source="t{0}", read="63 - %i, %j", target="t{1}"),
 }

@@ -113,6 +113,9 @@ class _Fuser:
                         joined,
                         *(loop for loop in between if loop in behind),
                     ]
+                    # The loops that follow may now fuse with it.
+                    for following in loops[early : late + _REACH]:
+                        self.declined[following].pop(joined, None)
                     break
             late -= 1
         return len(loops) < count
@@ -131,9 +134,9 @@ class _Fuser:
             self.declined[second][first] = piece
             return None
         nests, start = self._nests[first] + self._nests[second], quiet_from or second
-        while start.prev_op is not None and _is_quiet(start.prev_op) and start.prev_op not in placement.behind:
+        while start.prev_op is not None and _is_quiet(start.prev_op):
             start = start.prev_op
-        is_quiet = start is not second and start.prev_op is first and not placement.behind
+        is_quiet = start is not second and not any(map(_is_quiet, placement.behind))
         placement.apply()
         joined = self._merge(first, second) if piece is None else self._insert(piece)
         self._nests[joined], self._quiet = nests, (joined, start) if is_quiet else None
@@ -147,7 +150,6 @@ class _Fuser:
         for op in moved:
             effects.absorb(effects_of(op), joined)
         self._effects[joined] = effects
-        self._forget(joined)
         return joined
 
     def _insert(self, piece: Slice) -> ForOp:
@@ -156,17 +158,7 @@ class _Fuser:
         remark(source, f"fused into the loop at {place_of(destination)}, at depth {len(piece.chain)}{again}")
         insert_slice(self.b, piece)
         del self._effects[destination]
-        self._forget(destination)
         return destination
-
-    def _forget(self, changed: ForOp) -> None:
-        """The loops that follow may now fuse with it."""
-        op, left = changed.next_op, _REACH
-        while op is not None and left:
-            if isinstance(op, ForOp):
-                self.declined[op].pop(changed, None)
-                left -= 1
-            op = op.next_op
 
     def _slice_within_limits(self, first: ForOp, second: ForOp) -> Slice | str:
         if self._nests[first] + self._nests[second] > MAX_SLICED_NESTS:
