@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from models import check, compiled, emitted, feeds_of, model_of, normal
+from models import assert_close, check, compiled, emitted, feeds_of, model_of, normal, reference
 
 from loopweave._support.errors import InputError, ModelError
 
@@ -203,3 +203,20 @@ def test_when_packed_weights_are_unpacked(columns, is_folded):
     body = f"y = com.microsoft.MatMulNBits<K=2048, N={columns}, block_size=32>(x, packed, scales)"
     graph = emitted(model_of("float[1,2048] x", "y", body, **weights), "graph")
     assert ("map.mul" not in graph) == is_folded
+
+
+@pytest.mark.parametrize("bits", [2, 4])
+def test_groups_with_packed_zero_points(bits):
+    """ONNX Runtime gets these wrong, but right without g_idx, which here names each row's usual block."""
+    packed, zeros = (np.random.default_rng(0).integers(0, 256, s, np.uint8) for s in [(5, 2, 2 * bits), (5, 1)])
+    weights = {"packed": packed, "scales": normal(5, 2), "zeros": zeros, "groups": np.int32(np.arange(32) // 16)}
+    body = f"y = ms.MatMulNBits<K=32, N=5, block_size=16, bits={bits}>(x, packed, scales, zeros"
+    listed, plain = (fused("", "y", body + end, **weights) for end in (", groups)", ")"))
+    feeds = {"x": normal(2, 3, 32)}
+    assert_close(compiled(listed).run(feeds), reference(plain).run(None, feeds))
+
+
+def test_transposed_matrix_times_a_vector():
+    model = model_of("float[4,2] a, float[4] b", "y", "y = com.microsoft.FusedMatMul<transA=1>(a, b)")
+    a, b = normal(4, 2), normal(4)
+    assert_close(compiled(model).run({"a": a, "b": b}), [a.T @ b])

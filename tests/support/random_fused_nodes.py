@@ -224,7 +224,10 @@ def product(node):
         elif moves_batch:
             shape = [*batch, *matrix]
         else:
-            shape = node.pick([*batch, *matrix], [*(node.pick(1, size) for size in batch), *matrix], matrix, [depth])
+            shape = node.pick([*batch, *matrix], [*(node.pick(1, size) for size in batch), *matrix], matrix)
+            # Before a vector, ONNX Runtime takes the shape of A as transposed, but not its elements.
+            if node.chance(0.25) and not (name == "B" and node.attributes.get("transA")):
+                shape = [depth]
         node.inputs[name] = node.floats(*shape, spread=300 if node.is_extreme else 1)
 
 
@@ -243,8 +246,8 @@ def packed_product(node):
     packed_zeros = node.integers(0, 255, (columns, -(-blocks * bits // 8)), np.uint8)
     zeros = node.pick(packed_zeros, node.floats(columns, blocks, spread=3))
     node.maybe_give("zero_points", node.pick(zeros, zeros.reshape(-1)))
-    # With g_idx, ONNX Runtime takes weights of 2 bits for ones of 4, and reads beyond them.
-    if bits != 2:
+    # With g_idx, ONNX Runtime takes weights of 2 bits for ones of 4, and ignores packed zero points.
+    if bits != 2 and not ("zero_points" in node.inputs and zeros is packed_zeros):
         node.maybe_give("g_idx", node.integers(0, blocks - 1, node.pick(depth, blocks * block)), 0.3)
     node.maybe_give("bias", node.floats(columns))
     node.maybe_set("accuracy_level", 1, 2, 3, 4)
@@ -340,8 +343,6 @@ def multi_head_attention(node):
         beams = node.pick(1, batch, min(batch, 2))
         node.maybe_give("cache_indirection", node.integers(0, beams - 1, (batch // beams, beams, capacity)))
         node.inputs |= {name: node.floats(batch, heads, capacity, width) for name in ("past_key", "past_value")}
-        if {"past_sequence_length", "cache_indirection"} <= node.inputs.keys() and tokens == 1 and keys > 1:
-            node.unsupported = "cache_indirection"
     elif node.maybe_give("past_sequence_length", np.int32([node.pick(0, 2)]), 0.2):
         node.maybe_give("cache_indirection", node.integers(0, batch - 1, (1, batch, keys)), 0.7)
     if "past_key" in node.inputs or node.chance(0.3):
@@ -353,14 +354,12 @@ def multi_head_attention(node):
         node.inputs[name] = node.floats(*([batch, heads, keys, size] if as_heads else [batch, keys, heads * size]))
     node.maybe_give("bias", node.floats(heads * (2 * width + value_width)))
     _mask(node, "key_padding_mask", batch, tokens, past + keys)
-    if {"past_sequence_length", "cache_indirection"} <= node.inputs.keys() and tokens == 1:
-        # Its kernel for beams knows only the plain mask, and only the default penalty.
-        node.attributes.pop("mask_filter_value", None)
-        if "key_padding_mask" in node.inputs:
-            node.inputs["key_padding_mask"] = np.int32(
-                node.integers(0, 1, (batch, past + keys)) | (np.arange(past + keys) == 0)
-            )
-    _attention_bias(node, batch, heads, tokens, past + keys)
+    has_beams = is_shared and "cache_indirection" in node.inputs and tokens == 1
+    mask = node.inputs.get("key_padding_mask")
+    if has_beams and (keys > 1 or (mask is not None and mask.ndim != 2)):
+        node.unsupported = "cache_indirection"
+    # With beams, ONNX Runtime gives a row the bias of another.
+    _attention_bias(node, 1 if has_beams and beams > 1 else batch, heads, tokens, past + keys)
     node.maybe_set("scale", 0.0, 0.2, 1.0)
     node.maybe_set("unidirectional", 1)
     if node.chance(0.3):

@@ -178,6 +178,9 @@ def multi_head_attention(
             require_equal(
                 is_decoding * (added - 1), 0, "cache_indirection is not supported with more keys than queries"
             )
+            if mask is not None and mask.rank != 2:
+                # ONNX Runtime would drop the beams, and the schema would not.
+                require_equal(is_decoding, 0, f"cache_indirection is not supported with a mask of rank {mask.rank}")
             key, value = (_from_beams(x, cache_indirection, seen * is_decoding) for x in (key, value))
     scores = shown = _masked(scores_of(query, key, scale), mask, attention_bias, mask_filter_value)
     if unidirectional == 1:
