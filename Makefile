@@ -2,7 +2,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test test-decoder test-models lint bench
+.PHONY: demo test test-decoder test-models lint bench runtime
 .PRECIOUS: .venv/.has-%
 
 demo: .venv/.has-demo
@@ -26,6 +26,10 @@ lint: .venv/.has-test
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 
+# The runtime's C, as the LLVM IR that is checked in.
+runtime: .venv/.has-test
+	$(BIN)/python tools/build_runtime.py
+
 bench: .venv/.has-bench .venv/export/.ready
 	.venv/export/bin/python benchmarks/make_models.py
 	.venv/export/bin/python benchmarks/make_models.py --batch 8 minilm bert-base gpt2 vit-base resnet50 mobilenet-v2
@@ -33,6 +37,7 @@ bench: .venv/.has-bench .venv/export/.ready
 	$(BIN)/python benchmarks/variations.py
 	$(BIN)/python benchmarks/saved.py
 	$(BIN)/python benchmarks/scaling.py
+	$(BIN)/python benchmarks/concurrency.py
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

@@ -10,7 +10,7 @@ from pathlib import Path
 from run import MODELS, ROOT, table
 
 import loopweave
-from loopweave._runtime.container import unpack
+from loopweave._runtime.saved.container import unpack
 from loopweave._support.mapping import map_file
 
 # The time leaves out starting Python and importing.

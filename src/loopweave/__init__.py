@@ -15,7 +15,7 @@ from loopweave._driver.session import (
     set_default_logger_severity,
 )
 from loopweave._runtime.model import Model, TensorInfo
-from loopweave._runtime.saved import load
+from loopweave._runtime.saved.file import load
 from loopweave._support.errors import LoopweaveError
 from loopweave._support.version import __version__
 from loopweave._tools.profile import KernelProfile, profile

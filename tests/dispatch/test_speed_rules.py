@@ -159,7 +159,7 @@ def test_profile_counts_each_kernels_work(cli, tmp_path):
     nanoseconds = product.milliseconds * 1e6
     assert product.gflops * nanoseconds == pytest.approx(2 * 100 * 256 * 128) and product.roofline > 0
     assert product.gigabytes * nanoseconds == pytest.approx(4 * (100 * 256 + 256 * 128 + 100 * 128))
-    assert "lw_clock()" not in emitted(model, "llvm").replace("define i64 @lw_clock()", "")
+    assert "lw_clock()" not in emitted(model, "llvm")
 
     onnx.save(model, tmp_path / "m.onnx")
     assert "node 'up' (MatMul)" in cli("bench", tmp_path / "m.onnx", "--profile")[1]

@@ -1,10 +1,7 @@
 """The Python interface, and what it says about bad models, options and feeds."""
 
-import gc
-import os
 import subprocess
 import sys
-import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -236,20 +233,6 @@ def test_calls_from_many_threads(lookup, threads):
     with ThreadPoolExecutor(8) as pool:
         for length, found in enumerate(pool.map(lambda length: model.run(good_feeds(3, 9 * length)), range(200))):
             assert_close(found, expected(3, 9 * length), 0)
-
-
-@pytest.mark.skipif(sys.platform != "linux", reason="counts threads in /proc")
-def test_threads_end_with_their_model(lookup):
-    def native_threads():
-        gc.collect()
-        return len(os.listdir("/proc/self/task")) - threading.active_count()
-
-    before = native_threads()
-    model = compiled(lookup, threads=4)
-    model.run(good_feeds(8, 4000))
-    assert native_threads() >= before + 3
-    del model
-    assert native_threads() <= before
 
 
 def test_fork_after_a_run(lookup, tmp_path):

@@ -22,7 +22,7 @@ from skips import for_hardware
 
 import loopweave
 from loopweave import LoopweaveError
-from loopweave._codegen.library import linker
+from loopweave._support.errors import InputError
 from loopweave._target.cpu import find_target, missing_on_host
 
 ROOT = Path(__file__).parents[2]
@@ -149,12 +149,18 @@ def test_a_file_may_be_touched_or_overwritten_with_the_same():
 
 
 @pytest.mark.skipif(platform.machine() != "x86_64", reason=for_hardware("the stored library is for x86-64"))
-def test_format_1_still_opens():
-    """It is `e = Gather(table, ids) y = Compress<axis=0>(e, keep)`, saved for x86-64-v2. Never make it anew."""
-    Path("old.so").write_bytes(gzip.decompress((ROOT / "tests/driver/saved/format-1.so.gz").read_bytes()))
+@pytest.mark.parametrize("version", [1, 2])
+def test_every_format_still_opens(version):
+    """Each is `e = Gather(table, ids) y = Compress<axis=0>(e, keep)`, saved for x86-64-v2. Never make one anew."""
+    Path("old.so").write_bytes(gzip.decompress((ROOT / f"tests/driver/saved/format-{version}.so.gz").read_bytes()))
     model = loopweave.load("old.so")
     assert [(port.name, port.shape) for port in model.inputs] == [("ids", ("n",)), ("keep", ("n",))]
     assert model.run([[2, 0, -1], [True, False, True]])[0].tolist() == [[4, 5], [8, 9]]
+    buffer = np.zeros((3, 2), model.outputs[0].dtype)
+    model.run([[2, 0, -1], [True, False, True]], out={"y": buffer})
+    assert buffer.tolist() == [[4, 5], [8, 9], [0, 0]]
+    with pytest.raises(InputError, match="out of range"):
+        model.run([[5], [True]])
 
 
 @pytest.mark.parametrize(
@@ -165,7 +171,7 @@ def test_format_1_still_opens():
         (lambda data: Path(np._core._multiarray_umath.__file__).read_bytes(), "not a saved model"),
         (lambda data: data[:900], "cut short"),
         (lambda data: data[:-100], "weights .* are lost"),
-        (lambda data: data[:-16] + (2).to_bytes(8, "little") + data[-8:], "format 2, which is newer"),
+        (lambda data: data[:-16] + (3).to_bytes(8, "little") + data[-8:], "format 3, which is newer"),
         (lambda data: data[: 2**16] + b"\1" + data[2**16 + 1 :], "do not belong"),
         (lambda data: data[:5000] + data[6000:], "damaged"),
         (lambda data: data[:-32] + bytes(8) + data[-24:], "damaged"),
@@ -237,14 +243,10 @@ model.save("model.so")"""
     assert shift_of(loopweave.load("model.so")) == 1 and Path("model.h").read_text() == before
 
 
-def test_the_extra_brings_a_linker(monkeypatch):
-    model = compiled(shifting(3))
-    monkeypatch.setattr(shutil, "which", lambda _: None)
-    model.save("model.so")
+def test_saving_needs_no_program_of_the_system(monkeypatch):
+    monkeypatch.setenv("PATH", "")
+    compiled(shifting(3)).save("model.so")
     assert shift_of(loopweave.load("model.so")) == 3
-    monkeypatch.setattr(linker.importlib.util, "find_spec", lambda _: None)
-    with pytest.raises(LoopweaveError, match="extra 'linker'"):
-        model.save("model.so")
 
 
 def test_models_travel_to_other_processes_without_their_files():

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -11,14 +12,15 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from loopweave._codegen.backend import machine_code
+from loopweave._codegen.backend.runtime_objects import parts_for, runtime_object
 from loopweave._driver.cache import CacheSlot
 from loopweave._driver.options import Options, make_options
 from loopweave._driver.progress import showing_progress
-from loopweave._runtime.artifact import Artifact
-from loopweave._runtime.code import link_objects
-from loopweave._runtime.executable import Executable
+from loopweave._runtime.artifact import Artifact, Placements
+from loopweave._runtime.code import link_objects, release_llvm_pages
 from loopweave._runtime.gpus import require_cuda_driver
 from loopweave._runtime.model import Model, Unfinished, Variant
+from loopweave._runtime.program import FUNCTIONS, Program, Segment
 from loopweave._runtime.signature import NeedsSpecialisation, SpecialisationKey
 from loopweave._support.errors import BackendError, LoopweaveError
 from loopweave._support.source import Reference, Source, open_source
@@ -30,6 +32,10 @@ if TYPE_CHECKING:
     import onnx
 
 _MAX_LLVM_WORKERS = 4
+# Releasing pages takes milliseconds, which a process that loads many small models would notice.
+_SMALL_MODEL_BYTES = 1 << 20
+# A segment that is shared stays for good, and changes the cache's key for later variants. A small one is not worth it.
+_LEAST_SHARED_FRACTION = 1 / 8
 
 
 def compile(
@@ -95,22 +101,13 @@ class _Compiled:
 
     def load(self) -> Model:
         _require_runnable(self.options)
-        return Model(self._variant(self.artifact), self)
+        variants = _Variants(self)
+        return Model(variants.load(self.artifact), self, variants.specialise)
 
-    def _variant(self, artifact: Artifact) -> Variant:
-        if artifact.signature.missing_keys:
-            return Unfinished(artifact.signature)
-        return Executable(
-            artifact.signature, link_objects(artifact.objects), artifact.weights, thread_count(self.threads)
-        )
-
-    def _again(self, options: Options) -> Artifact:
+    def again(self, options: Options) -> Artifact:
         if self.source is None:
             raise LoopweaveError("the model's bytes were not kept for another compile", hint="compile it from a file")
         return obtain(self.source.open(), options, self.cache)
-
-    def specialise(self, specialisation: SpecialisationKey) -> Variant:
-        return self._variant(self._again(replace(self.options, specialisation=specialisation)))
 
     def save(self, path: Path, name: str | None, cpu: str | None) -> None:
         from loopweave._driver.saving import save_artifact
@@ -119,7 +116,34 @@ class _Compiled:
         options = old
         if cpu is not None:
             options = make_options(old.target, cpu, old.dims, old.precision, old.fuse, old.gpu.cpu, old.cpu.threads)
-        save_artifact(self.artifact if options == old else self._again(options), options.cpu, path, name)
+            options = replace(options, optional_dims=old.optional_dims)
+        save_artifact(self.artifact if options == old else self.again(options), options.cpu, path, name)
+
+
+class _Variants:
+    """Loads the variants of one model. Each reads the weights that earlier ones brought, and adds only what is new."""
+
+    def __init__(self, origin: _Compiled) -> None:
+        self._origin = origin
+        self._shared: list[tuple[Segment, Placements]] = []
+
+    def specialise(self, specialisation: SpecialisationKey) -> Variant:
+        shared = tuple(placements for _, placements in self._shared)
+        options = replace(self._origin.options, specialisation=specialisation, shared_weights=shared)
+        return self.load(self._origin.again(options))
+
+    def load(self, artifact: Artifact) -> Variant:
+        if artifact.signature.missing_keys:
+            return Unfinished(artifact.signature)
+        own, shared = Segment(artifact.weights), [segment for segment, _ in self._shared]
+        code = link_objects(artifact.objects, FUNCTIONS)
+        program = Program(artifact.signature, code, [own, *shared], thread_count(self._origin.threads))
+        shared_bytes = sum(segment.data.nbytes for segment in shared)
+        if own.data.nbytes > _LEAST_SHARED_FRACTION * shared_bytes:
+            self._shared.append((own, artifact.placements))
+        if own.data.nbytes + shared_bytes > _SMALL_MODEL_BYTES:
+            release_llvm_pages()
+        return program
 
 
 def obtain(source: Source, options: Options, cache: bool) -> Artifact:
@@ -130,7 +154,11 @@ def obtain(source: Source, options: Options, cache: bool) -> Artifact:
     machine_code.warm_up(workers)
     with showing_progress(source.name) as progress:
         progress.begin("loading the compiler")
-        from loopweave._driver import pipeline
+        # The runtime is the same for every model, so it is compiled meanwhile. A failure shows again when it is needed.
+        with ThreadPoolExecutor(1) as background:
+            for part in parts_for(options.target):
+                background.submit(runtime_object, part, options.cpu)
+            from loopweave._driver import pipeline
 
         try:
             artifact = pipeline.build(source, options, workers, progress)

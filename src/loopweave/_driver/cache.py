@@ -76,7 +76,7 @@ class CacheSlot:
             if locations and self._source.folder is None:
                 return None
             entry = self._entry(locations)
-            (signature, lengths), payload = _read(entry)
+            (signature, lengths, placements), payload = _read(entry)
         except (OSError, ValueError):
             return None
         with suppress(OSError):
@@ -86,14 +86,14 @@ class CacheSlot:
         for length in lengths:
             objects.append(bytes(payload[len(payload) - length :]))
             payload = payload[: len(payload) - length]
-        return Artifact(Signature.from_json(signature), tuple(objects), np.frombuffer(payload, np.uint8))
+        return Artifact(Signature.from_json(signature), tuple(objects), np.frombuffer(payload, np.uint8), placements)
 
     def store(self, artifact: Artifact) -> None:
         size = artifact.weights.nbytes + sum(map(len, artifact.objects)) + 3 * _PAGE
         if size > self._limit or self._source.was_touched():
             return
         locations = list(self._source.externals)
-        manifest = [artifact.signature.to_json(), [len(image) for image in artifact.objects]]
+        manifest = [artifact.signature.to_json(), [len(image) for image in artifact.objects], artifact.placements]
         try:
             self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
             _write(self._entry(locations), manifest, [*artifact.weight_pieces(), *reversed(artifact.objects)])

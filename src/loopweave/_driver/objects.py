@@ -5,15 +5,14 @@ from __future__ import annotations
 from collections.abc import Sequence
 from concurrent.futures import Executor, Future
 from dataclasses import dataclass
-from functools import cache
 
 from xdsl.dialects.builtin import ModuleOp
 
 from loopweave._codegen.backend import machine_code
+from loopweave._codegen.backend.runtime_objects import parts_for, runtime_object
 from loopweave._codegen.cuda.device import emit_device_code, link_device_text
-from loopweave._codegen.cuda.host import emit_cuda_host, facts_unit
-from loopweave._codegen.cuda.runtime import cuda_runtime_unit
-from loopweave._codegen.llvm.module import emit_units, link_text, runtime_unit, share_out
+from loopweave._codegen.cuda.host import emit_cuda_host, model_table
+from loopweave._codegen.llvm.module import emit_units, link_text, share_out
 from loopweave._codegen.llvm.text import Unit
 from loopweave._driver.options import Options
 from loopweave._ir.diagnostics import error_at
@@ -35,12 +34,13 @@ class Loops:
 def llvm_text_of(loops: Loops, options: Options) -> str:
     if options.target == "cuda":
         return link_device_text([*emit_device_code(loops.module, hosted=True).units.values()], options.gpu)
-    return link_text([*emit_units(loops.module, loops.entry, options.cpu), runtime_unit(options.cpu)], options.cpu)
+    return link_text(emit_units(loops.module, loops.entry, options.cpu), options.cpu)
 
 
 def start_objects(loops: Loops, options: Options, pool: Executor, workers: int) -> list[Future[bytes]]:
     generate = _generate_for_cuda if options.target == "cuda" else _generate_for_cpu
-    return [*generate(loops, options, pool, workers), pool.submit(_runtime_object, options.cpu)]
+    objects = generate(loops, options, pool, workers)
+    return objects + [pool.submit(runtime_object, part, options.cpu) for part in parts_for(options.target)]
 
 
 def _object(units: Sequence[Unit], target: Target) -> bytes:
@@ -61,17 +61,8 @@ def _generate_for_cuda(loops: Loops, options: Options, pool: Executor, workers: 
     images = [pool.submit(machine_code.generate, link_device_text(units, gpu), gpu, assembly=True) for units in shares]
     host = emit_cuda_host(loops.module, loops.entry, loops.signature)
 
-    def specialisation() -> bytes:
-        return _object([facts_unit(host, device, [(s, i.result().decode()) for s, i in zip(shares, images)], gpu)], cpu)
+    def table() -> bytes:
+        texts = [(units, image.result().decode()) for units, image in zip(shares, images)]
+        return _object([model_table(host, device, texts, gpu)], cpu)
 
-    return [pool.submit(_object, host.units, cpu), pool.submit(_cuda_runtime_object, cpu), pool.submit(specialisation)]
-
-
-@cache
-def _runtime_object(target: Target) -> bytes:
-    return _object([runtime_unit(target)], target)
-
-
-@cache
-def _cuda_runtime_object(target: Target) -> bytes:
-    return _object([cuda_runtime_unit()], target)
+    return [pool.submit(_object, host.units, cpu), pool.submit(table)]

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
+from loopweave._runtime.artifact import Placements
 from loopweave._runtime.signature import SpecialisationKey
 from loopweave._support.errors import LoopweaveError, whole_number
 from loopweave._support.symbolic import MAX_DIMENSION
@@ -27,6 +28,23 @@ class Options:
     fuse: bool = True
     specialisation: SpecialisationKey = field(default_factory=SpecialisationKey)
     timed: bool = False
+    optional_dims: dict[str, int] = field(default_factory=dict)
+    """Like `dims`, but a name that the model lacks is passed over."""
+    shared_weights: tuple[Placements, ...] = ()
+    """The segments of weights that are there already, for a variant to read."""
+
+    @property
+    def key_for_import(self) -> SpecialisationKey:
+        return self.specialisation._replace(sizes=(*self.optional_dims.items(), *self.specialisation.sizes))
+
+
+def checked_dims(dims: Mapping[str, int] | None) -> dict[str, int]:
+    if not isinstance(dims, Mapping | None):
+        raise LoopweaveError(f"dims must map names to sizes, not be a {type(dims).__name__}")
+    fixed = {
+        str(name): whole_number(size, f"dimension {name!r}", 0, MAX_DIMENSION) for name, size in (dims or {}).items()
+    }
+    return dict(sorted(fixed.items()))
 
 
 def make_options(
@@ -51,11 +69,6 @@ def make_options(
             f"the precision 'bf16' needs the instructions of AVX512_BF16 or of Arm's BF16, which {whose} lacks",
             hint="use the precision 'fp32'",
         )
-    if not isinstance(dims, Mapping | None):
-        raise LoopweaveError(f"dims must map names to sizes, not be a {type(dims).__name__}")
-    fixed = {
-        str(name): whole_number(size, f"dimension {name!r}", 0, MAX_DIMENSION) for name, size in (dims or {}).items()
-    }
     # Counts that are near each other get the same tiles, and so share an entry of the cache.
     processor = replace(find_target(cpu), threads=1 << (thread_count(threads) - 1).bit_length())
-    return Options(target, processor, find_gpu(gpu), precision, dict(sorted(fixed.items())), bool(fuse))
+    return Options(target, processor, find_gpu(gpu), precision, checked_dims(dims), bool(fuse))

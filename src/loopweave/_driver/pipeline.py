@@ -30,7 +30,7 @@ from loopweave._lowering.host import entry_point, model
 from loopweave._lowering.host.weights import Weights
 from loopweave._lowering.schedules import GpuSchedule
 from loopweave._runtime.artifact import Artifact
-from loopweave._runtime.pages import zeroed_pages
+from loopweave._runtime.platform.linux import zeroed_pages
 from loopweave._runtime.signature import NeedsSpecialisation
 from loopweave._support.errors import LoopweaveError
 from loopweave._support.source import Source, decode_text
@@ -68,7 +68,7 @@ def _in_form(program: Program, form: Form, options: Options) -> Program:
 
 
 def _imported(source: Source, options: Options) -> Graph:
-    graph = import_model(source, options.dims, options.specialisation)
+    graph = import_model(source, options.dims, options.key_for_import)
     if graph.signature.missing_keys:
         raise NeedsSpecialisation(graph.signature)
     return graph
@@ -79,13 +79,15 @@ def _parsed(source: Source, options: Options) -> Loops:
     check_supported(module)
     if options.target == "cpu" and (op := next((op for op in module.walk() if op.name.startswith("gpu.")), None)):
         raise error_at(op, f"'{op.name}' needs the target 'cuda' or 'simt'")
-    signature = entry_point.lower_entry_point(module, options.dims, gets_copies=options.target == "cuda")
+    signature = entry_point.lower_entry_point(
+        module, options.dims, options.optional_dims, gets_copies=options.target == "cuda"
+    )
     return Loops(module, entry_point.ENTRY, signature, Weights())
 
 
 def _lowered(dispatch: Dispatch, options: Options) -> Loops:
     target = options.cpu if options.target == "cpu" else GpuSchedule(options.gpu, options.precision == "tf32")
-    module, weights, signature = model.lower_graph(dispatch, target, timed=options.timed)
+    module, weights, signature = model.lower_graph(dispatch, target, options.shared_weights, timed=options.timed)
     return Loops(module, model.ENTRY, signature, weights)
 
 
@@ -119,7 +121,8 @@ def build(source: Source, options: Options, workers: int, progress: Progress) ->
         objects = start_objects(program, options, pool, workers)
         program.weights.write(blob := zeroed_pages(program.weights.size))
         tables = tuple(sorted(program.weights.tables.items()))
-        return Artifact(program.signature, tuple(future.result() for future in objects), blob, tables)
+        images = tuple(future.result() for future in objects)
+        return Artifact(program.signature, images, blob, program.weights.placements, tables)
 
 
 def emit(source: Source, options: Options, name: str, *, locations: bool = False) -> str:

@@ -7,15 +7,17 @@ import itertools
 import os
 import warnings
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from numpy.typing import ArrayLike, NDArray
 
 from loopweave._driver import api
+from loopweave._driver.options import checked_dims, make_options
 from loopweave._runtime.gpus import can_use_gpu, has_gpu
 from loopweave._runtime.model import TensorInfo
 from loopweave._support.errors import InputError, LoopweaveError
+from loopweave._support.source import open_source
 
 _CPU, _CUDA = "CPUExecutionProvider", "CUDAExecutionProvider"
 _TYPE_NAMES = {"float32": "float", "float64": "double"}
@@ -127,11 +129,10 @@ class InferenceSession:
             ]
         provider, threads = _choose(providers), self._options.intra_op_num_threads or None
         target = "cuda" if provider == _CUDA else "cpu"
-        model = api.compile(self._source, target, threads)
+        options = make_options(target, "host", None, "fp32", threads=threads)
         # ONNX Runtime passes over a dimension that the model does not have.
-        known = {size for port in model.inputs for size in port.shape or ()}
-        if dims := {name: size for name, size in getattr(self._options, "_dims", {}).items() if name in known}:
-            model = api.compile(self._source, target, threads, dims)
+        options = replace(options, optional_dims=checked_dims(getattr(self._options, "_dims", None)))
+        model = api.load_model(open_source(self._source), options, threads, cache=True)
         self._model, self._provider, self._declared = model, provider, model._signature.declared
         self._positions = {port.name: position for position, port in enumerate(model.outputs)}
 

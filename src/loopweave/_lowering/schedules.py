@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import TypeAlias
 
 from xdsl.dialects import func
 
@@ -13,10 +14,10 @@ from loopweave._dispatch.tile_groups import GroupLaunch, TileGroup, Tiles
 from loopweave._graph.folding import static
 from loopweave._lowering.cpu.contraction import lower_contraction
 from loopweave._lowering.cpu.tables import lower_table
-from loopweave._lowering.cpu.tiling import Tiling, choose_tiling
+from loopweave._lowering.cpu.tiling import Roles, Tiling, choose_tiling
 from loopweave._lowering.gpu.contraction import lower_gpu_contraction
 from loopweave._lowering.gpu.tiling import Plan, plan_contraction
-from loopweave._lowering.host.weights import Panels
+from loopweave._lowering.host.weights import Panels, Weights, layout_key
 from loopweave._lowering.kernels.contraction import Contraction
 from loopweave._lowering.kernels.function import Function, KernelFunction
 from loopweave._lowering.kernels.loops import lower_loops
@@ -24,6 +25,11 @@ from loopweave._lowering.kernels.opaque_ops import lower_opaque_op
 from loopweave._lowering.kernels.packing import in_packed_units
 from loopweave._target.cpu import Target
 from loopweave._target.gpu import Gpu
+
+# A smaller constant is stored again, in the layout that suits each product best.
+_MIN_SHARED_BYTES = 16 << 10
+StoredLayouts: TypeAlias = frozenset[tuple[int, str]]
+"""The layouts in which a kernel's factors are among the weights already, each with its buffer's number."""
 
 
 @dataclass(frozen=True)
@@ -40,9 +46,10 @@ class Lowered:
 
 
 class Scheduler:
-    def __init__(self, target: Target | GpuSchedule) -> None:
-        self._target = target
+    def __init__(self, target: Target | GpuSchedule, weights: Weights) -> None:
+        self._target, self.weights = target, weights
         self._lowered: dict[object, Lowered] = {}
+        self._tilings: dict[object, Tiling | None] = {}
         self._families = Families()
 
     @property
@@ -52,35 +59,51 @@ class Scheduler:
     def lower(self, item: Launch | GroupLaunch) -> tuple[Sequence[Launch], Lowered]:
         """With the launches as the function wants to be called."""
         if isinstance(item, GroupLaunch):
-            return item.members, self._lowered.get(item.group) or self._lower(item.group, item.members, item.group)
+            return item.members, self._lower(item.members, item.group)
         launch, plan = in_packed_units(item), None
         if isinstance(self._target, GpuSchedule):
             # On a GPU the schedule also depends on the alignment of a launch's buffers.
             plan = plan_contraction(launch, self._target.gpu, self._target.tensor_cores)
             launch = _with_checked_indices(launch)
         launch = self._families.shared_form(launch)
-        key = launch.kernel, plan
-        return [launch], self._lowered.get(key) or self._lower(key, [launch], plan=plan)
+        return [launch], self._lower([launch], plan=plan)
 
-    def _lower(
-        self, key: object, launches: Sequence[Launch], group: TileGroup | None = None, plan: Plan | None = None
-    ) -> Lowered:
+    def _lower(self, launches: Sequence[Launch], group: TileGroup | None = None, plan: Plan | None = None) -> Lowered:
         tiles = [own for _, own in group.members] if group else [None]
-        schedules = [plan or self._tiling(launch.kernel, own) for launch, own in zip(launches, tiles)]
+        schedules = [plan or self._tiling(launch, own) for launch, own in zip(launches, tiles)]
+        panels = tuple(_panels_of(schedule) if isinstance(schedule, Tiling) else {} for schedule in schedules)
+        key = group or launches[0].kernel, plan, tuple(tuple(own.items()) for own in panels)
+        if key in self._lowered:
+            return self._lowered[key]
         kinds = "+".join(self._kind(launch.kernel, schedule) for launch, schedule in zip(launches, schedules))
         function = Function(f"{kinds}_{len(self._lowered)}", launches, group)
         for launch, own, schedule in zip(launches, tiles, schedules):
             self._lower_kernel(KernelFunction(function, launch, own), schedule)
-        panels = tuple(_panels(schedule) if isinstance(schedule, Tiling) else {} for schedule in schedules)
         return self._lowered.setdefault(key, Lowered(function.finish(), panels))
 
     def _table(self, kernel: Kernel) -> Step | None:
         return next((step for step in kernel.steps if step.table), None) if isinstance(self._target, Target) else None
 
-    def _tiling(self, kernel: Kernel, tiles: Tiles | None) -> Tiling | None:
-        if isinstance(self._target, Target) and not self._table(kernel) and (contraction := Contraction.of(kernel)):
-            return choose_tiling(contraction, self._target, tiles)
-        return None
+    def _tiling(self, launch: Launch, tiles: Tiles | None) -> Tiling | None:
+        kernel = launch.kernel
+        if not isinstance(self._target, Target) or self._table(kernel) or not (contraction := Contraction.of(kernel)):
+            return None
+        stored = self._stored_layouts(launch)
+
+        def is_stored(roles: Roles, width: int) -> bool:
+            return any((n, layout_key(panels)) in stored for n, panels in _panels(kernel, roles, width).items())
+
+        if (key := (kernel, tiles, stored)) not in self._tilings:
+            self._tilings[key] = choose_tiling(contraction, self._target, tiles, is_stored if stored else None)
+        return self._tilings[key]
+
+    def _stored_layouts(self, launch: Launch) -> StoredLayouts:
+        found: set[tuple[int, str]] = set()
+        for number in launch.kernel.factors:
+            view = launch.buffers[number]
+            if launch.kernel.buffers[number].prepacked and Weights.bytes_of(view, None) >= _MIN_SHARED_BYTES:
+                found.update((number, layout) for layout in self.weights.layouts_of(view))
+        return frozenset(found)
 
     def _kind(self, kernel: Kernel, schedule: Tiling | Plan | None) -> str:
         if kernel.is_opaque:
@@ -115,12 +138,15 @@ def _with_checked_indices(launch: Launch) -> Launch:
     return replace(launch, kernel=replace(launch.kernel, steps=tuple(steps)))
 
 
-def _panels(tiling: Tiling) -> dict[int, Panels]:
-    roles, kernel = tiling.roles, tiling.contraction.kernel
+def _panels_of(tiling: Tiling) -> dict[int, Panels]:
+    return _panels(tiling.contraction.kernel, tiling.roles, tiling.width)
+
+
+def _panels(kernel: Kernel, roles: Roles, width: int) -> dict[int, Panels]:
     if not roles.packed.buffer.prepacked:
         return {}
     axes = sorted((*roles.batch, roles.column))
     shape = static((*(kernel.outer[axis] for axis in axes), *kernel.inner))
     assert shape is not None
     unit = roles.packed.encoding.unit
-    return {roles.packed.number: Panels(shape, axes.index(roles.column), len(kernel.inner), tiling.width, unit)}
+    return {roles.packed.number: Panels(shape, axes.index(roles.column), len(kernel.inner), width, unit)}

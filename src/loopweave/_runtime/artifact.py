@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 import itertools
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, field
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
-from loopweave._runtime.pages import zeroed_pages
+from loopweave._runtime.platform.linux import zeroed_pages
 from loopweave._runtime.signature import Signature
 
+Placements: TypeAlias = dict[str, dict[str, int]]
+"""Where constants lie in a segment of weights: by a key of their contents, and then of their layout, an offset."""
 _TABLE_PIECE = 64 << 10
 
 
@@ -20,6 +22,8 @@ class Artifact:
     signature: Signature
     objects: tuple[bytes, ...]
     weights: NDArray[np.uint8]
+    """Its own segment. The code of a variant also reads those that it was compiled to share."""
+    placements: Placements = field(default_factory=dict)
     tables: tuple[tuple[int, int], ...] = ()
     """The ranges of the weights, in order, of which a run reads only a few rows. Only a fresh compile knows them."""
 
@@ -29,9 +33,9 @@ class Artifact:
         return [self.weights.data[start:end] for start, end in itertools.pairwise([0, *cuts, self.weights.size])]
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _unpickled, (self.signature.to_json(), self.objects, self.weights, self.tables)
+        return _unpickled, (self.signature.to_json(), self.objects, self.weights, self.placements, self.tables)
 
 
-def _unpickled(signature: Any, objects: tuple[bytes, ...], weights: NDArray[np.uint8], tables: Any) -> Artifact:
+def _unpickled(signature: Any, objects: tuple[bytes, ...], weights: NDArray[np.uint8], *rest: Any) -> Artifact:
     (aligned := zeroed_pages(weights.size))[:] = weights
-    return Artifact(Signature.from_json(signature), objects, aligned, tables)
+    return Artifact(Signature.from_json(signature), objects, aligned, *rest)

@@ -12,9 +12,6 @@ from loopweave._runtime import gpu_probe
 from loopweave._support.errors import BackendError
 from loopweave._target.gpu import DEFAULT_GPU, find_gpu
 
-CUDA_PREFIX = "CUDA: "
-"""Starts each message that is about the GPU or its driver."""
-NO_DRIVER = f"{CUDA_PREFIX}no NVIDIA driver was found ({gpu_probe.CUDA_LIBRARY} cannot be loaded)"
 _PROBE_SECONDS = 60
 
 
@@ -28,7 +25,8 @@ def _driver() -> ctypes.CDLL | None:
 def require_cuda_driver() -> None:
     """Spares a compile whose result could not be loaded."""
     if _driver() is None:
-        raise BackendError(NO_DRIVER, hint="install the driver, or use the target 'cpu'")
+        problem = f"CUDA: no NVIDIA driver was found ({gpu_probe.CUDA_LIBRARY} cannot be loaded)"
+        raise BackendError(problem, hint="install the driver, or use the target 'cpu'")
 
 
 def can_use_gpu() -> bool:

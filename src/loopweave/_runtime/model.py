@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import os
+import threading
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,9 +13,12 @@ from typing import Any, Protocol, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from loopweave._runtime.executable import Executable, Words, allocate_outputs
+from loopweave._runtime.executable import Arguments, Executable, Layout, allocate_outputs
 from loopweave._runtime.feeds import bind_sizes, in_order
-from loopweave._runtime.signature import BROKEN_ASSUMPTION, MAX_STRUCTURAL_ELEMENTS, Port, Signature, SpecialisationKey
+from loopweave._runtime.outputs import run_into
+from loopweave._runtime.platform.forks import watch_forks
+from loopweave._runtime.signature import MAX_STRUCTURAL_ELEMENTS, Port, Signature, SpecialisationKey
+from loopweave._runtime.status import BrokenAssumption
 from loopweave._support.errors import InputError, ModelError
 from loopweave._support.symbolic import evaluate, leaves
 
@@ -46,6 +50,18 @@ class Unfinished:
 
 
 Variant: TypeAlias = Executable | Unfinished
+Specialise: TypeAlias = Callable[[SpecialisationKey], Variant]
+
+
+class _Specialiser:
+    """Compiles one variant at a time, so that each can share the weights of those before it."""
+
+    def __init__(self, specialise: Specialise) -> None:
+        self.specialise, self.lock = specialise, threading.Lock()
+        watch_forks(self)
+
+    def after_fork(self) -> None:
+        self.lock = threading.Lock()
 
 
 @dataclass(frozen=True)
@@ -55,16 +71,12 @@ class _Plan:
     specialisation: SpecialisationKey
     executable: Executable
     sizes: dict[str, int]
-    words: Words
-    outputs: list[tuple[tuple[int, ...], np.dtype[Any]]]
+    arguments: Arguments
+    outputs: list[Layout]
 
 
 class Origin(Protocol):
     """What a model was made from. It can be pickled."""
-
-    @property
-    def specialise(self) -> Callable[[SpecialisationKey], Variant] | None:
-        """Compiles the model anew, where that is possible."""
 
     def load(self) -> Model: ...
 
@@ -74,9 +86,10 @@ class Origin(Protocol):
 class Model:
     """A model from `loopweave.compile` or `loopweave.load`. It may be called from several threads, and pickled."""
 
-    def __init__(self, first: Variant, origin: Origin) -> None:
-        self._first, self._signature, self._origin, self._specialise = first, first.signature, origin, origin.specialise
-        self._optional = frozenset(first.signature.optional if self._specialise else ())
+    def __init__(self, first: Variant, origin: Origin, specialise: Specialise | None = None) -> None:
+        self._first, self._signature, self._origin = first, first.signature, origin
+        self._specialiser = _Specialiser(specialise) if specialise else None
+        self._optional = frozenset(first.signature.optional if specialise else ())
         self._variants: dict[SpecialisationKey, Variant] = {}
         self._plans: dict[object, _Plan] = {}
 
@@ -88,14 +101,21 @@ class Model:
     def outputs(self) -> list[TensorInfo]:
         return [*map(_describe, self._signature.outputs)]
 
-    def run(self, feeds: Feeds) -> list[NDArray[Any]]:
-        """Run once, on a dict by name or a list in the order of `inputs`. The caller owns the results."""
+    def run(self, feeds: Feeds, out: Mapping[str, Any] | None = None) -> list[NDArray[Any]]:
+        """Run once, and return every output in the order of `outputs`. The caller owns the results.
+
+        Args:
+            feeds: A dict by name, or a list in the order of `inputs`.
+            out: Arrays to write some outputs into, by name. One may also be a feed, or overlap one.
+        """
         plan, arrays = self._prepare(feeds)
         while True:
             try:
-                return plan.executable.call(plan.words, arrays, allocate_outputs(plan.outputs))
-            except InputError as error:
-                if not (plan.sizes and self._specialise and str(error).startswith(BROKEN_ASSUMPTION)):
+                if out is not None:
+                    return run_into(out, plan.executable, plan.arguments, arrays, plan.outputs)
+                return plan.executable.call(plan.arguments, arrays, allocate_outputs(plan.outputs), allocate_outputs)
+            except BrokenAssumption:
+                if not (plan.sizes and self._specialiser):
                     raise
             fixed = self._plan(_with_sizes(plan.specialisation, plan.sizes), arrays)
             self._plans = {key: fixed if old is plan else old for key, old in list(self._plans.items())}
@@ -133,15 +153,19 @@ class Model:
     def _variant(self, specialisation: SpecialisationKey) -> Variant:
         if specialisation == _GENERAL:
             return self._first
-        if (variant := self._variants.get(specialisation)) is None:
-            assert self._specialise is not None
-            try:
-                variant = self._specialise(specialisation)
-            except ModelError as error:
-                raise InputError(f"with {_format(dict(specialisation.sizes)) or 'these feeds'}: {error}") from None
-            if len(self._variants) >= _MAX_VARIANTS:
-                self._variants, self._plans = {}, {}
-            self._variants[specialisation] = variant
+        if (variant := self._variants.get(specialisation)) is not None:
+            return variant
+        assert self._specialiser is not None
+        with self._specialiser.lock:
+            if (variant := self._variants.get(specialisation)) is None:
+                try:
+                    variant = self._specialiser.specialise(specialisation)
+                except ModelError as error:
+                    sizes = _format(dict(specialisation.sizes))
+                    raise InputError(f"with {sizes or 'these feeds'}: {error}") from None
+                if len(self._variants) >= _MAX_VARIANTS:
+                    self._variants, self._plans = {}, {}
+                self._variants[specialisation] = variant
         return variant
 
     def _plan(self, specialisation: SpecialisationKey, arrays: Sequence[NDArray[Any]]) -> _Plan:
@@ -157,11 +181,8 @@ class Model:
                 broken := next((g for g, constraint in constraints if constraint < 0 or (g.exact and constraint)), None)
             ) is None:
                 break
-            if not broken.assumed or self._specialise is None:
-                raise InputError(
-                    f"{BROKEN_ASSUMPTION * broken.assumed}{broken.message}, "
-                    f"with {_format(dict(specialisation.sizes) | sizes)}"
-                )
+            if not broken.assumed or self._specialiser is None:
+                raise InputError(f"{broken.explanation}, with {_format(dict(specialisation.sizes) | sizes)}")
             # A size of 0 or 1 is nearly always the cause, and the others can then stay dynamic.
             involved = {str(name): sizes[str(name)] for name in leaves(broken.constraint)}
             specialisation = _with_sizes(
@@ -170,9 +191,8 @@ class Model:
         handed = () if signature.returns_outputs else signature.outputs
         outputs = [(tuple(evaluate(s, sizes.__getitem__) for s in p.shape), p.dtype) for p in handed]
         counts = [array.nbytes for array in arrays] + [math.prod(shape) * dtype.itemsize for shape, dtype in outputs]
-        return _Plan(
-            specialisation, variant, sizes, variant.words_for(counts, [sizes[n] for n in signature.symbols]), outputs
-        )
+        arguments = variant.arguments_for(counts, [sizes[name] for name in signature.symbols])
+        return _Plan(specialisation, variant, sizes, arguments, outputs)
 
     def __repr__(self) -> str:
         return f"<loopweave.Model {[port.name for port in self.inputs]} -> {[port.name for port in self.outputs]}>"

@@ -8,14 +8,13 @@ from typing import Any, ClassVar, Literal, NamedTuple
 
 import numpy as np
 
+from loopweave._runtime.status import NEEDS_OWN_COMPILE
 from loopweave._support.dtypes import dtype_named
 from loopweave._support.errors import ModelError
 from loopweave._support.symbolic import Dim, from_json, to_json
 
 MAX_STRUCTURAL_ELEMENTS = 256
 """In an input whose value decides the structure of the code."""
-BROKEN_ASSUMPTION = "these sizes need a compile of their own: "
-"""Starts the message of a guard that is checked during a run and is `assumed`."""
 
 
 def format_shape(shape: Iterable[object]) -> str:
@@ -60,6 +59,25 @@ class Guard:
     assumed: bool
     """The model may be valid where this fails, but needs code compiled for those very sizes."""
 
+    @property
+    def explanation(self) -> str:
+        """For a user whose sizes break it."""
+        return f"{NEEDS_OWN_COMPILE}: {self.message}" if self.assumed else self.message
+
+
+class BufferUses(NamedTuple):
+    """When a run touches its inputs and outputs. Steps are counted from 0, and each ends before the next starts."""
+
+    last_reads: tuple[int, ...]
+    first_writes: tuple[int, ...]
+    elementwise: tuple[tuple[int, int], ...]
+    """An input and an output, where one step makes each element of the output from the one that it would replace."""
+
+    def may_overlap(self, feed: int, output: int, starts_alike: bool) -> bool:
+        if self.last_reads[feed] < self.first_writes[output]:
+            return True
+        return starts_alike and (feed, output) in self.elementwise
+
 
 @dataclass(frozen=True)
 class KernelWork:
@@ -88,6 +106,15 @@ class Signature:
     """A branch or a loop has a guard that is `assumed`."""
     declared: dict[str, Any] = field(default_factory=dict)
     """Plain data from the ONNX file: its metadata, and the types and shapes that it states for tensors by name."""
+    uses: BufferUses | None = None
+    """Without it, no output may overlap an input."""
+
+    @property
+    def result_count(self) -> int:
+        """How many entries of the argument buffer the code fills in: each returned output's address and sizes."""
+        if not self.returns_outputs:
+            return 0
+        return sum(1 + sum(not isinstance(size, int) for size in port.shape) for port in self.outputs)
 
     @property
     def has_variants(self) -> bool:
@@ -109,6 +136,7 @@ class Signature:
             "needs": self.missing_keys,
             "assumes_in_bodies": self.assumes_in_bodies,
             "declared": self.declared,
+            "uses": self.uses,
         }
 
     @staticmethod
@@ -116,6 +144,10 @@ class Signature:
         def ports(group: Any) -> tuple[Port, ...]:
             return tuple(Port(n, dtype_named(t), tuple(map(from_json, s)), ranked) for n, t, s, ranked in group)
 
+        uses = None
+        if data.get("uses"):  # Format 1 lacks it.
+            last_reads, first_writes, pairs = data["uses"]
+            uses = BufferUses(tuple(last_reads), tuple(first_writes), tuple((feed, output) for feed, output in pairs))
         return Signature(
             ports(data["inputs"]),
             ports(data["outputs"]),
@@ -127,6 +159,7 @@ class Signature:
             tuple(MissingKey(*need) for need in data["needs"]),
             data["assumes_in_bodies"],
             data["declared"],
+            uses,
         )
 
 

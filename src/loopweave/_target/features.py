@@ -42,7 +42,6 @@ X86_FEATURES = {
     "prfchw": CpuidBit(_EXTENDED, 0, _ECX, 8),
 }
 """An error names the first that is missing, so the well-known ones come before the rest."""
-X86_OSXSAVE = CpuidBit(1, 0, _ECX, 27)
 X86_BASELINE = ("64bit", "cmov", "cx8", "fxsr", "mmx", "sse", "sse2", "evex512")
 """These need no check. The last is no feature of its own, but LLVM's leave to use all of AVX-512's width."""
 ARM_FEATURES = {"neon": (_AT_HWCAP, 1), "lse": (_AT_HWCAP, 8), "dotprod": (_AT_HWCAP, 20), "bf16": (_AT_HWCAP2, 14)}

@@ -19,7 +19,7 @@ from loopweave._driver import api
 from loopweave._driver.options import PRECISIONS, TARGETS, make_options
 from loopweave._driver.stages import format_stages, stages_of
 from loopweave._runtime.model import Model
-from loopweave._runtime.saved import load
+from loopweave._runtime.saved.file import load
 from loopweave._runtime.signature import format_shape
 from loopweave._support.errors import InternalError, LocatedError, LoopweaveError
 from loopweave._support.files import write_text

@@ -7,12 +7,12 @@ from importlib import resources
 from pathlib import Path
 from string import Template
 
-from loopweave._codegen.library.interface import MESSAGE_BYTES, Status
 from loopweave._runtime.signature import Signature, format_shape
+from loopweave._runtime.status import MESSAGE_BYTES, Status
 from loopweave._support.errors import LoopweaveError
 
 # With these, the functions would be the header's own names, the runtime's or the C library's.
-_TAKEN = re.compile(r"lw|loopweave|pthread.*|timer|sem|memfd|epoll|_.*")
+_TAKEN = re.compile(r"lw|lw_interface|loopweave|pthread.*|timer|sem|memfd|epoll|_.*")
 
 
 def prefix_for(path: Path, name: str | None) -> str:
@@ -39,9 +39,10 @@ def header_text(name: str, signature: Signature) -> str:
         for role, group in (("input", signature.inputs), ("output", signature.outputs))
         for number, port in enumerate(group)
     )
+    statuses = [status for status in Status if status is not Status.BROKEN_ASSUMPTION]
     return Template(resources.files(__package__).joinpath("model.h.in").read_text()).substitute(
         name=name,
         ports="\n".join(map(_for_comment, ports)),
-        statuses=",\n".join(f"  LOOPWEAVE_{status.name} = {status.value}" for status in Status),
+        statuses=",\n".join(f"  LOOPWEAVE_{status.name} = {status.value}" for status in statuses),
         message_bytes=MESSAGE_BYTES,
     )

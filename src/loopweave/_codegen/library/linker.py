@@ -1,9 +1,10 @@
-"""Links objects into a shared library. No file of the target's C library is needed, so any machine can do it."""
+"""Links objects into a shared library, with the lld of the `ziglang` wheel.
+
+No file of the target's C library is needed, so any machine can do it.
+"""
 
 from __future__ import annotations
 
-import importlib.util
-import shutil
 import subprocess
 import sys
 import tempfile
@@ -13,24 +14,13 @@ from pathlib import Path
 from loopweave._codegen.backend import machine_code
 from loopweave._codegen.llvm.module import link_text
 from loopweave._support.errors import BackendError
-from loopweave._target.cpu import Target, host
+from loopweave._target.cpu import Target
 
+_LLD = (sys.executable, "-P", "-m", "ziglang", "ld.lld")
 _C_LIBRARY = ("libc.so.6", "libm.so.6")
 
 
-def find_linker(target: Target) -> list[str]:
-    is_native = target.architecture == host().architecture and sys.platform == "linux"
-    for name in (*["ld"] * is_native, f"{target.architecture}-linux-gnu-ld", "ld.lld"):
-        if found := shutil.which(name):
-            return [found]
-    if importlib.util.find_spec("ziglang") is not None:
-        return [sys.executable, "-P", "-m", "ziglang", "ld.lld"]
-    hint = "install binutils or lld, or install loopweave with its extra 'linker'"
-    raise BackendError(f"saving needs a linker for {target.architecture}, and none was found", hint=hint)
-
-
 def link_library(objects: Sequence[bytes], exported: Iterable[str], target: Target) -> bytes:
-    linker = find_linker(target)
     files = {f"{number}.o": image for number, image in enumerate(objects)}
     script = f"{{ global: {' '.join(f'{name};' for name in exported)} local: *; }};"
     empty = machine_code.generate(link_text([], target), target)
@@ -38,7 +28,7 @@ def link_library(objects: Sequence[bytes], exported: Iterable[str], target: Targ
         with tempfile.TemporaryDirectory() as folder:
 
             def link(*arguments: str) -> None:
-                done = subprocess.run([*linker, "-shared", *arguments], cwd=folder, capture_output=True, text=True)
+                done = subprocess.run([*_LLD, "-shared", *arguments], cwd=folder, capture_output=True, text=True)
                 if done.returncode:
                     raise BackendError(f"the linker failed: {done.stderr.strip()[-1000:]}")
 

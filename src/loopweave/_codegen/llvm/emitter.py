@@ -19,7 +19,9 @@ from loopweave._ir import types
 from loopweave._ir.accesses import access_of
 from loopweave._ir.diagnostics import error_at
 from loopweave._ir.dialects import krnl, simt
+from loopweave._ir.dialects.host_ops import ASSUMED
 from loopweave._ir.indexing import conditions_of, step_of, trip_count
+from loopweave._runtime.status import Status
 from loopweave._support.symbolic import Dim, maximum, minimum
 
 _INDEX_OPS: dict[str, Callable[[Dim, Dim], Dim]] = {
@@ -64,7 +66,8 @@ class Emitter:
         elif name in simt.MARKERS:
             pass  # Where one thread runs at a time, or all do, there is no mask to lift.
         elif name == "cf.assert":
-            frame.fail_unless(frame.operand(op.arg), op.msg.data)
+            status = Status.BROKEN_ASSUMPTION if ASSUMED in op.attributes else Status.BAD_ARGUMENT
+            frame.fail_unless(frame.operand(op.arg), op.msg.data, status)
         elif name == "host.count" and frame.program.hosted:
             frame.bind(op.results[0], self.text.call("i64", "lw_count", [WORKER]))
         elif name == "func.call":

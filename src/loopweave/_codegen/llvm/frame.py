@@ -21,6 +21,7 @@ from loopweave._codegen.llvm.text import FunctionText, Typed, Unit, quoted, stor
 from loopweave._ir import types
 from loopweave._ir.indexing import apply_map
 from loopweave._ir.layouts import row_major
+from loopweave._runtime.status import Status
 from loopweave._support.symbolic import Dim, leaves, symbol
 
 WORKER = ("ptr", "%worker")
@@ -119,12 +120,12 @@ class Frame:
         with self.text.loop(*map(self.addressing.index, (lower, upper, step)), initial=initial) as (index, carried):
             yield symbol(Register(index, (interval_of(lower)[0], interval_of(upper)[1] - 1))), carried
 
-    def fail_unless(self, condition: str, assert_message: str) -> None:
+    def fail_unless(self, condition: str, assert_message: str, status: Status = Status.BAD_ARGUMENT) -> None:
         message = ("ptr", self.text.unit.string(assert_message))
         self.summary.may_fail = self.program.hosted
         with self.text.leaving_if(self.text.compute(f"xor i1 {condition}, true")):
             if self.program.hosted:
-                self.text.call("void", "lw_fail", [WORKER, message])
+                self.text.call("void", "lw_fail", [WORKER, ("i32", str(status.value)), message])
             else:
                 self.text.call("i32", "puts", [message])
                 self.text.call("void", "abort", [])

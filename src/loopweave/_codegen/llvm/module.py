@@ -20,7 +20,6 @@ from loopweave._ir.diagnostics import error_at, within_limits
 from loopweave._ir.dialects import llvm
 from loopweave._ir.dialects.memref_ops import GlobalOp
 from loopweave._ir.nesting import Module
-from loopweave._runtime.native import runtime_source
 from loopweave._target.cpu import Target
 from loopweave._target.gpu import Gpu
 
@@ -35,7 +34,7 @@ def emit_units(module: ModuleOp, entry: str, target: Target) -> list[Unit]:
     """A unit for each function and global, and one by which the runtime enters."""
     program = Program(hosted=True)
     units = emit_host(module, program, entry, lambda frame: ThreadedEmitter(frame, target))
-    return [*units, _entry_unit(function_named(module, entry), program)]
+    return [*units, entry_unit(module, entry, program)]
 
 
 def emit_plain(module: ModuleOp, target: Target) -> str:
@@ -107,32 +106,27 @@ def _global_unit(op: GlobalOp, program: Program) -> Unit:
     return Unit(op.sym_name.data, [f"@{program.symbol(op.sym_name.data)} = global {global_contents(op)}, align 64\n"])
 
 
-def _entry_unit(entry: func.FuncOp, program: Program) -> Unit:
-    """The runtime passes one array of words: the entry's arguments, then room for its results."""
-    name, kind = entry.sym_name.data, entry.function_type
-    unit = Unit("lw_enter", [f"@lw_slot_count = constant i64 {program.summaries[name].slots}\n"])
+def entry_unit(module: ModuleOp, entry: str, program: Program, *, device: str = "", takes_turns: bool = False) -> Unit:
+    """The `lw_code` of native/runtime.h. `device` names the `lw_device` that has the code's memory, if one does."""
+    unit, kind = Unit("lw_code"), function_named(module, entry).function_type
     text = FunctionText(unit)
     parameters, returned = passed_types(kind.inputs), passed_types(kind.outputs)
-    words = [text.compute(f"getelementptr i64, ptr %words, i64 {n}") for n in range(len(parameters) + len(returned))]
-    arguments = [(passed, text.compute(f"load {passed}, ptr {word}")) for passed, word in zip(parameters, words)]
-    results = text.call_function(returned, program.symbol(name), [WORKER, *arguments])
-    for passed, result, word in zip(returned, results, words[len(parameters) :]):
-        text.line(f"store {passed} {result}, ptr {word}")
-    text.finish("@lw_enter", [WORKER, ("ptr", "%words")])
-    # There is no device to set up.
-    FunctionText(unit).finish("@lw_open", [WORKER, ("ptr", "%weights"), ("i64", "%bytes")])
-    FunctionText(unit).finish("@lw_close", [WORKER])
+    count = len(parameters) + len(returned)
+    places = [text.compute(f"getelementptr i64, ptr %arguments, i64 {n}") for n in range(count)]
+    arguments = [(passed, text.compute(f"load {passed}, ptr {place}")) for passed, place in zip(parameters, places)]
+    results = text.call_function(returned, program.symbol(entry), [WORKER, *arguments])
+    for passed, result, place in zip(returned, results, places[len(parameters) :]):
+        text.line(f"store {passed} {result}, ptr {place}")
+    text.finish("@lw_enter", [WORKER, ("ptr", "%arguments")], linkage="internal ")
+
+    has_variables = any(isinstance(op, GlobalOp) and op.constant is None for op in module.ops)
+    slots = program.summaries[entry].slots
+    if device:
+        unit.declarations[device] = f"@{device} = external constant i8"
+        unit.table(["@lw_enter", 0, int(takes_turns or has_variables), f"@{device}"], "@lw_code")
+    else:
+        unit.table(["@lw_enter", slots, int(takes_turns or has_variables), 0], "@lw_code")
     return unit
-
-
-def runtime_unit(target: Target) -> Unit:
-    needs = {
-        "lw_enter": "declare void @lw_enter(ptr, ptr)",
-        "lw_open": "declare void @lw_open(ptr, ptr, i64)",
-        "lw_close": "declare void @lw_close(ptr)",
-        "lw_slot_count": "@lw_slot_count = external constant i64",
-    }
-    return Unit("runtime", [runtime_source(target.architecture)], needs)
 
 
 def link_text(units: Sequence[Unit], target: Target | Gpu) -> str:

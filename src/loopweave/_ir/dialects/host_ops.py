@@ -10,6 +10,9 @@ from loopweave._ir import types
 from loopweave._ir.text.syntax import Op
 from loopweave._target.dot_products import DOT_PRODUCTS
 
+ASSUMED = "host.assumed"
+"""Marks a `cf.assert` that may fail for a valid model, which then needs a compile for those very sizes."""
+
 
 class ClockOp(Op):
     """Nanoseconds since some fixed time."""

@@ -8,7 +8,7 @@ vectors accumulates over the whole sum, so each result is stored once, after its
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 from loopweave._dispatch.tile_groups import Tiles
@@ -63,12 +63,23 @@ class Tiling:
     prefetch: bool
 
 
-def choose_tiling(contraction: Contraction, target: Target, tiles: Tiles | None = None) -> Tiling | None:
-    """The best schedule, or None if none gains anything. With `tiles`, its blocks are those of a group."""
+def choose_tiling(
+    contraction: Contraction,
+    target: Target,
+    tiles: Tiles | None = None,
+    is_stored: Callable[[Roles, int], bool] | None = None,
+) -> Tiling | None:
+    """The best schedule, or None if none gains anything. With `tiles`, its blocks are those of a group.
+
+    `is_stored` tells whether panels of some width are among the weights already. Those win, which saves a second copy.
+    """
     if contraction.accumulator.itemsize < 4:
         return None
     model = _CostModel(contraction, target, tiles or Tiles(0, 0, 0))
     candidates = [(roles, *tile) for roles in model.roles() for tile in model.tiles(roles)]
+    if is_stored is not None:
+        stored = [(roles, height, n) for roles, height, n in candidates if is_stored(roles, n * model.lanes)]
+        candidates = stored or candidates
     best = min(candidates, key=lambda candidate: model.cycles(*candidate), default=None)
     return None if best is None else model.complete(*best)
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from xdsl.dialects.builtin import SymbolRefAttr, UnitAttr
@@ -31,9 +31,9 @@ def bytes_in(node: Node) -> Dim:
 
 
 class Host:
-    def __init__(self, builder: Builder, blob: SSAValue, scheduler: Scheduler, tied: TiedWeights) -> None:
+    def __init__(self, builder: Builder, segments: Sequence[SSAValue], scheduler: Scheduler, tied: TiedWeights) -> None:
         self._tied = tied
-        self.b, self.weights, self._blob, self._scheduler = builder, Weights(), blob, scheduler
+        self.b, self.weights, self._segments, self._scheduler = builder, scheduler.weights, segments, scheduler
         self.sizes: dict[Any, Dim] = {}
         """The value of each symbol that is known so far."""
         self.assignments: dict[Node, Assignment] = {}
@@ -68,10 +68,14 @@ class Host:
 
     def assignment(self, node: Node) -> Assignment:
         if isinstance(node, Constant):
-            return self._blob, self.weights.place(View.of(node))
+            return self._stored(View.of(node))
         if node not in self.assignments:
             self.assignments[node] = self.makers.pop(node)()
         return self.assignments[node]
+
+    def _stored(self, view: View, panels: Panels | None = None) -> Assignment:
+        segment, offset = self.weights.place(view, panels)
+        return self._segments[segment], offset
 
     def read(self, scalar: View) -> SSAValue:
         memory, start = self.assignment(scalar.node)
@@ -98,10 +102,11 @@ class Host:
         if buffer.panel_width:
             view, panels = self._tied.packed[view.node]
         if buffer.prepacked or buffer.panel_width:
-            memory, start, size = self._blob, self.weights.place(view, panels), Weights.bytes_of(view, panels)
+            (memory, start), size = self._stored(view, panels), Weights.bytes_of(view, panels)
         else:
             memory, start = self.assignment(view.node)
-            if buffer.indexed and isinstance(view.node, Constant) and isinstance(start, int):
+            is_own = memory is self._segments[0]
+            if buffer.indexed and is_own and isinstance(view.node, Constant) and isinstance(start, int):
                 self.weights.tables[start] = start + view.node.data.nbytes
             start, size = start + view.offset * view.dtype.itemsize, view.size * view.dtype.itemsize
         shift, length = symbol(self.index(start)), symbol(self.index(size // buffer.dtype.itemsize))

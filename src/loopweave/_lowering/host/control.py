@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 
-from xdsl.dialects.builtin import i64
+from xdsl.dialects.builtin import StringAttr, UnitAttr, i64
 from xdsl.ir import SSAValue
 
 from loopweave._dispatch.kernels import Launch
@@ -18,8 +18,9 @@ from loopweave._graph.nodes import Body, Branch, Control, Draw, Loop, Measure, N
 from loopweave._ir import types
 from loopweave._ir.build.number import Number
 from loopweave._ir.diagnostics import location_of
+from loopweave._ir.dialects.host_ops import ASSUMED
 from loopweave._lowering.host.calls import BYTE, BYTES, Assignment, Host, bytes_in
-from loopweave._runtime.signature import BROKEN_ASSUMPTION, Guard
+from loopweave._runtime.signature import Guard
 from loopweave._support.symbolic import MAX_DIMENSION, Dim, leaves, symbol
 
 
@@ -141,5 +142,7 @@ def _check_known(host: Host, guards: Sequence[Guard]) -> list[Guard]:
             waiting.append(guard)
             continue
         holds = host.b.compare("eq" if guard.exact else "sge", host.index(guard.constraint), host.b.index(0))
-        host.b.require(holds, BROKEN_ASSUMPTION * guard.assumed + guard.message)
+        check = host.b.create("cf.assert", [holds], [], {"msg": StringAttr(guard.explanation)})
+        if guard.assumed:
+            check.attributes[ASSUMED] = UnitAttr()
     return waiting

@@ -35,7 +35,9 @@ def _port(name: str, kind: Attribute, dims: Mapping[str, int]) -> Port:
     return Port(name, _dtype(kind), tuple(shape))
 
 
-def lower_entry_point(module: ModuleOp, dims: Mapping[str, int], *, gets_copies: bool) -> Signature:
+def lower_entry_point(
+    module: ModuleOp, dims: Mapping[str, int], optional_dims: Mapping[str, int], *, gets_copies: bool
+) -> Signature:
     """Inputs are named after the function's arguments, and outputs `output0`, `output1` and so on.
 
     The caller's arrays stay as they are. Unless the entry `gets_copies` of them, it copies those that may be written.
@@ -53,13 +55,14 @@ def lower_entry_point(module: ModuleOp, dims: Mapping[str, int], *, gets_copies:
         )
     names = [argument.name_hint or f"input{n}" for n, argument in enumerate(function.args)]
     names = names if len(set(names)) == len(names) else [f"input{n}" for n in range(len(names))]
-    inputs = tuple(_port(name, argument.type, dims) for name, argument in zip(names, function.args))
+    sizes = {**optional_dims, **dims}
+    inputs = tuple(_port(name, argument.type, sizes) for name, argument in zip(names, function.args))
     dynamic = [
         str(s) for name, a in zip(names, function.args) for s in _port(name, a.type, {}).shape if not isinstance(s, int)
     ]
     if unknown := [name for name in dims if name not in dynamic]:
         raise error_at(points[0], f"no input has a dimension {unknown[0]!r}; the dynamic ones are {dynamic}")
-    symbols = [name for name in dynamic if name not in dims]
+    symbols = [name for name in dynamic if name not in sizes]
 
     # As for a model: the inputs and the (empty) weights as bytes, then the symbols' values.
     raw = [types.flat(types.integer(8))] * (len(inputs) + 1)

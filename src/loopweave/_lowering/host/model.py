@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -15,11 +16,13 @@ from loopweave._ir import types
 from loopweave._ir.build.builder import Builder
 from loopweave._ir.diagnostics import location_of
 from loopweave._ir.dialects import krnl
+from loopweave._lowering.host.buffer_uses import buffer_uses
 from loopweave._lowering.host.calls import BYTES, Host
 from loopweave._lowering.host.control import Flow
 from loopweave._lowering.host.tied_weights import TiedWeights
 from loopweave._lowering.host.weights import Weights
 from loopweave._lowering.schedules import GpuSchedule, Scheduler
+from loopweave._runtime.artifact import Placements
 from loopweave._runtime.signature import KernelWork, Port, Signature
 from loopweave._support.dtypes import stored_as
 from loopweave._support.symbolic import is_measured, symbol
@@ -29,13 +32,14 @@ ENTRY = "main_graph"
 
 
 def lower_graph(
-    dispatch: Dispatch, target: Target | GpuSchedule, *, timed: bool = False
+    dispatch: Dispatch, target: Target | GpuSchedule, shared: Sequence[Placements] = (), *, timed: bool = False
 ) -> tuple[ModuleOp, Weights, Signature]:
     """The entry function takes the inputs, the outputs and the weights as bytes, then the symbols' values.
 
-    If the outputs' sizes are found only during the run, it returns the outputs instead.
+    The weights are a segment of its own, and then the `shared` ones. If the outputs' sizes are found only during the
+    run, it returns the outputs instead.
     """
-    body, signature, scheduler = dispatch.graph.body, dispatch.graph.signature, Scheduler(target)
+    body, signature, scheduler = dispatch.graph.body, dispatch.graph.signature, Scheduler(target, Weights(shared))
     # A GPU's launches can be replayed only if the host takes no steps between them.
     returns = any(is_measured(size) for port in signature.outputs for size in port.shape) or (
         isinstance(target, GpuSchedule) and any(isinstance(node, Control) for node in body.nodes)
@@ -45,13 +49,14 @@ def lower_graph(
     ports = (*signature.outputs, *(Port("clock", INT64, node.shape) for node in clock))
     outputs, inputs = (*body.outputs, *clock), len(signature.inputs)
 
-    buffers = inputs + len(outputs) * (not returns)
+    buffers = inputs if returns else inputs + len(outputs)
+    first_symbol = buffers + 1 + len(shared)
     results = [types.memref(types.from_dtype(stored_as(port.dtype)), port.shape) for port in ports if returns]
-    entry = func.FuncOp(ENTRY, ([BYTES] * (buffers + 1) + [types.INDEX] * len(signature.symbols), results))
+    entry = func.FuncOp(ENTRY, ([BYTES] * first_symbol + [types.INDEX] * len(signature.symbols), results))
     entry.attributes[krnl.FINAL], entry.location = UnitAttr(), location_of("the graph")
     tied = TiedWeights((item for plan in dispatch.plans.values() for item in plan.items), scheduler)
-    host = Host(b := Builder(entry), entry.args[buffers], scheduler, tied)
-    host.sizes.update(zip(signature.symbols, map(symbol, entry.args[buffers + 1 :])))
+    host = Host(b := Builder(entry), entry.args[buffers:first_symbol], scheduler, tied)
+    host.sizes.update(zip(signature.symbols, map(symbol, entry.args[first_symbol:])))
     host.assignments.update((node, (entry.args[node.position], 0)) for node in body.nodes if isinstance(node, Input))
     host.assignments.update((node, (memory, 0)) for node, memory in zip(outputs, entry.args[inputs:buffers]))
     host.makers.update((node, partial(host.keep_for, node)) for node in outputs if returns)
@@ -70,5 +75,6 @@ def lower_graph(
         for node, port, kind in zip(outputs, ports, results)
     ]
     b.create("func.return", returned)
-    signature = replace(signature, outputs=ports, kernels=tuple(work), returns_outputs=returns)
+    uses = None if returns or timed else buffer_uses(body, items, signature)
+    signature = replace(signature, outputs=ports, kernels=tuple(work), returns_outputs=returns, uses=uses)
     return ModuleOp([*scheduler.functions, entry]), host.weights, signature

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,7 +12,10 @@ from numpy.typing import NDArray
 
 from loopweave._dispatch.memory import ALIGNMENT
 from loopweave._graph.folding import value_of
-from loopweave._graph.nodes import DType, View
+from loopweave._graph.nodes import Constant, DType, Node, View
+from loopweave._runtime.artifact import Placements
+from loopweave._support.mapping import digest
+from loopweave._support.symbolic import Dim
 
 
 @dataclass(frozen=True)
@@ -42,12 +46,21 @@ class Panels:
             panels[..., full, :rest] = columns[..., -rest:]
 
 
+def layout_key(panels: Panels | None) -> str:
+    return "plain" if panels is None else repr(panels)
+
+
 class Weights:
-    def __init__(self) -> None:
+    """The blob is this compile's own segment, number 0. What a `shared` segment already holds is read from there."""
+
+    def __init__(self, shared: Sequence[Placements] = ()) -> None:
         self.size = 0
         self.tables: dict[int, int] = {}
         """The start and the end of each constant that is gathered from."""
-        self._offsets: dict[tuple[View, Panels | None], int] = {}
+        self.placements: Placements = {}
+        self._segments = [self.placements, *shared]
+        self._own: list[tuple[View, Panels | None, int]] = []
+        self._digests: dict[Node, str] = {}
 
     @staticmethod
     def bytes_of(view: View, panels: Panels | None) -> int:
@@ -59,16 +72,33 @@ class Weights:
         assert isinstance(size, int)
         return size
 
-    def place(self, view: View, panels: Panels | None = None) -> int:
-        """The byte offset at which the view's elements will lie."""
-        if (view, panels) not in self._offsets:
-            self._offsets[view, panels] = self.size
-            self.size += -(-self.bytes_of(view, panels) // ALIGNMENT) * ALIGNMENT
-        return self._offsets[view, panels]
+    def _content_key(self, view: View) -> str:
+        """The same for the same elements in the same order, in any compile."""
+        node = view.node
+        assert isinstance(node, Constant)
+        if node not in self._digests:
+            self._digests[node] = digest([node.data.view(np.uint8)]).hex()
+        return f"{self._digests[node]} {view.dtype} {view.offset} {_runs_of(view)}"
+
+    def layouts_of(self, view: View) -> frozenset[str]:
+        """The keys of the layouts in which the view's elements are stored so far."""
+        content = self._content_key(view)
+        return frozenset(layout for segment in self._segments for layout in segment.get(content, ()))
+
+    def place(self, view: View, panels: Panels | None = None) -> tuple[int, int]:
+        """The segment and the byte offset at which the view's elements will lie."""
+        content, layout = self._content_key(view), layout_key(panels)
+        for number, segment in enumerate(self._segments):
+            if layout in segment.get(content, ()):
+                return number, segment[content][layout]
+        offset = self.placements.setdefault(content, {})[layout] = self.size
+        self._own.append((view, panels, offset))
+        self.size += -(-self.bytes_of(view, panels) // ALIGNMENT) * ALIGNMENT
+        return 0, offset
 
     def write(self, blob: NDArray[np.uint8]) -> None:
         """Fill `blob`, which holds zeros."""
-        for (view, panels), offset in self._offsets.items():
+        for view, panels, offset in self._own:
             source = value_of(view)
             assert source is not None
             if panels is None:
@@ -77,3 +107,14 @@ class Weights:
             if panels.dtype != view.dtype:
                 source = np.ascontiguousarray(source).reshape(-1).view(panels.dtype)
             panels.pack(source, np.ndarray(panels.packed_shape, panels.dtype, blob, offset))
+
+
+def _runs_of(view: View) -> list[tuple[Dim, Dim]]:
+    """Its sizes and strides, with no axis of size 1, and with axes merged wherever one continues the next."""
+    runs: list[tuple[Dim, Dim]] = []
+    for size, stride in zip(view.shape, view.strides):
+        if runs and size != 1 and runs[-1][1] == size * stride:
+            runs[-1] = runs[-1][0] * size, stride
+        elif size != 1:
+            runs.append((size, stride))
+    return runs

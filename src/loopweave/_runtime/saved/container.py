@@ -14,7 +14,7 @@ from loopweave._support.errors import BackendError, LoopweaveError, ModelError
 from loopweave._support.files import make_durable, write_atomically
 from loopweave._support.mapping import digest, read_once
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MAGIC = b"loopweav"
 MARKER = "the weights of this loopweave model are lost: its file is cut short, or was stripped"
 """The message of a library that finds no footer. Finding it in a file tells such a library from a foreign one."""
@@ -41,6 +41,7 @@ class Contents:
     library: memoryview
     weights: memoryview
     checksum: bytes
+    version: int
 
 
 def pack(library: bytes, weights: Sequence[memoryview], manifest: dict[str, Any], identity: bytes) -> list[Any]:
@@ -67,7 +68,7 @@ def unpack(data: memoryview, name: str) -> Contents:
             manifest = json.loads(bytes(data[footer.manifest_start : -FOOTER_BYTES]))
             weights = data[footer.weights_start : footer.manifest_start]
             if len(weights) == manifest["weights"]:
-                return Contents(manifest, data[: footer.weights_start], weights, footer.checksum)
+                return Contents(manifest, data[: footer.weights_start], weights, footer.checksum, footer.version)
     raise ModelError(f"{name}: it is damaged, or its weights do not belong to its code")
 
 

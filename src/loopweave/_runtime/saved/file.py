@@ -6,17 +6,19 @@ import ctypes
 import os
 import platform
 import weakref
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from loopweave._runtime.code import CHECK_PROCESSOR, Code, open_library, private_file
-from loopweave._runtime.container import checksum_of, unpack, write_files
-from loopweave._runtime.executable import Executable, Words
+from loopweave._runtime import program
+from loopweave._runtime.code import CHECK_PROCESSOR, open_library
+from loopweave._runtime.executable import Allocate, Arguments, Arrays, Executable
 from loopweave._runtime.model import Model
+from loopweave._runtime.platform.linux import private_file
+from loopweave._runtime.saved import format1
+from loopweave._runtime.saved.container import checksum_of, unpack, write_files
 from loopweave._runtime.signature import Signature
 from loopweave._support.errors import BackendError, LoopweaveError, ModelError
 from loopweave._support.mapping import map_descriptor, open_for_mapping
@@ -47,8 +49,6 @@ def load(path: str | os.PathLike[str], threads: int | None = None) -> Model:
 class SavedFile:
     """It holds the file open, so it does not mind if that is replaced or deleted."""
 
-    specialise = None
-
     def __init__(self, name: str, descriptor: int, threads: int | None) -> None:
         weakref.finalize(self, os.close, descriptor)
         self._name, self._descriptor, self._threads = name, descriptor, threads
@@ -77,8 +77,9 @@ class SavedFile:
             raise BackendError(f"{self._name}: it is code for {wanted}, and this is {platform.machine()}", hint=hint)
         image = bytes(self._contents.library)
         self._require_unchanged()
+        is_format_1 = self._contents.version == 1
         try:
-            code = open_library(image)
+            code = open_library(image, format1.FUNCTIONS if is_format_1 else program.FUNCTIONS)
         except OSError as error:
             raise BackendError(f"{self._name}: cannot load the library: {error}") from None
         if (problem := ctypes.CFUNCTYPE(ctypes.c_char_p)(code.addresses[CHECK_PROCESSOR])()) is not None:
@@ -86,7 +87,12 @@ class SavedFile:
             raise BackendError(f"{self._name}: {problem.decode()}", hint=hint)
         weights = np.frombuffer(self._contents.weights, np.uint8)
         signature = Signature.from_json(manifest["signature"])
-        return Model(_CheckedExecutable(signature, code, weights, count, self._require_unchanged), self)
+        executable: Executable
+        if is_format_1:
+            executable = format1.Format1Program(signature, code, weights, count)
+        else:
+            executable = program.Program(signature, code, [program.Segment(weights)], count)
+        return Model(_CheckedExecutable(executable, self._require_unchanged), self)
 
     def save(self, path: Path, name: str | None, cpu: str | None) -> None:
         if name is not None or cpu is not None:
@@ -102,15 +108,16 @@ class SavedFile:
 class _CheckedExecutable(Executable):
     """It checks before a run, since a shortened file cannot be read, and after, for a write in the meantime."""
 
-    def __init__(
-        self, signature: Signature, code: Code, weights: NDArray[np.uint8], threads: int, check: Callable[[], None]
-    ) -> None:
-        super().__init__(signature, code, weights, threads)
-        self._check = check
+    def __init__(self, inner: Executable, check: Callable[[], None]) -> None:
+        super().__init__(inner.signature)
+        self._inner, self._check = inner, check
 
-    def call(self, words: Words, inputs: list[NDArray[Any]], outputs: list[NDArray[Any]]) -> list[NDArray[Any]]:
+    def arguments_for(self, byte_counts: Sequence[int], sizes: Sequence[int]) -> Arguments:
+        return self._inner.arguments_for(byte_counts, sizes)
+
+    def call(self, arguments: Arguments, inputs: Arrays, outputs: Arrays, allocate: Allocate) -> Arrays:
         self._check()
-        results = super().call(words, inputs, outputs)
+        results = self._inner.call(arguments, inputs, outputs, allocate)
         self._check()
         return results
 

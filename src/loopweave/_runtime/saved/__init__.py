@@ -1,0 +1,1 @@
+"""Saved models: their file, and how one is loaded."""
