@@ -11,6 +11,7 @@ import pytest
 from models import assert_close, model_of, normal
 
 import loopweave
+from loopweave._driver import pipeline
 
 
 def script(ort, path, feeds):
@@ -107,3 +108,13 @@ def test_listing_providers_leaves_cuda_to_a_fork(cuda, capability, first):
     pretence = {} if cuda is None else {"LD_LIBRARY_PATH": str(cuda.folder), "STAND_IN_CAPABILITY": str(capability)}
     printed = subprocess.check_output([sys.executable, "-c", LIST_AND_FORK], env=os.environ | pretence, text=True)
     assert printed.splitlines() == [first, "0"]
+
+
+def test_overridden_dimensions_take_one_compile(monkeypatch):
+    builds, build = [], pipeline.build
+    monkeypatch.setattr(pipeline, "build", lambda *arguments: builds.append(1) or build(*arguments))
+    options = loopweave.SessionOptions()
+    options.add_free_dimension_override_by_name("n", 3)
+    options.add_free_dimension_override_by_name("absent", 5)
+    session = loopweave.InferenceSession(model_of("float[n,m] x", "y", "y = Neg(x)").SerializeToString(), options)
+    assert (session.get_inputs()[0].shape, len(builds)) == ([3, "m"], 1)
