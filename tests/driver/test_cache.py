@@ -40,15 +40,15 @@ def test_hit_and_miss(tmp_path, builds, monkeypatch):
     for options, total in [
         ({}, 1),
         ({}, 1),
-        ({"threads": 1}, 1),
+        ({"threads": 3}, 1),
         ({"dims": {"n": 2}}, 2),
         ({"cache": False}, 3),
         ({}, 3),
     ]:
-        assert_multiplies(loopweave.compile(path, **options), weights)
+        assert_multiplies(loopweave.compile(path, **{"threads": 4} | options), weights)
         assert len(builds) == total
     monkeypatch.setattr(cache, "_compiler_digest", lambda: b"a later release")
-    loopweave.compile(path)
+    loopweave.compile(path, threads=4)
     assert len(builds) == 4
 
 

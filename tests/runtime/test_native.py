@@ -6,6 +6,7 @@ import shutil
 import subprocess
 from pathlib import Path
 
+import numpy as np
 import pytest
 from models import compiled, model_of
 
@@ -46,3 +47,18 @@ def test_libraries_share_a_pool_and_can_be_unloaded_in_any_order(installed, tmp_
     shutil.copy(tmp_path / "first.so", tmp_path / "second.so")
     subprocess.run([installed("cc"), "-I.", HERE / "c/two_libraries.c", "-ldl"], cwd=tmp_path, check=True)
     assert subprocess.check_output(["./a.out"], cwd=tmp_path, text=True, timeout=60).split() == list("44141")
+
+
+def test_halves_are_converted_where_the_processor_cannot():
+    """Every half, and for the way back, the ties between them and the numbers beside those."""
+    cpu = "x86-64-v2" if platform.machine() == "x86_64" else "aarch64"
+    body = "y = Cast<to=1>(h) a = Cast<to=10>(f) b = Cast<to=10>(d)"
+    model = compiled(model_of("float16[n] h, float[m] f, double[m] d", "y a b", body), cpu=cpu)
+    halves = np.arange(1 << 16).astype(np.uint16).view(np.float16)
+    with np.errstate(all="ignore"):
+        ties = (halves[:-1].astype(np.float64) + halves[1:]) / 2
+        doubles = np.concatenate([halves, ties, ties * (1 + 1e-7), ties * (1 - 1e-7), [65519.9, 65520, 1e300, 1e-300]])
+        singles = doubles.astype(np.float32)
+        expected = halves.astype(np.float32), singles.astype(np.float16), doubles.astype(np.float16)
+        for found, wanted in zip(model.run([halves, singles, doubles]), expected):
+            np.testing.assert_array_equal(found, wanted)
