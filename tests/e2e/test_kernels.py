@@ -53,7 +53,9 @@ def test_the_example_keeps_its_schedule(cli, target):
         text = cli("compile", ROOT / "examples/matmul.mlir", "--emit", "affine", "--target", target, *options)[1]
         return re.findall(r"affine.for .*?(?:step (\d+) )?\{$", text, re.M)
 
-    assert steps()[-6:] == steps("--no-fuse")[-6:] == ["16", "128", "32", "", "", ""]
+    assert steps("--no-fuse") == ["", "", "16", "128", "32", "", "", ""]
+    # The two loops that clear the result move into its tiles.
+    assert steps() == ["16", "128", "", "", "32", "", "", ""]
 
 
 def test_the_example_runs_on_made_up_inputs(cli):
