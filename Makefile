@@ -1,15 +1,21 @@
 # Every target sets up what it needs in .venv. Only Python 3.11 or later and make are required.
 PYTHON ?= python3
 BIN := .venv/bin
+PYTEST := $(BIN)/pytest --numprocesses auto --maxprocesses 8 --dist worksteal
+DRAWS ?= 10
 
-.PHONY: demo test test-decoder test-models lint bench runtime
+.PHONY: demo test test-long test-decoder test-models lint bench runtime
 .PRECIOUS: .venv/.has-%
 
 demo: .venv/.has-demo
 	$(BIN)/python examples/demo.py
 
 test: lint
-	$(BIN)/pytest --numprocesses auto --maxprocesses 8
+	$(PYTEST) -m 'not (long or exported_decoder or reference_models)'
+
+# What `make test` leaves out, with DRAWS times the random inputs that CI tries.
+test-long: .venv/.has-test
+	LOOPWEAVE_DRAWS=$(DRAWS) $(PYTEST) -m 'long and not (exported_decoder or reference_models)'
 
 # Exporting models needs PyTorch, which gets its own environment.
 test-decoder: .venv/.has-test .venv/export/.ready

@@ -1,14 +1,13 @@
 import gc
 import os
 import shutil
-import zlib
-from collections import defaultdict
 from dataclasses import replace
 from pathlib import Path
 
 import pytest
 from skips import for_hardware, pytest_make_collect_report, pytest_runtest_makereport  # noqa: F401  Hooks.
 from stand_in import StandIn, toolkit_file
+from tiers import mark_the_rest_long, series_of
 
 from loopweave._driver import options
 from loopweave._target.cpu import find_target, host, missing_on_host
@@ -21,14 +20,15 @@ def pytest_addoption(parser):
     parser.addoption("--real-gpu", action="store_true", help="run the CUDA tests on NVIDIA's driver, not the stand-in")
 
 
+@pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """Verifying after each pass doubles a compile's time, so only a third of a long series does it."""
-    series = defaultdict(list)
-    for item in items:
-        series[item.nodeid.partition("[")[0]].append(item)
-    for cases in series.values():
-        for case in cases:
-            case.stash[VERIFIES] = len(cases) <= 8 or zlib.crc32(case.name.encode()) % 3 == 0
+    for cases in series_of(items):
+        mark_the_rest_long(cases)
+        # Verifying after each pass doubles a compile's time, so only a third of a long series does it.
+        for number, case in enumerate(cases):
+            case.stash[VERIFIES] = len(cases) <= 8 or number % 3 == 0
+    # What collecting made stays alive, and would slow every later collection of garbage.
+    gc.freeze()
 
 
 @pytest.fixture(autouse=True)

@@ -19,6 +19,7 @@ def check_assembles(ptxas, tmp_path, model, gpu, precision):
 
 
 @pytest.mark.parametrize(("gpu", "precision"), [("sm_80", "fp32"), ("sm_90", "tf32")])
+@pytest.mark.long
 def test_ptxas_accepts_models_without_spills(ptxas, tmp_path, minilm, gpu, precision):
     for model in (minilm, small_cnn()):
         check_assembles(ptxas, tmp_path, model, gpu, precision)
@@ -33,11 +34,13 @@ def test_ptxas_accepts_the_reference_models(ptxas, tmp_path, reference_model, na
 
 
 @pytest.mark.parametrize("stage", ["affine", "gpu", "nvvm"])
+@pytest.mark.sampled(1)
 def test_mlir_accepts_each_stage(mlir_opt, stage):
     text = tool(mlir_opt, emitted(small_transformer(), stage, target="cuda", precision="tf32"))
     assert {"affine": "gpu.launch ", "gpu": "gpu.subgroup_reduce", "nvvm": "nvvm.shfl.sync"}[stage] in text
 
 
+@pytest.mark.long
 def test_the_tools_take_a_model_from_loops_to_ptx(cli, tmp_path):
     (path := tmp_path / "m.mlir").write_text(emitted(small_transformer(), "affine", target="cuda"))
     passes = "map-loops-to-gpu expand-math gpu-sink-constants gpu-kernel-outlining"

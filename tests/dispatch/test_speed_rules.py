@@ -28,6 +28,7 @@ def convolution(shape, filters=40, window="pads=[1,1,1,1]", rest="y = Relu(c)", 
 
 @pytest.mark.parametrize("tile", [2, 4])
 @pytest.mark.parametrize("window", ["pads=[1,1,1,1]", "pads=[0,2,3,0]", 'auto_pad="VALID"'])
+@pytest.mark.sampled(3)
 def test_winograd_at_any_size(monkeypatch, tile, window):
     monkeypatch.setattr(winograd, "_choose_tile", lambda *_: tile)
     sizes = [(1, 8, 8), (2, 13, 6), (1, 3, 3)]
@@ -37,6 +38,7 @@ def test_winograd_at_any_size(monkeypatch, tile, window):
 @pytest.mark.parametrize(
     "rest", ["y = Identity(c)", "s = Add(c, x) y = Gelu(s)", "r = Relu(c) y = Conv<pads=[1,1,1,1]>(r, w)"]
 )
+@pytest.mark.sampled(3)
 def test_winograd_with_what_follows(cpu, rest):
     model = convolution("1,64,28,28", 64, rest=rest)
     assert "@transform" in emitted(model, "krnl")
@@ -79,6 +81,7 @@ def test_attention_of_any_size(cpu):
 @pytest.mark.parametrize(
     "shape", [(1, 12, 16, 16), (1, 1, 197, 197), (2, 2, 401, 300), (1, 4, 1, 50), (1, 64, 7, 7)], ids=str
 )
+@pytest.mark.sampled(2)
 def test_attention_is_one_kernel(shape):
     model = attention(*shape, mask=normal(*shape[2:]))
     check(model)
@@ -93,6 +96,7 @@ def test_scores_that_are_an_output_are_not_grouped():
 
 
 @pytest.mark.parametrize("height", [40, 41])
+@pytest.mark.sampled(1)
 def test_a_depthwise_convolution_joins_its_product_when_large(monkeypatch, height):
     body = "d = Conv<group=64, pads=[1,1,1,1]>(x, w) r = Relu(d) y = Conv(r, mix)"
     model = model_of(f"float[1,64,{height},40] x", "y", body, w=normal(64, 1, 3, 3), mix=normal(24, 64, 1, 1))
@@ -107,6 +111,7 @@ def test_a_depthwise_convolution_joins_its_product_when_large(monkeypatch, heigh
 @pytest.mark.parametrize(
     ("lookup", "copies"), [("Gather(w, ids)", 1), ("Gather<axis=1>(turned, ids)", 1), ("Gather(half, ids)", 2)]
 )
+@pytest.mark.sampled(5)
 def test_tied_weights_are_stored_once(cpu, lookup, copies):
     """Half of each row is no column of the product's panels, so that gather needs the table as it is."""
     body = f"""turned = Transpose(w)  half = Slice(w, zero, end, one)  e = {lookup}  g = ReduceSum(e)
@@ -118,6 +123,7 @@ def test_tied_weights_are_stored_once(cpu, lookup, copies):
     assert round(size / w.nbytes) == copies
 
 
+@pytest.mark.sampled(1)
 def test_kernels_that_differ_only_in_size_share_a_function(target):
     steps = (f"a{n} = Slice(x, zero, e{n}, axes)  b{n} = Softmax(a{n})  y{n} = Sin(b{n})" for n in range(30))
     ends = {f"e{n}": [2 + n, 20 + n // 2] for n in range(30)}
@@ -143,6 +149,7 @@ def test_tiles_are_chosen_for_the_threads():
         (attention(1, 1, 576, 8), r"\d+x8"),
     ],
 )
+@pytest.mark.sampled(1)
 def test_affine_fusion_slices_attention(model, rows):
     found = pipeline.trace(open_source(model), options.make_options("cpu", "host", None, "fp32", threads=2))
     said = "\n".join(f"{remark.origin}: {remark.message}" for remark in found.remarks)
@@ -171,6 +178,7 @@ def test_profile_shows_a_group_as_one():
 
 
 @pytest.mark.parametrize("kind", ["float", "double", "float16", "uint8", "bool"])
+@pytest.mark.sampled(10)
 def test_transposes_in_tiles(cpu, kind):
     model = model_of(f"{kind}[2,r,c] x, {kind}[2,c,r] z", "y", "t = Transpose<perm=[0,2,1]>(x) y = Equal(z, t)")
     moved = model_of(f"{kind}[2,r,c] x", "y", "y = Transpose<perm=[0,2,1]>(x)")
@@ -190,6 +198,7 @@ def test_a_norm_down_long_columns(cpu):
     [("Pad(r, pads)", "q", 4), ("Pad(r, pads, one)", "q", 8), ("Pad(r, shifted)", "q", 6), ("Pad(r, pads)", "p", 8)],
     ids=["the same", "another value", "another place", "still needed"],
 )
+@pytest.mark.sampled(5)
 def test_a_border_is_written_once(target, second, reads, fills):
     pool = "MaxPool<kernel_shape=[3,3]>"
     pads = {"pads": [0, 0, 1, 1] * 2, "shifted": [0, 0, 2, 2, 0, 0, 0, 0]}

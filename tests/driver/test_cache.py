@@ -74,6 +74,7 @@ def test_new_external_weights_with_the_same_size_and_time(tmp_path):
 
 @pytest.mark.parametrize("suffix", [".model", ".files"])
 @pytest.mark.parametrize("damage", ["empty", "cut", 0, 17, 30, 4000, -9000, -1])
+@pytest.mark.sampled(7)
 def test_damaged_entry_is_rebuilt(tmp_path, builds, suffix, damage):
     path = save(tmp_path / "m.onnx", weights := normal(300, 20))
     loopweave.compile(path)
@@ -105,6 +106,7 @@ def test_unusable_folder_costs_only_time(tmp_path, caplog):
     assert "cannot write to the cache" in caplog.text
 
 
+@pytest.mark.long
 def test_processes_share_it_and_a_hit_imports_no_compiler(tmp_path):
     save(tmp_path / "m.onnx", np.ones((300, 20), np.float32))
     script = (

@@ -62,6 +62,7 @@ def with_external(model, name, shape, location, offset=0):
     return model.SerializeToString()
 
 
+@pytest.mark.long
 def test_a_model_of_over_two_gigabytes(tmp_path):
     rows, model = 2**19 + 1000, model_of("int64[n] ids", "y", "e = Gather(table, ids) y = MatMul(e, w)")
     table = np.memmap(tmp_path / "data", np.float32, "w+", shape=(rows + 8, 1024))

@@ -46,6 +46,7 @@ def example_feeds(model):
     return feeds
 
 
+@pytest.mark.long
 def test_the_example_runs_two_models_as_python_does(installed, minilm):
     """Without the reference models, ResNet-50 is ONNX's copy, whose weights are all alike."""
     light = Path(onnx.__file__).parent / "backend/test/data/light/light_resnet50.onnx"
@@ -77,6 +78,7 @@ def assert_example_agrees(name, model):
     assert_close([np.fromfile(f"{name}.out", np.float32)], [np.concatenate([*map(np.ravel, expected)])], 1e-4)
 
 
+@pytest.mark.long
 def test_loading_running_and_unloading_is_clean_under_valgrind(installed):
     models = {"minilm": small_cnn(), "loops": looping()}
     for name, model in models.items():
@@ -134,6 +136,7 @@ def test_the_header_compiles_whatever_the_names(installed, compiler, standard):
 
 
 @on_x86
+@pytest.mark.long
 def test_a_model_for_aarch64_runs_under_qemu(installed, cli, minilm):
     assert cli("compile", minilm, "-o", "minilm.so", "--cpu", "AArch64") == (0, "", "")
     onnx.save(looping(), "loops.onnx")
@@ -159,6 +162,7 @@ def test_a_model_for_aarch64_runs_under_qemu(installed, cli, minilm):
         ("x86-64-v4", "Haswell", "avx512f"),
     ],
 )
+@pytest.mark.sampled(1)
 def test_a_processor_that_lacks_a_feature_gets_an_error(installed, cli, cpu, emulated, lacking):
     onnx.save(small_cnn(), "m.onnx")
     cli("compile", "m.onnx", "-o", "minilm.so", "--cpu", cpu)

@@ -41,6 +41,7 @@ def shift_of(model):
     return model.run([np.zeros((1, model.inputs[0].shape[1]))])[0][0, 0]
 
 
+@pytest.mark.long
 def test_a_saved_model_gives_the_same(target):
     model = compiled(small_transformer(), target=target)
     model.save("model.so")
@@ -224,6 +225,7 @@ def test_mistakes_in_saving(cli, arguments, message):
 
 
 @pytest.mark.parametrize("ending", ["SIG_IGN", "SIG_DFL"])
+@pytest.mark.sampled(1)
 def test_a_full_disk_or_a_kill_leaves_the_earlier_files(ending):
     """Past a limit on the size of files, a write fails, or by default the process is killed in the middle of it."""
     compiled(shifting(1)).save("model.so")
@@ -267,6 +269,7 @@ def test_a_pickled_model_still_compiles_its_variants():
     assert model.run([np.ones((2, 3)), [1]])[0].tolist() == [[3], [3]]
 
 
+@pytest.mark.long
 def test_the_example_scores_on_dask():
     onnx.save(model := model_of("float[n,16] x", "y", "p = MatMul(x, w) y = Softmax(p)", w=normal(16, 3)), "m.onnx")
     np.savez("data.npz", x=normal(150, 16))

@@ -23,6 +23,7 @@ def path(tmp_path):
 
 
 @pytest.mark.parametrize("target", ["cpu", "cuda", "simt"])
+@pytest.mark.sampled(1)
 def test_a_stage_and_the_next_flags_give_the_next_stage(cli, path, tmp_path, monkeypatch, target):
     monkeypatch.delenv("LOOPWEAVE_VERIFY", raising=False)
     listed = cli("compile", path, "--emit", "stages", "--target", target)[1]

@@ -50,6 +50,7 @@ def test_python(expected, cuda, page):
 
 
 @pytest.mark.parametrize("page", ["README.md", "docs/usage.md", "docs/deploying.md", "docs/kernels.md"])
+@pytest.mark.sampled(1)
 def test_commands(expected, installed, page):
     installed("cc")
     Path("main.c").write_text("".join(blocks(page, "c")))

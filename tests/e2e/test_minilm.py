@@ -16,6 +16,7 @@ def tokens(batch, length):
     return {"input_ids": ids, "attention_mask": mask.astype(np.int64), "token_type_ids": kinds}
 
 
+@pytest.mark.sampled(1)
 def test_every_size_from_one_compile(minilm, cpu, monkeypatch):
     model, oracle = loopweave.compile(minilm, cpu=cpu), reference(minilm)
     monkeypatch.delattr(pipeline, "build")

@@ -76,6 +76,7 @@ def run(*command, **options):
 
 
 @pytest.mark.parametrize("form", ["wheel", "git"])
+@pytest.mark.sampled(1)
 def test_installed_copy_needs_no_c_compiler(tmp_path, form):
     shutil.copytree(ROOT / "src", tmp_path / "clone/src", ignore=shutil.ignore_patterns("__pycache__"))
     for name in ("pyproject.toml", "README.md", "LICENSE"):

@@ -28,6 +28,7 @@ BOTH = [{"c": np.bool_(taken), "n": n} for n in (1, 5, 40) for taken in (True, F
         ("m = Greater(x, e) p = NonZero(m) a = Cast<to=1>(p)", "b = Neg(x)"),
     ],
 )
+@pytest.mark.sampled(6)
 def test_branches(target, then, otherwise):
     body = f"e = Sin(x) {branches(then, otherwise)} z = Softmax(y)"
     check(model_of("float[n,4] x, bool c", "y z", body, w=normal(4, 4)), *BOTH, target=target)
@@ -79,6 +80,7 @@ COUNTS = [
         "w = Loop<body=h (int64 j, bool e, u) => (o, z) { o = Identity(e) z = Add(u, x) }>(i, c, v)",
     ],
 )
+@pytest.mark.sampled(5)
 def test_carried_values(target, body):
     text = "start = Sin(x) " + looping(body, "count, go, start") + " after = Exp(x) z2 = Neg(y)"
     model = model_of("float[n,4] x, int64 count, bool go", "after z2", text, m=normal(4, 4), one=[1], two=2, far=[99])

@@ -59,6 +59,7 @@ MASKS = {
 
 @pytest.mark.parametrize("mask", MASKS)
 @pytest.mark.parametrize("attributes", ["scale=0.2", "qkv_hidden_sizes=[16,16,64], mask_filter_value=-3.0"])
+@pytest.mark.sampled(1)
 def test_attention_with_projections(mask, attributes):
     body = f"y = ms.Attention<num_heads=2, {attributes}>(x, w, c, mask, , bias)"
     check(fused(f"{mask}, float[1,2,s,s] bias", "y", body), {"n": 2, "s": 7, "mask": MASKS[mask]}, dims={"n": 2})
@@ -112,6 +113,7 @@ def step(tokens, held, lengths, keys=None, **feeds):
     return sizes | {"last": np.int32(lengths) - 1, "total": np.int32(max(lengths))} | feeds
 
 
+@pytest.mark.sampled(1)
 def test_layers_that_share_a_cache(target):
     shared = step(1, 6, [6, 4], keys=0), step(3, 7, [7], keys=0), step(4, 4, [4, 2], keys=0)
     check(grouped(), *shared, step(1, 6, [7, 4]), target=target)
@@ -156,6 +158,7 @@ def test_defaults_may_be_spelled_out():
         (step(2, 2, [3], keys=1), "a key for each query"),
     ],
 )
+@pytest.mark.sampled(2)
 def test_lengths_that_contradict_each_other(case, problem):
     with pytest.raises(InputError, match=problem):
         compiled(model := grouped()).run(feeds_of(model, case))

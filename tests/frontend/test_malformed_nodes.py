@@ -91,6 +91,7 @@ def valid_models():
 
 
 @pytest.mark.parametrize("models", [*valid_models()])
+@pytest.mark.sampled(30)
 def test_no_mutant_of_a_node_is_taken_for_a_bug(models):
     bugs, refusals = [], 0
     for model in models:

@@ -89,16 +89,19 @@ def run_case(case, target):
 
 
 @pytest.mark.parametrize("case", sample(4), ids=lambda case: case.name)
+@pytest.mark.sampled(150)
 def test_case(case):
     run_case(case, "cpu")
 
 
 @pytest.mark.parametrize("case", sample(1), ids=lambda case: case.name)
+@pytest.mark.sampled(30)
 def test_case_on_cuda(cuda, case):
     run_case(case, "cuda")
 
 
 @pytest.mark.parametrize("case", sample(1), ids=lambda case: case.name)
+@pytest.mark.sampled(20)
 def test_case_on_simt(case):
     run_case(case, "simt")
 
@@ -122,6 +125,7 @@ def test_the_sample_has_every_op():
         "zfnet512",
     ],
 )
+@pytest.mark.sampled(1)
 def test_light_model(name):
     """They are of IR version 3, which lists weights as inputs."""
     path = str(Path(onnx.__file__).parent / f"backend/test/data/light/light_{name}.onnx")

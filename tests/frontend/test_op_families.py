@@ -53,6 +53,7 @@ def test_transposed_convolution(attributes, shape):
         "y = ReverseSequence<batch_axis=1, time_axis=0>(x, lengths)",
     ],
 )
+@pytest.mark.sampled(10)
 def test_images(target, body):
     boxes = np.float32([[0, 0, 3, 4], [1.5, -2, 30, 9.2], [2, 2, 2, 2]])
     weights = {
@@ -91,6 +92,7 @@ def test_grid_sample(mode, padding, corners):
     ],
 )
 @pytest.mark.parametrize("lengths", ["", "lengths"])
+@pytest.mark.sampled(3)
 def test_recurrent_layers(target, op, gates, attributes, lengths):
     rest, outputs = (", h, p", "y, last, cell") if op == "LSTM" else ("", "y, last")
     body = f'{outputs} = {op}<hidden_size=8, direction="bidirectional", {attributes}>(x, w, r, b, {lengths}, h{rest})'
@@ -106,6 +108,7 @@ def test_recurrent_layers(target, op, gates, attributes, lengths):
 
 
 @pytest.mark.parametrize("length", [1, 12, 97, 400, 8192, "n"])
+@pytest.mark.sampled(2)
 def test_fourier_transforms(length):
     body = "y = DFT(x)  back = DFT<inverse=1>(y)  half = DFT<onesided=1>(real)"
     model = compiled(model_of(f"float[2,{length},2] x, float[2,{length},1] real", "y back half", body))
@@ -134,6 +137,7 @@ def test_top_k_is_stable(dtype):
         model.run([x, [6]])
 
 
+@pytest.mark.sampled(1)
 def test_suppression(target):
     body = """y = NonMaxSuppression(boxes, scores, most, overlap, least)  a = Abs(boxes)
         z = NonMaxSuppression<center_point_box=1>(a, scores, most, overlap)"""
@@ -194,6 +198,7 @@ def test_the_log_of_a_sum_of_exponentials():
         np.testing.assert_allclose(model.run([x])[0], np.logaddexp(*x.astype(float).T), rtol=1e-6)
 
 
+@pytest.mark.sampled(1)
 def test_random_numbers(target):
     body = """u = RandomUniformLike<low=2.0, high=6.0, seed=1.0>(x)
         n = RandomNormalLike<mean=1.0, scale=3.0, seed=1.0>(x)

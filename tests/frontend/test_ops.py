@@ -43,6 +43,7 @@ def of_dynamic_length(body):
 
 
 @pytest.mark.parametrize("body", BODIES)
+@pytest.mark.sampled(35)
 def test_dynamic_length(cpu, body):
     check(of_dynamic_length(body), *LENGTHS, cpu=cpu)
 
@@ -58,6 +59,7 @@ def test_dynamic_length_on_cuda(cuda, body):
     "target",
     [{"scales": np.float32([1, 1, 2, 1.5])}, {"scales": np.float32([1, 1, 0.7, 0.5])}, {"sizes": [1, 5, 9, 4]}],
 )
+@pytest.mark.sampled(6)
 def test_resize(mode, transform, target):
     operands = ', "", ""' if "sizes" in target else ', ""'
     body = f'y = Resize<mode="{mode}", coordinate_transformation_mode="{transform}">(x{operands}, {next(iter(target))})'

@@ -1,7 +1,6 @@
-"""Resize and Upsample against ONNX Runtime. Set LOOPWEAVE_RANDOM_RESIZES for a longer run."""
+"""Resize and Upsample against ONNX Runtime."""
 
 import itertools
-import os
 
 import numpy as np
 import onnx
@@ -10,8 +9,9 @@ from models import assert_close, check, compiled, model_of, reference
 from onnx import helper, numpy_helper
 from onnx.reference import ReferenceEvaluator
 from onnxruntime.capi import onnxruntime_pybind11_state as runtime
+from tiers import draws
 
-COUNT = int(os.environ.get("LOOPWEAVE_RANDOM_RESIZES", "40"))
+COUNT = draws(20)
 TRANSFORMS = [
     *("half_pixel", "half_pixel_symmetric", "pytorch_half_pixel"),
     *("align_corners", "asymmetric", "tf_half_pixel_for_nn", "tf_crop_and_resize"),
@@ -116,18 +116,21 @@ def compare(model, feeds, expected, **options):
 
 
 @pytest.mark.parametrize("number", range(COUNT))
+@pytest.mark.sampled(7)
 def test_random_resize(number):
     compare(*counted_draw(number))
 
 
 @pytest.mark.parametrize("target", ["cuda", "simt"], indirect=True)
 @pytest.mark.parametrize("number", range(COUNT // 20))
+@pytest.mark.sampled(1)
 def test_random_resize_on_gpu(target, number):
     compare(*counted_draw(number), target=target)
 
 
 @pytest.mark.parametrize("rounding", ROUNDINGS)
 @pytest.mark.parametrize("transform", TRANSFORMS)
+@pytest.mark.sampled(10)
 def test_nearest_at_every_pair_of_sizes(transform, rounding):
     attributes = f'coordinate_transformation_mode="{transform}", nearest_mode="{rounding}"'
     model = model_of(
@@ -157,6 +160,7 @@ def test_filters_keep_negative_bytes(attributes):
 
 @pytest.mark.parametrize("layout", ["1,3,h,w", "1,h,w,3"])
 @pytest.mark.parametrize("kind", ["uint8", "int8", "int32"])
+@pytest.mark.sampled(2)
 def test_linear_on_integer_images(kind, layout, target):
     def spelled(h, w):
         return [{"h": h, "w": w}.get(size) or int(size) for size in layout.split(",")]

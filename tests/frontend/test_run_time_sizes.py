@@ -34,6 +34,7 @@ CONSTANTS = {"w": normal(4, 20), "first": [0], "last": [-1], "zero": 0, "one": 1
         "r = Sign(x) u, a, b, c = Unique<axis=0>(r) y = Gather(u, b)",
     ],
 )
+@pytest.mark.sampled(7)
 def test_the_graph_goes_on_after_a_size_is_found(target, monkeypatch, body):
     start = """mask = Greater(x, limit)  column = Gather<axis=1>(mask, zero)  rows = Identity(column)
         ones = Cast<to=7>(rows)  counts = ReduceSum(ones)  count = Squeeze(counts)"""

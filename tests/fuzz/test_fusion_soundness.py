@@ -1,16 +1,16 @@
-"""Random programs before and after fusion, run by MLIR. Set LOOPWEAVE_RANDOM_PROGRAMS for a longer run."""
+"""Random programs before and after fusion, run by MLIR."""
 
-import os
 import subprocess
 
 import numpy as np
 import pytest
 from mlir_oracle import execute, optimized
 from random_programs import ARGUMENTS, RandomProgram, calls, type_of
+from tiers import draws
 
 import loopweave
 
-COUNT, BATCH = int(os.environ.get("LOOPWEAVE_RANDOM_PROGRAMS", "200")), 50
+COUNT, BATCH = draws(100), 20
 
 
 def fused_by_mlir(mlir_opt, text):
@@ -22,6 +22,7 @@ def fused_by_mlir(mlir_opt, text):
 
 
 @pytest.mark.parametrize("first", range(0, COUNT, BATCH))
+@pytest.mark.sampled(1)
 def test_results_stay_and_loops_go(mlir_opt, first, record_property):
     programs = [RandomProgram(seed).text for seed in range(first, first + BATCH)]
     expected = execute(programs, calls())
@@ -40,6 +41,7 @@ def test_results_stay_and_loops_go(mlir_opt, first, record_property):
     assert counts[2] <= counts[1] and counts[2] < counts[0]
 
 
+@pytest.mark.long
 def test_compiled_programs_agree_with_mlir(mlir_opt, tmp_path):
     """The whole pipeline, with its bounds checks and vector code."""
     programs = [RandomProgram(seed) for seed in range(COUNT // 2)]

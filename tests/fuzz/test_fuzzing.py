@@ -1,6 +1,5 @@
-"""Mutated MLIR text gets a located error or a result, never a traceback. LOOPWEAVE_MUTANTS sets the count."""
+"""Mutated MLIR text gets a located error or a result, never a traceback."""
 
-import os
 import random
 import re
 from pathlib import Path
@@ -8,6 +7,7 @@ from pathlib import Path
 import pytest
 from mlir_oracle import optimized
 from random_programs import RandomProgram
+from tiers import draws
 
 from loopweave._codegen.llvm.module import emit_plain
 from loopweave._codegen.llvm.supported import check_supported
@@ -18,7 +18,7 @@ from loopweave._target.cpu import host
 from loopweave._tools.opt import PLAIN_PASSES
 
 ROOT = Path(__file__).parents[2]
-COUNT, BATCH = int(os.environ.get("LOOPWEAVE_MUTANTS", "3000")), 250
+COUNT, BATCH = draws(3000), 250
 TOKEN = re.compile(r'[%@#!^]?[\w.]+|"[^"\n]*"|\s+|.', re.S)
 ODD = [
     "0",
@@ -74,7 +74,9 @@ def translate(text):
     return emit_plain(module, host())
 
 
+@pytest.mark.filterwarnings("ignore:.*has no effect here")
 @pytest.mark.parametrize("first", range(0, COUNT, BATCH))
+@pytest.mark.sampled(3)
 def test_mutants(first):
     texts, outcomes = seeds(), set()
     for seed in range(first, first + BATCH):

@@ -1,8 +1,7 @@
-"""Random nodes of ONNX Runtime's own ops, against it. Set LOOPWEAVE_RANDOM_FUSED_OPS for a longer run."""
+"""Random nodes of ONNX Runtime's own ops, against it."""
 
 import ctypes
 import itertools
-import os
 
 import ml_dtypes
 import numpy as np
@@ -13,10 +12,11 @@ from onnx import helper
 from onnxruntime import OrtValue
 from onnxruntime.capi import onnxruntime_pybind11_state as runtime
 from random_fused_nodes import DRAWERS, SCHEMAS, random_node
+from tiers import draws
 
 from loopweave import LoopweaveError
 
-COUNT = int(os.environ.get("LOOPWEAVE_RANDOM_FUSED_OPS", "46"))
+COUNT = draws(23)
 BFLOAT16 = np.dtype(ml_dtypes.bfloat16)
 # Those of 16 bits are two units in the last place.
 TOLERANCES = {"float64": 1e-9, "float32": 1e-5, "float16": 2**-9, "bfloat16": 2**-6}
@@ -81,12 +81,14 @@ def counted_draw(number):
 
 
 @pytest.mark.parametrize("number", range(COUNT))
+@pytest.mark.sampled(10)
 def test_random_node(number):
     compare(*counted_draw(number))
 
 
 @pytest.mark.parametrize("target", ["cuda", "simt"], indirect=True)
-@pytest.mark.parametrize("number", range(0, COUNT, 20))
+@pytest.mark.parametrize("number", range(6, COUNT, 20))
+@pytest.mark.sampled(2)
 def test_random_node_on_gpu(target, number):
     compare(*counted_draw(number), target=target)
 

@@ -1,16 +1,16 @@
 """Random runs of products that may form tile-and-fuse groups, for several caches and threads, against ONNX Runtime."""
 
-import os
 import random
 from dataclasses import replace
 
 import pytest
 from models import check, emitted, model_of, normal
+from tiers import draws
 
 from loopweave._driver import options
 from loopweave._target.cpu import find_target, host
 
-COUNT = int(os.environ.get("LOOPWEAVE_RANDOM_GROUPS", "12"))
+COUNT = draws(12)
 BETWEEN = ["p = Softmax(s)", "p = Relu(s)", "p = LogSoftmax(s)", "m = ReduceMax(s, last) p = Sub(s, m)"]
 
 

@@ -1,6 +1,5 @@
-"""Random kernels on vector lanes against the same on fibers. Set LOOPWEAVE_RANDOM_KERNELS for a longer run."""
+"""Random kernels on vector lanes against the same on fibers."""
 
-import os
 import random
 import re
 
@@ -9,10 +8,11 @@ import pytest
 from gpu_programs import compile_text, launch, program
 from mlir_oracle import execute, optimized
 from random_kernels import BINS, LOG_SIZE, OUTPUTS, TABLE_SIZE, RandomKernel, tangle
+from tiers import draws
 
 from loopweave._ir.diagnostics import collecting_remarks
 
-COUNT = int(os.environ.get("LOOPWEAVE_RANDOM_KERNELS", "100"))
+COUNT = draws(50)
 
 
 def claims_about(text):
@@ -44,6 +44,7 @@ def feeds_for(kernel):
 
 
 @pytest.mark.parametrize("seed", range(COUNT))
+@pytest.mark.sampled(4)
 def test_lanes_agree_with_cuda_threads(tmp_path, cuda, seed):
     kernel = RandomKernel(seed)
     claims, feeds = claims_about(kernel.text), feeds_for(kernel)
@@ -71,6 +72,7 @@ def as_procedure(text):
         affine.store %result, %m[2] : memref<3xi32>  return }}"""
 
 
+@pytest.mark.long
 def test_a_result_called_uniform_does_not_follow_the_varying_argument(mlir_opt):
     caller = launch("%b = arith.index_cast %tx : index to i32  %v0 = func.call @g(%i1, %b) : (i32, i32) -> i32")
     functions = [tangle(random.Random(seed), "@g", 1 + seed % 6) for seed in range(2 * COUNT)]
@@ -81,6 +83,7 @@ def test_a_result_called_uniform_does_not_follow_the_varying_argument(mlir_opt):
         assert len({(a, result) for [[a, _, result]] in results}) == 3, text
 
 
+@pytest.mark.long
 def test_lifted_branches_compute_what_mlir_makes_of_the_original(mlir_opt):
     originals = [as_procedure(tangle(random.Random(seed), "@f", 3 + seed % 7)) for seed in range(COUNT)]
     lifted = [optimized(text, "lift-cf-to-scf") for text in originals]

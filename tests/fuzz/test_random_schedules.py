@@ -1,17 +1,17 @@
 """Random krnl schedules: each is refused exactly when it breaks a dependence, and otherwise changes no result."""
 
 import itertools
-import os
 import random
 from collections import defaultdict
 
 import pytest
 from mlir_oracle import execute, optimized
 from random_programs import ARGUMENTS, Access, calls, type_of
+from tiers import draws
 
 from loopweave._ir.diagnostics import IRError
 
-COUNT, BATCH = int(os.environ.get("LOOPWEAVE_RANDOM_PROGRAMS", "200")), 50
+COUNT, BATCH = draws(100), 50
 LOOP = "!krnl.loop"
 
 
@@ -109,6 +109,7 @@ class RandomSchedule:
 
 
 @pytest.mark.parametrize("first", range(0, COUNT, BATCH))
+@pytest.mark.sampled(1)
 def test_schedules(mlir_opt, first):
     accepted = []
     for schedule in map(RandomSchedule, range(first, first + BATCH)):

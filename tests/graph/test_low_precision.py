@@ -36,6 +36,7 @@ def kind(request, monkeypatch):
     ("first", "second", "limit"), [("uint8", "int8", 64), ("uint8", "int8", 128), ("int8", "uint8", 255)]
 )
 @pytest.mark.parametrize("depth", [4, 96, 30, 7])
+@pytest.mark.sampled(15)
 def test_integer_product_is_exact(kind, first, second, limit, depth):
     w, w_zero = integers(second, depth, 37, limit=limit), integers(second, 37) * (second == "uint8")
     model = compiled(

@@ -83,12 +83,14 @@ def convolution(name):
 
 
 @pytest.mark.parametrize("name", CONVOLUTIONS)
+@pytest.mark.sampled(20)
 def test_convolution(cpu, name):
     check(convolution(name), cpu=cpu)
 
 
 @pytest.mark.parametrize("name", CONVOLUTIONS)
 @pytest.mark.parametrize(("precision", "tolerance"), [("fp32", 1e-5), ("tf32", 1e-3)])
+@pytest.mark.sampled(10)
 def test_convolution_on_cuda(cuda, name, precision, tolerance):
     check_on_gpu(cuda, convolution(name), tolerance=tolerance, precision=precision)
 
@@ -97,6 +99,7 @@ def test_convolution_with_fed_weights():
     check(model_of("float[1,6,9,9] x, float[20,3,3,3] w", "y", "y = Conv<group=2, pads=[1,1,1,1]>(x, w)"))
 
 
+@pytest.mark.sampled(1)
 def test_network_at_any_image_size(cpu):
     check(small_cnn(), *IMAGE_SIZES, cpu=cpu)
 

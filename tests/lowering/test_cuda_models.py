@@ -16,20 +16,24 @@ PRECISIONS = pytest.mark.parametrize(("precision", "tolerance"), [("fp32", 2e-5)
 
 
 @PRECISIONS
+@pytest.mark.sampled(1)
 def test_transformer(cuda, precision, tolerance):
     feeds = [sentences(*size) for size in [(1, 1), (1, 16), (3, 37), (2, 70)]]
     check_on_gpu(cuda, small_transformer(), *feeds, tolerance=tolerance, precision=precision)
 
 
 @PRECISIONS
+@pytest.mark.sampled(1)
 def test_cnn(cuda, precision, tolerance):
     check_on_gpu(cuda, small_cnn(), *IMAGE_SIZES, tolerance=tolerance, precision=precision)
 
 
+@pytest.mark.long
 def test_transformer_without_fusion(cuda):
     check_on_gpu(cuda, small_transformer(), sentences(2, 37), tolerance=2e-5, fuse=False)
 
 
+@pytest.mark.long
 def test_minilm(cuda, minilm):
     ids = np.random.default_rng(0).integers(1000, 20000, (2, 19))
     feeds = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}
@@ -59,6 +63,7 @@ TILES = [
 @pytest.mark.parametrize("precision", ["fp32", "tf32"])
 @pytest.mark.parametrize("transposed", LAYOUTS, ids=str)
 @pytest.mark.parametrize("number", range(len(TILES)))
+@pytest.mark.sampled(8)
 def test_each_kind_of_tile(cuda, monkeypatch, number, transposed, precision):
     """The bound is the sum of each term's rounding error. Multiples of 4 get vector loads."""
 

@@ -61,6 +61,7 @@ def test_shuffles(kernel, kind, dtype, mode, width):
 
 
 @pytest.mark.parametrize("threads", [(64,), (45,), (5, 3, 7), ("%n",)], ids=str)
+@pytest.mark.sampled(4)
 def test_reductions_and_broadcasts(kernel, threads):
     count = 77 if threads == ("%n",) else np.prod(threads)
     x = (normal(count) * 100).astype(np.int32)

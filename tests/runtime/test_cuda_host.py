@@ -91,6 +91,7 @@ def test_a_model_survives_running_out_of_memory(stand_in):
         check_layer(model, 10)
 
 
+@pytest.mark.long
 def test_every_call_is_checked_and_nothing_leaks(stand_in):
     """Each call in turn fails, from loading through a direct run and a recording to a replay."""
     seen, handles = stand_in.settings, stand_in.settings.handles

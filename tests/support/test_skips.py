@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-TESTS = Path(__file__).parent
+SUPPORT = Path(__file__).parent
 SAMPLES = """
 import pytest
 from skips import for_hardware
@@ -34,7 +34,7 @@ FORBIDDEN = {"test_called", "test_marked", "test_no_cases", "test_corpus", "test
 def test_only_hardware_excuses_a_skip_in_ci(tmp_path, ci, failing, skipped):
     (tmp_path / "test_samples.py").write_text(SAMPLES)
     (tmp_path / "test_module.py").write_text("import pytest\npytest.importorskip('no_such_module')")
-    path = os.pathsep.join(filter(None, [str(TESTS), os.environ.get("PYTHONPATH")]))
+    path = os.pathsep.join(filter(None, [str(SUPPORT.parent), str(SUPPORT), os.environ.get("PYTHONPATH")]))
     done = subprocess.run(
         [sys.executable, "-m", "pytest", "-p", "conftest", "-rfE", "--continue-on-collection-errors"],
         cwd=tmp_path,
