@@ -11,6 +11,7 @@ import math
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import chain
 
 from loopweave._dispatch.kernels import HostStep, Kernel, Launch, Position, SizeNames
 from loopweave._dispatch.leading_axes import Declined, Member, share_leading_axes
@@ -159,7 +160,9 @@ def _rows_in_cache(members: Sequence[Member], rows: Dim, row_bytes: Dim | None, 
     unit = math.lcm(*map(estimate, lines)) if lines else _ROW_MULTIPLE
     most = min(target.l2_bytes // 8 // estimate(row_bytes or 1), _least(rows) // _wanted_tiles(target))
     sizes = range(max(most // unit, 1) * unit, 0, -unit)
-    return next((size for size in sizes if rows % size == 0 or size % _ROW_MULTIPLE == 0), unit)
+    # Tiles are few, so one that is left over would keep the other threads waiting.
+    even = (size for size in sizes if rows % (size * target.threads) == 0 and 2 * size >= sizes[0])
+    return next(chain(even, (size for size in sizes if rows % size == 0 or size % _ROW_MULTIPLE == 0)), unit)
 
 
 def _launch_of(members: Sequence[Member], passed: Sequence[Node], leading: Shape, size: int) -> GroupLaunch:
