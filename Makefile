@@ -3,6 +3,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 PYTEST := $(BIN)/pytest --numprocesses auto --maxprocesses 8 --dist worksteal
 DRAWS ?= 10
+ONE_IN ?= 1
 
 .PHONY: demo test test-long test-decoder test-models lint bench runtime
 .PRECIOUS: .venv/.has-%
@@ -13,9 +14,9 @@ demo: .venv/.has-demo
 test: lint
 	$(PYTEST) -m 'not (long or exported_decoder or reference_models)'
 
-# What `make test` leaves out, with DRAWS times the random inputs that CI tries.
+# What `make test` leaves out, with DRAWS times the random inputs, and one in ONE_IN of each test's cases.
 test-long: .venv/.has-test
-	LOOPWEAVE_DRAWS=$(DRAWS) $(PYTEST) -m 'long and not (exported_decoder or reference_models)'
+	LOOPWEAVE_DRAWS=$(DRAWS) $(PYTEST) --one-in $(ONE_IN) -m 'long and not (exported_decoder or reference_models)'
 
 # Exporting models needs PyTorch, which gets its own environment.
 test-decoder: .venv/.has-test .venv/export/.ready

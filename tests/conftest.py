@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 from skips import for_hardware, pytest_make_collect_report, pytest_runtest_makereport  # noqa: F401  Hooks.
 from stand_in import StandIn, toolkit_file
-from tiers import mark_the_rest_long, series_of
+from tiers import left_out, mark_the_rest_long, series_of
 
 from loopweave._driver import options
 from loopweave._target.cpu import find_target, host, missing_on_host
@@ -18,15 +18,20 @@ VERIFIES = pytest.StashKey()
 
 def pytest_addoption(parser):
     parser.addoption("--real-gpu", action="store_true", help="run the CUDA tests on NVIDIA's driver, not the stand-in")
+    parser.addoption("--one-in", type=int, default=1, metavar="N", help="run one in N of each test's long cases")
 
 
 @pytest.hookimpl(tryfirst=True)
-def pytest_collection_modifyitems(items):
+def pytest_collection_modifyitems(config, items):
+    unwanted = set()
     for cases in series_of(items):
         mark_the_rest_long(cases)
+        unwanted.update(left_out(cases, config.getoption("--one-in")))
         # Verifying after each pass doubles a compile's time, so only a third of a long series does it.
         for number, case in enumerate(cases):
             case.stash[VERIFIES] = len(cases) <= 8 or number % 3 == 0
+    config.hook.pytest_deselected(items=list(unwanted))
+    items[:] = [item for item in items if item not in unwanted]
     # What collecting made stays alive, and would slow every later collection of garbage.
     gc.freeze()
 

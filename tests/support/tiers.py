@@ -24,3 +24,9 @@ def mark_the_rest_long(cases):
     if sampled := cases[0].get_closest_marker("sampled"):
         for case in cases[sampled.args[0] :]:
             case.add_marker(pytest.mark.long)
+
+
+def left_out(cases, step):
+    """All but one in `step` of a test's long cases. The first always stays."""
+    long = [case for case in cases if case.get_closest_marker("long")]
+    return [case for number, case in enumerate(long) if number % step]
