@@ -14,6 +14,7 @@ from pathlib import Path
 
 from loopweave._dispatch.grouping import is_contraction
 from loopweave._frontend.onnx.importer import import_model
+from loopweave._graph.passes.decompose import decompose
 from loopweave._runtime.feeds import bind_sizes
 from loopweave._support.source import open_source
 from loopweave._support.symbolic import evaluate
@@ -30,7 +31,7 @@ TOLERANCE = 1e-4
 
 def gigaflops(model, feeds):
     """Two for each multiply-add of the model's matrix products and convolutions."""
-    graph = import_model(open_source(model), {})
+    graph = decompose(import_model(open_source(model), {}), host())
     sizes = bind_sizes([feeds[port.name].shape for port in graph.signature.inputs], graph.signature.inputs)
     products = (node.operands[0].size for node in graph.body.nodes if is_contraction(node))
     return 2 * sum(evaluate(count, sizes.__getitem__) for count in products) / 1e9
@@ -94,6 +95,7 @@ def main():
                 model, feeds, PEERS, threads, {}, variants=[{"fuse": False}], rounds=arguments.rounds, seconds=0.6
             )
         ours, *peers = timings
+        machine_limits.cache_clear()
         limits.append(machine_limits(host(), threads, cache=False)[0])
         rates.append(gigaflops(model, feeds) / (ours.median_ms / 1e3))
         fusion.append(

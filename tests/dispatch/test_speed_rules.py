@@ -108,6 +108,16 @@ def test_a_depthwise_convolution_joins_its_product_when_large(monkeypatch, heigh
     check(model)
 
 
+def test_a_group_ends_at_a_tensor_that_stays_in_cache(monkeypatch):
+    body = "d = Conv<group=64, pads=[1,1,1,1]>(x, w) n = Conv(d, narrow) y = Conv(n, widen)"
+    weights = {"w": normal(64, 1, 3, 3), "narrow": normal(8, 64, 1, 1), "widen": normal(64, 8, 1, 1)}
+    model = model_of("float[1,64,40,40] x", "y", body, **weights)
+    for l2_bytes, joins in ((1 << 16, 1), (1 << 15, 2)):
+        processor = replace(target.host(), l2_bytes=l2_bytes)
+        monkeypatch.setattr(options, "find_target", lambda _, processor=processor: processor)
+        assert max(name.count("+") for name in kernels_of(model, [normal(1, 64, 40, 40)])) == joins
+
+
 @pytest.mark.parametrize(
     ("lookup", "copies"), [("Gather(w, ids)", 1), ("Gather<axis=1>(turned, ids)", 1), ("Gather(half, ids)", 2)]
 )

@@ -9,6 +9,7 @@ import onnx
 import onnxruntime
 import pytest
 from models import assert_close, model_of, normal
+from skips import for_hardware
 
 import loopweave
 from loopweave._driver import pipeline
@@ -104,7 +105,7 @@ else:
 @pytest.mark.parametrize(("capability", "first"), [(90, "CUDAExecutionProvider GPU"), (75, "CPUExecutionProvider CPU")])
 def test_listing_providers_leaves_cuda_to_a_fork(cuda, capability, first):
     if cuda is None and capability < 80:
-        pytest.skip("this machine lacks an old GPU")
+        pytest.skip(for_hardware("this machine lacks an old GPU"))
     pretence = {} if cuda is None else {"LD_LIBRARY_PATH": str(cuda.folder), "STAND_IN_CAPABILITY": str(capability)}
     printed = subprocess.check_output([sys.executable, "-c", LIST_AND_FORK], env=os.environ | pretence, text=True)
     assert printed.splitlines() == [first, "0"]

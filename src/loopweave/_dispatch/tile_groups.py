@@ -123,19 +123,21 @@ def _group(launches: Sequence[Launch], target: Target) -> GroupLaunch:
                 "one of the kernels gathers, counts positions, is a packed dot product or applies a transform"
             )
     passed = [node for launch in launches[:-1] if (node := _only_output(launch)) is not None]
-    largest = max((product(node.shape) * node.dtype.itemsize for node in passed), key=estimate)
+    passed_bytes = [product(node.shape) * node.dtype.itemsize for node in passed]
     weights = [
         launch.buffers[n] for launch in launches for n in launch.kernel.factors if launch.kernel.buffers[n].prepacked
     ]
     # Weights are read again for each tile, which pays only if they stay in cache and the tensors would not.
     if sum(estimate(view.size) * view.dtype.itemsize for view in weights) > target.l2_bytes // 4:
         raise Declined("their weights would not stay in cache from tile to tile")
-    if weights and _least(largest) < target.l2_bytes:
+    # A small tensor ends the group: going on would only push the next result out of the cache.
+    if weights and min(map(_least, passed_bytes)) < target.l2_bytes:
         raise Declined("what passes between them stays in cache anyway")
 
     members = [Member(launch, passed) for launch in launches]
     shared, rows = share_leading_axes(members)
     if weights:
+        largest = max(passed_bytes, key=estimate)
         size = _rows_in_cache(members, rows, exact_quotient(largest, product(shared) * rows), target)
     else:
         size = _rows_for_threads(_least(product(shared)), rows, target)

@@ -43,6 +43,7 @@ from loopweave._passes.simt.kernels import convert_gpu_to_simt
 from loopweave._passes.unroll import check_unrolling, unroll_loops
 from loopweave._passes.vectors.vectorize import vectorize
 from loopweave._support.errors import LoopweaveError
+from loopweave._support.garbage import without_collecting
 from loopweave._target.cpu import Target, find_target
 
 GRAPH_PASSES: dict[str, Callable[[Graph, Target], Graph]] = {
@@ -179,6 +180,7 @@ def passes_named(flags: Iterable[str]) -> list[Pass]:
     ]
 
 
+@without_collecting()
 def run_passes(module: ModuleOp, passes: Iterable[Pass]) -> None:
     verifies = bool(os.environ.get("LOOPWEAVE_VERIFY"))
     for transform in passes:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import gc
 from collections import defaultdict
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -33,6 +32,7 @@ from loopweave._runtime.artifact import Artifact
 from loopweave._runtime.platform.linux import zeroed_pages
 from loopweave._runtime.signature import NeedsSpecialisation
 from loopweave._support.errors import LoopweaveError
+from loopweave._support.garbage import without_collecting
 from loopweave._support.source import Source, decode_text
 
 Program: TypeAlias = Source | Graph | Dispatch | Loops
@@ -93,21 +93,12 @@ def _lowered(dispatch: Dispatch, options: Options) -> Loops:
 
 @contextmanager
 def _compiling(source: Source) -> Iterator[None]:
-    """An error about a line of MLIR shows that line.
-
-    IR is many small objects that all stay alive, so the garbage collector would only waste time.
-    """
+    """An error about a line of MLIR shows that line."""
     located: AbstractContextManager[None] = nullcontext()
     if source.is_mlir:
         located = showing_source(source.name, decode_text(source.data, source.name))
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        with located:
-            yield
-    finally:
-        if was_enabled:
-            gc.enable()
+    with located, without_collecting():
+        yield
 
 
 def build(source: Source, options: Options, workers: int, progress: Progress) -> Artifact:
