@@ -17,7 +17,7 @@ from xdsl.traits import SymbolTable
 
 from loopweave._ir import types
 from loopweave._ir.accesses import Access, access_of
-from loopweave._ir.dialects import gpu, gpu_ops, nvvm, simt
+from loopweave._ir.dialects import gpu, gpu_ops, krnl, nvvm, simt
 from loopweave._ir.indexing import values_in
 from loopweave._ir.nesting import Function, blocks_in, scope_of
 from loopweave._support.symbolic import Dim
@@ -53,8 +53,16 @@ def is_allocation(buffer: SSAValue) -> bool:
     return isinstance(buffer.owner, Operation) and buffer.owner.name in ALLOCATIONS
 
 
+def has_distinct_elements(memref: SSAValue) -> bool:
+    """Whether different subscripts are sure to name different elements, wherever that matters."""
+    owner = memref.owner.parent_op() if isinstance(memref.owner, Block) else None
+    return types.is_one_to_one(memref.type) or (owner is not None and krnl.DISTINCT in owner.attributes)
+
+
 def untraced_memref(function: Function) -> Operation | None:
     """An op that yields a memref which may be any other, such as a select. It defeats this analysis."""
+    if krnl.OVERLAPPING in function.attributes:
+        return function
     for op in function.body.walk():
         inner = (argument for block in blocks_in(op)[isinstance(op, gpu.LaunchOp) :] for argument in block.args)
         if op.name not in (*VIEWS, *ALLOCATIONS, "memref.get_global") and any(map(is_memref, (*op.results, *inner))):

@@ -33,8 +33,17 @@ class Stage:
 
 def stages_of(options: Options, *, is_mlir: bool = False) -> list[Stage]:
     """A hand-written kernel joins at krnl."""
-    loops = _loop_stages(options, is_mlir) + _target_stages(options)
-    return loops if is_mlir else _graph_stages(options) + loops
+    if is_mlir:
+        lowering = ["resolve-sizes", "convert-krnl-to-affine=unroll=false", "lift-cf-to-scf", "check-bounds"]
+        return _loop_stages(options, lowering) + _target_stages(options)
+    # The emitter unrolls, which keeps the IR small for the passes before it.
+    lowering = ["convert-krnl-to-affine=checked=false unroll=false"]
+    return _graph_stages(options) + _loop_stages(options, lowering) + _target_stages(options)
+
+
+def python_stages(options: Options) -> list[Stage]:
+    """The front end for Python has already checked each subscript that it could not prove."""
+    return _loop_stages(options, ["convert-krnl-to-affine=unroll=false"]) + _target_stages(options)
 
 
 def _graph_stages(options: Options) -> list[Stage]:
@@ -51,13 +60,9 @@ def _graph_stages(options: Options) -> list[Stage]:
     ]
 
 
-def _loop_stages(options: Options, is_mlir: bool) -> list[Stage]:
-    # The emitter unrolls, which keeps the IR small for the passes before it.
-    lowering = ["convert-krnl-to-affine=checked=false unroll=false"]
-    if is_mlir:
-        lowering = ["resolve-sizes", "convert-krnl-to-affine=unroll=false", "lift-cf-to-scf", "check-bounds"]
+def _loop_stages(options: Options, lowering: list[str]) -> list[Stage]:
     if options.target != "cpu":
-        lowering.append("convert-mapped-loops")
+        lowering = [*lowering, "convert-mapped-loops"]
     fusion = ("affine-loop-fusion", "remove-dead-code") if options.fuse else ()
     return [
         Stage("krnl", Form.MLIR, "A function for each distinct kernel or group, with its loops and schedules."),

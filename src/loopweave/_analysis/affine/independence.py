@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from xdsl.dialects.affine import ForOp
 from xdsl.ir import SSAValue
 
-from loopweave._analysis.effects import Effects, effects_of, is_inside
+from loopweave._analysis.effects import Effects, effects_of, has_distinct_elements, is_inside
 from loopweave._ir import types
 from loopweave._ir.accesses import Access
 from loopweave._ir.dialects import krnl
@@ -39,7 +39,7 @@ def owns_its_elements(buffer: SSAValue, nests: Sequence[tuple[ForOp, Effects]]) 
         return False
     accesses = [(loop, access) for loop, effects in nests for access in effects.accesses.get(buffer, ())]
     memref, *others = {access.memref for _, access in accesses}
-    if others or not types.is_one_to_one(memref.type) or any(access.lanes for _, access in accesses):
+    if others or not has_distinct_elements(memref) or any(access.lanes for _, access in accesses):
         return False
     return dividing_axis(accesses, range(len(types.shape_of(memref.type)))) is not None
 

@@ -16,8 +16,7 @@ import islpy as isl
 from xdsl.dialects import affine, scf
 from xdsl.ir import Operation, OpResult, SSAValue
 
-from loopweave._analysis.effects import buffer_of, is_inside, opaque_buffers
-from loopweave._ir import types
+from loopweave._analysis.effects import buffer_of, has_distinct_elements, is_inside, opaque_buffers
 from loopweave._ir.accesses import access_of
 from loopweave._ir.dialects.affine_ops import IfOp
 from loopweave._ir.indexing import conditions_of, expression_of, span_of, values_in
@@ -188,7 +187,7 @@ class Space:
                 everywhere = self.relation(indices, [], filter(None, constraints))
                 yield from (Reference(op, buffer, None, writes, False, loops, everywhere) for writes in (False, True))
             return
-        is_known = types.is_one_to_one(access.memref.type)
+        is_known = has_distinct_elements(access.memref)
         axes = variables("e", len(access.subscripts) if is_known else 0)
         found = list(constraints)
         for axis, subscript in zip(axes, access.subscripts):
