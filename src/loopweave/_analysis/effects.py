@@ -18,7 +18,7 @@ from xdsl.traits import SymbolTable
 from loopweave._ir import types
 from loopweave._ir.accesses import Access, access_of
 from loopweave._ir.dialects import gpu, gpu_ops, krnl, nvvm, simt
-from loopweave._ir.indexing import values_in
+from loopweave._ir.indexing import constant_of, values_in
 from loopweave._ir.nesting import Function, blocks_in, scope_of
 from loopweave._support.symbolic import Dim
 
@@ -75,6 +75,13 @@ def is_pure(op: Operation) -> bool:
     return op.name in _PURE or (
         op.name.startswith(_PURE_DIALECTS) and bool(op.results) and not any(map(is_memref, op.operands))
     )
+
+
+def is_speculatable(op: Operation) -> bool:
+    """Whether it is pure, and harmless to run where the program would not."""
+    if op.name in DIVISIONS:
+        return (constant_of(op.operands[1]) or 0) > 0
+    return is_pure(op) and not any(map(is_memref, op.results))
 
 
 def must_run(op: Operation) -> bool:

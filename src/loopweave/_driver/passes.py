@@ -25,6 +25,7 @@ from loopweave._passes.fusion import test_modes
 from loopweave._passes.fusion.forward_stores import forward_stores
 from loopweave._passes.fusion.production import COMPUTE_TOLERANCE, fuse_loops
 from loopweave._passes.fusion.shrink_buffers import shrink_buffers
+from loopweave._passes.fusion.windows import fuse_windows
 from loopweave._passes.gpu.collectives import expand_collectives
 from loopweave._passes.gpu.convergence import check_convergence
 from loopweave._passes.gpu.launches import convert_mapped_loops
@@ -39,9 +40,20 @@ from loopweave._passes.krnl_to_affine import convert_krnl_to_affine
 from loopweave._passes.lift_branches import lift_branches
 from loopweave._passes.math.expand import expand_math
 from loopweave._passes.resolve_sizes import resolve_sizes
+from loopweave._passes.scalars.if_conversion import convert_ifs
+from loopweave._passes.scalars.promotion import promote_scalars
+from loopweave._passes.scalars.simplify import simplify_loops
+from loopweave._passes.schedule.jam import unroll_and_jam
+from loopweave._passes.schedule.parallelize import parallelize_loops
+from loopweave._passes.schedule.products import schedule_products
+from loopweave._passes.schedule.reorder import reorder_loops
+from loopweave._passes.schedule.split import split_loops
+from loopweave._passes.schedule.time_tiles import tile_time
+from loopweave._passes.schedule.wavefront import skew_loops
 from loopweave._passes.simt.kernels import convert_gpu_to_simt
 from loopweave._passes.unroll import check_unrolling, unroll_loops
 from loopweave._passes.vectors.vectorize import vectorize
+from loopweave._passes.vectors.written import vectorize_written_loops
 from loopweave._support.errors import LoopweaveError
 from loopweave._support.garbage import without_collecting
 from loopweave._target.cpu import Target, find_target
@@ -88,16 +100,32 @@ def _fusion(settings: Settings) -> list[Pass]:
         tolerance = math.nan
     if not tolerance >= 0:
         raise LoopweaveError(f"compute-tolerance must be a number from 0 up, not {settings['compute-tolerance']!r}")
-    return [lambda function: fuse_loops(function, tolerance)]
+    return [partial(fuse_loops, compute_tolerance=tolerance, is_cautious=_is_on(settings["cautious"]))]
 
 
-def _vectorizer(settings: Settings) -> list[Pass]:
+def _target_of(settings: Settings) -> Target:
     target = find_target(settings["cpu"])
+    for name in ("registers", "threads"):
+        if settings[name] and not (settings[name].isdecimal() and 0 < int(settings[name]) <= 1024):
+            raise LoopweaveError(f"{name} must be a whole number from 1 to 1024, not {settings[name]!r}")
+    target = replace(
+        target,
+        vector_registers=max(int(settings["registers"] or target.vector_registers), 8),
+        threads=int(settings["threads"] or target.threads),
+    )
     if settings["bytes"]:
         if settings["bytes"] not in ("16", "32", "64"):
             raise LoopweaveError(f"a vector has 16, 32 or 64 bytes, not {settings['bytes']!r}")
         target = replace(target, vector_bytes=int(settings["bytes"]))
-    return [partial(vectorize, target=target)]
+    return target
+
+
+def _for_target(summary: str, step: Callable[..., None], *, on_module: bool = False) -> PassInfo:
+    def make(settings: Settings) -> list[Pass]:
+        bound = partial(step, target=_target_of(settings))
+        return [ModulePass(bound) if on_module else bound]
+
+    return PassInfo(summary, make, {"cpu": "host", "bytes": "", "registers": "", "threads": "2"})
 
 
 def _krnl_lowering(settings: Settings) -> list[Pass]:
@@ -130,7 +158,9 @@ PASSES = {
         "Turn loops that are mapped to blocks and threads into launches.", convert_mapped_loops
     ),
     "affine-loop-fusion": PassInfo(
-        "Fuse loop nests, forward stores and shrink buffers.", _fusion, {"compute-tolerance": str(COMPUTE_TOLERANCE)}
+        "Fuse loop nests, forward stores and shrink buffers.",
+        _fusion,
+        {"compute-tolerance": str(COMPUTE_TOLERANCE), "cautious": "false"},
     ),
     "test-loop-fusion": PassInfo(
         "Show the fusion analysis, as MLIR's test pass does.",
@@ -142,8 +172,23 @@ PASSES = {
     "remove-dead-code": _plain("Remove what cannot affect the outcome.", remove_dead_code),
     "check-bounds": _plain("Assert that accesses stay inside their memrefs.", check_bounds),
     "expand-math": _plain("Replace exp, log, erf and the like with arithmetic.", expand_math),
-    "vectorize": PassInfo(
-        "Turn the best loop of each nest into vector code.", _vectorizer, {"cpu": "host", "bytes": ""}
+    "simplify-loops": _plain("Write out short loops, and merge equal ops.", simplify_loops),
+    "convert-ifs": _plain("Turn short branches on data into selects.", convert_ifs),
+    "schedule-products": _for_target("Give matrix products register tiles.", schedule_products, on_module=True),
+    "reorder-loops": _for_target("Distribute, interchange and tile loops to walk along memory.", reorder_loops),
+    "tile-time": _for_target("Run several steps of a stencil on each tile.", tile_time),
+    "fuse-windows": _plain("Fuse the stages of a filter with shifts and sliding windows.", fuse_windows),
+    "split-loops": _plain("Cut loops at edges and at single dependences.", split_loops),
+    "skew-loops": _plain("Run the diagonals of a serial nest on threads.", skew_loops),
+    "parallelize-loops": _for_target("Mark independent loops, and cut reductions into chunks.", parallelize_loops),
+    "parallelize-for-gpu": _for_target(
+        "The same, for all the loops of a launch.", partial(parallelize_loops, for_gpu=True)
+    ),
+    "promote-scalars": _plain("Keep in registers the elements that a loop only updates or reads.", promote_scalars),
+    "unroll-and-jam": _plain("Run a few iterations together through an inner loop.", unroll_and_jam),
+    "vectorize": _for_target("Turn the best loop of each nest into vector code.", vectorize),
+    "vectorize-written-loops": _for_target(
+        "The same for unknown sizes, and divergent bodies.", vectorize_written_loops
     ),
     "map-loops-to-gpu": _plain("Turn each parallel nest into a launch.", ModulePass(map_loops_to_gpu)),
     "expand-remainder": _plain("Replace the remainder of floats with long division.", expand_remainder),

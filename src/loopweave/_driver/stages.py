@@ -35,15 +35,38 @@ def stages_of(options: Options, *, is_mlir: bool = False) -> list[Stage]:
     """A hand-written kernel joins at krnl."""
     if is_mlir:
         lowering = ["resolve-sizes", "convert-krnl-to-affine=unroll=false", "lift-cf-to-scf", "check-bounds"]
-        return _loop_stages(options, lowering) + _target_stages(options)
+        return _written_stages(options, lowering, slices=True)
     # The emitter unrolls, which keeps the IR small for the passes before it.
     lowering = ["convert-krnl-to-affine=checked=false unroll=false"]
-    return _graph_stages(options) + _loop_stages(options, lowering) + _target_stages(options)
+    fusion = ["affine-loop-fusion", "remove-dead-code"] if options.fuse else []
+    vector = "expand-math", f"vectorize=bytes={options.cpu.vector_bytes}"
+    return _graph_stages(options) + _loop_stages(options, lowering, fusion) + _target_stages(options, vector)
 
 
 def python_stages(options: Options) -> list[Stage]:
     """The front end for Python has already checked each subscript that it could not prove."""
-    return _loop_stages(options, ["convert-krnl-to-affine=unroll=false"]) + _target_stages(options)
+    return _written_stages(options, ["convert-krnl-to-affine=unroll=false"], slices=False)
+
+
+def _written_stages(options: Options, lowering: list[str], *, slices: bool) -> list[Stage]:
+    """Loops that people wrote get their schedules here. With `slices`, fusion also tries nests that differ in range."""
+    cpu = options.cpu
+    machine = f"bytes={cpu.vector_bytes} registers={cpu.vector_registers} threads={cpu.threads}"
+    passes = ["simplify-loops", "convert-ifs"]
+    if options.target == "cpu":
+        passes += [f"schedule-products={machine}", f"reorder-loops={machine}", "affine-loop-fusion=cautious"]
+        passes += [f"tile-time={machine}", "fuse-windows", "split-loops", "skew-loops", f"parallelize-loops={machine}"]
+    else:
+        passes += ["affine-loop-fusion=cautious", "parallelize-for-gpu"]
+    if slices:
+        passes.append("affine-loop-fusion")
+    passes.append("promote-scalars")
+    if options.target == "cpu":
+        passes.append("unroll-and-jam")
+    if not options.fuse:
+        passes = [name for name in passes if not name.startswith(("affine-loop-fusion", "fuse-", "tile-time"))]
+    vector = f"vectorize-written-loops={machine}", "expand-math", "remove-dead-code"
+    return _loop_stages(options, lowering, [*passes, "remove-dead-code"]) + _target_stages(options, vector)
 
 
 def _graph_stages(options: Options) -> list[Stage]:
@@ -60,22 +83,20 @@ def _graph_stages(options: Options) -> list[Stage]:
     ]
 
 
-def _loop_stages(options: Options, lowering: list[str]) -> list[Stage]:
+def _loop_stages(options: Options, lowering: list[str], scheduling: list[str]) -> list[Stage]:
     if options.target != "cpu":
         lowering = [*lowering, "convert-mapped-loops"]
-    fusion = ("affine-loop-fusion", "remove-dead-code") if options.fuse else ()
     return [
         Stage("krnl", Form.MLIR, "A function for each distinct kernel or group, with its loops and schedules."),
         Stage("unfused", Form.MLIR, "Affine loops, with the schedules applied.", (*lowering, "remove-dead-code")),
-        Stage("affine", Form.MLIR, "Those loops fused, and their temporaries shrunk.", fusion),
+        Stage("affine", Form.MLIR, "Those loops fused, and their temporaries shrunk.", tuple(scheduling)),
     ]
 
 
-def _target_stages(options: Options) -> list[Stage]:
+def _target_stages(options: Options, vectorizing: tuple[str, ...]) -> list[Stage]:
     host = [Stage("llvm", Form.LLVM, "LLVM IR."), Stage("asm", Form.ASSEMBLY, "The processor's assembly.")]
     if options.target == "cpu":
-        passes = "expand-math", f"vectorize=bytes={options.cpu.vector_bytes}"
-        return [Stage("vector", Form.MLIR, "Vector code, with maths functions expanded.", passes), *host]
+        return [Stage("vector", Form.MLIR, "Vector code, with maths functions expanded.", vectorizing), *host]
     # Which code is the host's, and which loops are threads, is known only once loops are mapped.
     convergence = "check-convergence" if options.target == "simt" else "check-convergence=can-unmask=false"
     checks = "map-loops-to-gpu", "transform-unmasked", convergence, "inline-unmasked"

@@ -36,6 +36,12 @@ class Target:
     """How many rows a register tile can address before the general registers run out."""
     min_parallel_work: int = 4096
     """Work, in instructions, below which handing it to another thread costs more than it saves."""
+    min_unplanned_work: int = 32768
+    """The same for loops that people wrote, which are counted as scalar code and whose data has no home core."""
+    unknown_work: int = 256
+    """What a call, or a loop whose length depends on data, counts as in those."""
+    stencil_bytes: int = 2048 * KIB
+    """One core's share of the last cache, in which a stencil keeps the rows between its steps."""
 
     @property
     def needed_features(self) -> list[str]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 
 from xdsl.dialects.affine import ForOp
-from xdsl.ir import SSAValue
+from xdsl.ir import Operation, SSAValue
 
 from loopweave._analysis.effects import Effects, effects_of, has_distinct_elements, is_inside
 from loopweave._ir import types
@@ -57,7 +57,7 @@ def can_run_in_lockstep(loop: ForOp) -> bool:
     return all(is_stored_just_once(buffer) or owns_its_elements(buffer, [(loop, effects)]) for buffer in shared)
 
 
-def is_marked_parallel(loop: ForOp) -> bool:
+def is_marked_parallel(loop: Operation) -> bool:
     return krnl.PARALLEL in loop.attributes and not loop.results
 
 

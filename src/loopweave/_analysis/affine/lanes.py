@@ -2,29 +2,22 @@
 
 from __future__ import annotations
 
-import math
 from dataclasses import dataclass, field
 
 from xdsl.dialects import affine
 from xdsl.dialects.builtin import MemRefType
 from xdsl.ir import Operation, SSAValue
 
+from loopweave._analysis.affine.conflicts import has_independent_memory, runs_in_lockstep
 from loopweave._analysis.affine.independence import can_run_in_lockstep
+from loopweave._analysis.affine.reductions import Reduction, reductions_of
 from loopweave._analysis.effects import ALLOCATIONS, DIVISIONS, is_pure
 from loopweave._ir import types
 from loopweave._ir.accesses import Access, access_of
 from loopweave._ir.indexing import expression_of, step_of, values_in
+from loopweave._ir.loops import Branch, is_innermost
 from loopweave._support.symbolic import linear_coefficient
 
-# For each op that a reduction may use: MLIR's name for the kind, and the value that changes nothing.
-REDUCTIONS: dict[str, tuple[str, float | None]] = {
-    "arith.addf": ("add", -0.0), "arith.mulf": ("mul", 1), "arith.addi": ("add", 0), "arith.muli": ("mul", 1),
-    "arith.maximumf": ("maximumf", -math.inf), "arith.minimumf": ("minimumf", math.inf),
-    # These give the same however often the initial value takes part.
-    "arith.maxsi": ("maxsi", None), "arith.minsi": ("minsi", None),
-    "arith.maxui": ("maxui", None), "arith.minui": ("minui", None),
-    "arith.andi": ("and", None), "arith.ori": ("or", None),
-}  # fmt: skip
 _ELEMENTWISE = ("arith.", "math.", "host.dot")
 
 
@@ -33,12 +26,16 @@ class Lanes:
     """A loop whose iterations can be the lanes of a vector."""
 
     loop: affine.ForOp
-    reductions: list[Operation]
+    reductions: list[Reduction]
+    is_written: bool = False
+    """A person wrote it, so it may hold more kinds of ops than a model's loops do, and its sizes may be tiny."""
     varying: set[SSAValue] = field(default_factory=set)
     private: set[SSAValue] = field(default_factory=set)
     """Buffers allocated inside the loop. Each lane needs its own."""
     scattered: set[Operation] = field(default_factory=set)
     """Accesses whose lanes are not neighbours in memory."""
+    backward: set[Operation] = field(default_factory=set)
+    """Accesses whose lanes are neighbours in reverse order."""
     narrowest: int = 8
     """The fewest bytes in an element that the lanes load or store."""
 
@@ -47,31 +44,26 @@ class Lanes:
         return self.loop.body.block.args[0]
 
 
-def analyse_lanes(loop: affine.ForOp) -> Lanes | None:
-    """None if the iterations cannot run side by side. Reductions count as free to reorder."""
-    if step_of(loop) != 1 or len(loop.lowerBoundMap.data.results) != 1:
-        return None
+def analyse_lanes(loop: affine.ForOp, *, is_written: bool = False) -> Lanes | None:
+    found = lanes_or_obstacle(loop, is_written=is_written)
+    return found if isinstance(found, Lanes) else None
+
+
+def lanes_or_obstacle(loop: affine.ForOp, *, is_written: bool) -> Lanes | str:
+    """The text says why the iterations cannot run side by side."""
+    if step_of(loop) != 1 or (len(loop.lowerBoundMap.data.results) != 1 and not is_written):
+        return "its step is not 1"
     if (reductions := reductions_of(loop)) is None:
-        return None
-    lanes = Lanes(loop, reductions, set(loop.body.block.args))
-    if all(_admit(lanes, op) for op in loop.body.walk()) and can_run_in_lockstep(loop):
+        return "it carries a value that is no reduction, or whose order must stay"
+    lanes = Lanes(loop, reductions, is_written, set(loop.body.block.args))
+    for op in loop.body.walk():
+        if not _admit(lanes, op):
+            what = "an access that depends on data, or a store to one place" if access_of(op) else f"'{op.name}'"
+            return f"it holds {what}, which lanes cannot share"
+    is_exact = runs_in_lockstep if is_innermost(loop) else has_independent_memory
+    if can_run_in_lockstep(loop) or (is_written and is_exact(loop)):
         return lanes
-    return None
-
-
-def reductions_of(loop: affine.ForOp) -> list[Operation] | None:
-    """The op that updates each carried value, if all are plain reductions."""
-    block = loop.body.block
-    assert block.last_op is not None
-    found = [_reduction(carried, passed) for carried, passed in zip(block.args[1:], block.last_op.operands)]
-    return None if None in found else [op for op in found if op is not None]
-
-
-def _reduction(carried: SSAValue, passed: SSAValue) -> Operation | None:
-    op = passed.owner
-    if not isinstance(op, Operation) or op.name not in REDUCTIONS or carried.type == types.INDEX:
-        return None
-    return op if carried.get_user_of_unique_use() is op and passed.has_one_use() else None
+    return "an iteration may depend on the one before it"
 
 
 def _admit(lanes: Lanes, op: Operation) -> bool:
@@ -85,8 +77,11 @@ def _admit(lanes: Lanes, op: Operation) -> bool:
         carried = [*op.body.block.args[1:], *op.results]
         varying.update(carried)
         bounds = (*op.lowerBoundOperands, *op.upperBoundOperands)
-        return varying.isdisjoint(bounds) and all(value.type != types.INDEX for value in carried)
-    if isinstance(op, affine.YieldOp) or (op.name == "memref.dealloc" and op.operands[0] in lanes.private):
+        return varying.isdisjoint(bounds) and (lanes.is_written or all(v.type != types.INDEX for v in carried))
+    if isinstance(op, Branch):
+        varying.update(op.results)
+        return lanes.is_written and varying.isdisjoint(op.operands)
+    if op.next_op is None or (op.name == "memref.dealloc" and op.operands[0] in lanes.private):
         return True
     if not lanes.private.isdisjoint(op.operands):
         return False
@@ -96,21 +91,20 @@ def _admit(lanes: Lanes, op: Operation) -> bool:
             return types.is_dense(op.results[0].type)
         return is_pure(op) or op.name in ("cf.assert", "memref.prefetch")
     varying.update(op.results)
-    if isinstance(op, affine.ApplyOp):
-        return varying.intersection(values_in(expression_of(op.result))) <= {lanes.index}
-    if op.name == "arith.index_cast" and op.results[0].type != types.INDEX:
-        return linear_coefficient(expression_of(op.operands[0]), lanes.index) is not None
     if op.name in DIVISIONS and op.operands[1] in varying:
         return False
-    return (
-        op.name.startswith(_ELEMENTWISE)
-        and len(op.results) == 1
-        and all(v.type != types.INDEX for v in (*op.operands, *op.results))
-    )
+    if isinstance(op, affine.ApplyOp):
+        return lanes.is_written or varying.intersection(values_in(expression_of(op.result))) <= {lanes.index}
+    is_elementwise = op.name.startswith(_ELEMENTWISE) and len(op.results) == 1
+    if lanes.is_written:
+        return is_elementwise
+    if op.name == "arith.index_cast" and op.results[0].type != types.INDEX:
+        return linear_coefficient(expression_of(op.operands[0]), lanes.index) is not None
+    return is_elementwise and all(value.type != types.INDEX for value in (*op.operands, *op.results))
 
 
 def _admit_access(lanes: Lanes, access: Access) -> bool:
-    if access.value.type == types.INDEX:
+    if access.value.type == types.INDEX and not lanes.is_written:
         return False
     moving = lanes.varying.intersection(values_in(*access.subscripts))
     if access.memref in lanes.private:
@@ -119,13 +113,15 @@ def _admit_access(lanes: Lanes, access: Access) -> bool:
     if not moving:
         return not access.writes
     lanes.varying.update(access.op.results)
-    if not is_contiguous(access, lanes.index):
+    if lanes.is_written and is_contiguous(access, lanes.index, -1):
+        lanes.backward.add(access.op)
+    elif not is_contiguous(access, lanes.index):
         lanes.scattered.add(access.op)
     lanes.narrowest = min(lanes.narrowest, types.bytes_of(access.value.type))
     return moving == {lanes.index}
 
 
-def is_contiguous(access: Access, index: SSAValue) -> bool:
+def is_contiguous(access: Access, index: SSAValue, direction: int = 1) -> bool:
     """Whether the next value of `index` means the next element in memory."""
     slopes = [linear_coefficient(subscript, index) for subscript in access.subscripts]
-    return slopes == [0] * (len(slopes) - 1) + [1] and types.has_unit_stride(access.memref.type)
+    return slopes == [0] * (len(slopes) - 1) + [direction] and types.has_unit_stride(access.memref.type)

@@ -9,8 +9,8 @@ import islpy as isl
 from xdsl.ir import Operation, SSAValue
 
 from loopweave._analysis.affine.dependence import common_loops, conflict, overlap, pairs_of, runs_before
-from loopweave._analysis.affine.lanes import REDUCTIONS
 from loopweave._analysis.affine.polyhedra import Reference, Space, TooComplex, bounded_space
+from loopweave._analysis.affine.reductions import REDUCTIONS
 from loopweave._ir.accesses import access_of
 from loopweave._ir.diagnostics import IRError, error_at, place_of
 

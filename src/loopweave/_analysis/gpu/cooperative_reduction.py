@@ -12,8 +12,9 @@ from xdsl.dialects.affine import ForOp
 from xdsl.ir import SSAValue
 
 from loopweave._analysis.affine.independence import owns_its_elements
-from loopweave._analysis.affine.lanes import reductions_of
+from loopweave._analysis.affine.reductions import reductions_of
 from loopweave._analysis.effects import effects_of, is_inside, must_run
+from loopweave._ir import types
 from loopweave._ir.indexing import span_of
 from loopweave._ir.nesting import all_of
 from loopweave._support.symbolic import symbol
@@ -33,6 +34,8 @@ def share_point(point: ForOp) -> Sharing | None:
     if not loops or any(must_run(op) and op.name not in ("cf.assert", "memref.dealloc") for op in point.walk()):
         return None
     if any(span_of(loop)[::2] != ([0], 1) or reductions_of(loop) is None for loop in loops):
+        return None
+    if any(types.INDEX in loop.result_types for loop in loops):
         return None
     effects, nests = effects_of(point), [(loop, effects_of(loop)) for loop in loops]
     split_axes = {}

@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from enum import IntEnum
-from typing import Any
+from typing import Any, TypeAlias
 
 from xdsl.dialects import affine, func, scf
 from xdsl.ir import Block, Operation, Region, SSAValue
@@ -29,6 +29,7 @@ KNOWN_CONVERSIONS = ("__spirv_SConvert", "__spirv_UConvert", "__builtin_spirv_Op
 _SAME_FOR_ALL = ("gpu.block_id", "gpu.grid_dim", "gpu.block_dim", "gpu.num_subgroups", "gpu.subgroup_size")
 _SAME_REGISTERS = ("ntid", "ctaid", "nctaid", "warpsize")
 _FOLLOWERS = ("func.constant", "memref.reshape", "gpu.dynamic_shared_memory", "llvm.mlir.constant")
+Root: TypeAlias = Function | gpu.LaunchOp | affine.ForOp
 
 
 class Level(IntEnum):
@@ -79,7 +80,11 @@ class Uniformity:
         """For a launch, or a function whose arguments are a kernel's."""
         return self.of(root, known_sizes(root, of_block=True)[0], ((Level.BLOCK, False),) * len(root.args))
 
-    def of(self, root: Function | gpu.LaunchOp, width: int | None, arguments: tuple[tuple[Level, bool], ...]) -> Run:
+    def of_loop(self, loop: affine.ForOp) -> Run:
+        """For a loop whose iterations are the lanes, each with its own copy of the carried values."""
+        return self.of(loop, None, ((Level.LANE, False),) * len(loop.body.block.args))
+
+    def of(self, root: Root, width: int | None, arguments: tuple[tuple[Level, bool], ...]) -> Run:
         if (key := (root, width, arguments)) not in self._runs:
             self._runs[key] = Run(self, root, width, arguments)
             self._runs[key].settle()
@@ -90,11 +95,7 @@ class Run:
     """One launch's or function's facts, under one description of its arguments."""
 
     def __init__(
-        self,
-        analysis: Uniformity,
-        root: Function | gpu.LaunchOp,
-        width: int | None,
-        arguments: Sequence[tuple[Level, bool]],
+        self, analysis: Uniformity, root: Root, width: int | None, arguments: Sequence[tuple[Level, bool]]
     ) -> None:
         self.analysis, self.root, self.width = analysis, root, width
         self.facts: dict[SSAValue, Fact] = {}
@@ -107,11 +108,13 @@ class Run:
         self.callees: dict[Operation, Run] = {}
         self.results: list[Fact] | None = None
         """None until it is settled."""
-        spanning = {value for value, (_, spans_one) in zip(root.args, arguments) if spans_one}
+        spanning: set[SSAValue] = {
+            value for value, (_, spans_one) in zip(root.body.blocks[0].args, arguments) if spans_one
+        }
         self.windows = Windows(width, spanning, lambda value: self[value].level < Level.LANE)
         self._partings: dict[Block, Parting] = {}
         self._has_changed = True
-        for number, (value, (level, _)) in enumerate(zip(root.args, arguments)):
+        for number, (value, (level, _)) in enumerate(zip(root.body.blocks[0].args, arguments)):
             if isinstance(root, gpu.LaunchOp):
                 self._demote(value, self._of_id(root, *id_of(value) or ("", "")))
             else:

@@ -3,23 +3,22 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from functools import reduce
 
-from xdsl.dialects import affine, scf
-from xdsl.ir import Block
+from xdsl.dialects import affine
 
 from loopweave._analysis.affine.independence import box_of, is_marked_parallel
-from loopweave._analysis.effects import free_values, is_inside
+from loopweave._analysis.affine.work import work_per_iteration
+from loopweave._analysis.effects import free_values
 from loopweave._codegen.llvm.addressing import MemRef, Register, registers_in
 from loopweave._codegen.llvm.emitter import Emitter
 from loopweave._codegen.llvm.frame import WORKER, Frame, Summary
 from loopweave._codegen.llvm.text import type_name
-from loopweave._ir.indexing import lower_bounds, step_of, upper_bounds, values_in
-from loopweave._ir.nesting import blocks_in
+from loopweave._ir.dialects import krnl
+from loopweave._ir.loops import Loop
 from loopweave._support.symbolic import Dim, ceil_div, maximum, minimum, product, substitute, symbol
 from loopweave._target.cpu import Target
-
-_GUESSED_TRIPS = 2
 
 
 class ThreadedEmitter(Emitter):
@@ -27,18 +26,20 @@ class ThreadedEmitter(Emitter):
         super().__init__(frame)
         self.target = target
 
-    def loop(self, loop: affine.ForOp | scf.ForOp) -> None:
-        if not isinstance(loop, affine.ForOp) or not is_marked_parallel(loop):
+    def loop(self, loop: Loop) -> None:
+        if not is_marked_parallel(loop):
             super().loop(loop)
             return
-        frame, band = self.frame, box_of(loop, is_marked_parallel)
-        starts, counts = [], []
+        frame = self.frame
+        band: Sequence[Loop] = box_of(loop, is_marked_parallel) if isinstance(loop, affine.ForOp) else [loop]
+        starts, counts, steps = [], [], []
         for member in band:
             lowers, uppers, step = self.span_of(member)
+            steps.append(step)
             starts.append(reduce(maximum, lowers))
             counts.append(maximum(ceil_div(reduce(minimum, uppers) - starts[-1], step), 0))
         total = product(counts)
-        grain = ceil_div(self.target.min_parallel_work, maximum(self._work(band[-1].body.block, loop), 1))
+        grain = self._grain(band)
         if isinstance(total, int) and (total < 2 or (isinstance(grain, int) and total < 2 * grain)):
             Emitter(frame).loop(loop)
             return
@@ -53,7 +54,7 @@ class ThreadedEmitter(Emitter):
             self.text.line(f"store {kind} {register}, ptr {sent}")
             received = task.text.compute(f"getelementptr {layout}, ptr %closure, i32 0, i32 {field}")
             task.text.line(f"{register} = load {kind}, ptr {received}")
-        _run_range(task, band, starts, counts)
+        _run_range(task, band, starts, counts, steps)
         name = self.text.unit.private_name("task")
         task.text.finish(name, [WORKER, ("ptr", "%closure"), ("i64", "%begin"), ("i64", "%end")], linkage="internal ")
 
@@ -63,7 +64,7 @@ class ThreadedEmitter(Emitter):
         if task.summary.may_fail:
             frame.leave_on_failure()
 
-    def _captured(self, loop: affine.ForOp) -> dict[str, str]:
+    def _captured(self, loop: Loop) -> dict[str, str]:
         """The registers that the loop needs from this function, with their types."""
         captured: dict[str, str] = {}
         for value in free_values(loop):
@@ -77,24 +78,17 @@ class ThreadedEmitter(Emitter):
             captured.update((register.name, "i64") for register in registers_in(*indices))
         return {register: kind for register, kind in captured.items() if register.startswith("%")}
 
-    def _work(self, block: Block, outermost: affine.ForOp) -> Dim:
-        """About how many instructions one run of `block` takes."""
-        work: Dim = 0
-        for op in block.ops:
-            if not isinstance(op, affine.ForOp):
-                # The cost of a call or of a loop of unknown length is unknown, so it is taken to be worth a thread.
-                work += self.target.min_parallel_work if op.name in ("func.call", "scf.for", "scf.while") else 1
-                work += sum(self._work(inner, outermost) for inner in blocks_in(op))
-                continue
-            spans = (upper - lower for upper in upper_bounds(op) for lower in lower_bounds(op))
-            known = (s for s in spans if not any(is_inside(v, outermost) for v in values_in(s)))
-            span = next(known, _GUESSED_TRIPS * step_of(op))
-            trips = ceil_div(substitute(span, self.frame.values.__getitem__), step_of(op))
-            work += trips * self._work(op.body.block, outermost)
-        return work
+    def _grain(self, band: Sequence[Loop]) -> Dim:
+        """The fewest iterations that are worth a thread."""
+        target = self.target
+        least, unknown = target.min_parallel_work, target.min_parallel_work
+        if krnl.AUTOMATIC in band[0].attributes:
+            least, unknown = target.min_unplanned_work, target.unknown_work
+        work = substitute(work_per_iteration(band[-1], band[0], unknown), self.frame.values.__getitem__)
+        return ceil_div(least, maximum(work, 1))
 
 
-def _run_range(task: Frame, band: list[affine.ForOp], starts: list[Dim], counts: list[Dim]) -> None:
+def _run_range(task: Frame, band: Sequence[Loop], starts: list[Dim], counts: list[Dim], steps: list[Dim]) -> None:
     """Iterations `begin` to `end` of the box, with one division for each run of its innermost loop."""
     begin, end = (symbol(Register(name, (0, math.inf))) for name in ("%begin", "%end"))
     length = counts[-1]
@@ -106,8 +100,8 @@ def _run_range(task: Frame, band: list[affine.ForOp], starts: list[Dim], counts:
             outer = outer // count
         with task.counted(first, last) as (inner, _):
             positions = [outer, *positions, inner][-len(band) :]
-            for loop, start, position in zip(band, starts, positions):
-                task.values[loop.body.block.args[0]] = start + position * step_of(loop)
+            for loop, start, position, step in zip(band, starts, positions, steps):
+                task.values[loop.body.block.args[0]] = start + position * step
             Emitter(task).block(band[-1].body.block)
 
     if len(band) == 1:

@@ -76,6 +76,10 @@ class Builder:
         self._constants: dict[tuple[str, Attribute], SSAValue] = {}
         self._indices: ChainMap[Dim, SSAValue] = ChainMap()
 
+    @property
+    def insertion_block(self) -> Block:
+        return self._block
+
     def move_before(self, op: Operation) -> None:
         assert op.parent is not None
         self._block, self._before, self._indices, self.location = op.parent, op, ChainMap(), op.location

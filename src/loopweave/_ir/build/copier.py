@@ -12,8 +12,9 @@ from loopweave._ir.build.builder import Builder
 from loopweave._ir.dialects.affine_ops import IfOp
 from loopweave._ir.flow import reachable
 from loopweave._ir.indexing import apply_map, conditions_of, expression_of, lower_bounds, step_of, upper_bounds
+from loopweave._ir.loops import Loop, carried_by, index_value, range_of_loop
 from loopweave._ir.nesting import blocks_in
-from loopweave._support.symbolic import Dim, substitute, symbol
+from loopweave._support.symbolic import Dim, as_atom, substitute, symbol
 
 
 class Copier:
@@ -42,10 +43,13 @@ class Copier:
     def copy_body(self, block: Block) -> Sequence[SSAValue]:
         """Copy all but the terminator, and return its operands, not yet translated."""
         *ops, terminator = block.ops
+        self.copy_ops(ops)
+        return terminator.operands
+
+    def copy_ops(self, ops: Sequence[Operation]) -> None:
         for op in ops:
             self.b.location = op.location
             self.copy(op)
-        return terminator.operands
 
     def copy(self, op: Operation) -> None:
         if isinstance(op, affine.ApplyOp):
@@ -84,6 +88,18 @@ class Copier:
             body.yields = [self.carry(value) for value in self.copy_body(loop.body.block)]
         self.bind(loop.results, body.results)
 
+    def range_of(self, loop: Loop) -> tuple[list[Dim], list[Dim], Dim]:
+        lowers, uppers, step = range_of_loop(loop)
+        return [*map(self.index, lowers)], [*map(self.index, uppers)], self.index(step)
+
+    def enter(self, loop: Loop, index: Dim, carried: Sequence[SSAValue] = ()) -> list[SSAValue]:
+        """Copy one iteration, and return what it yields."""
+        self.indices[index_value(loop)] = index
+        if isinstance(value := as_atom(index), SSAValue) and value.name_hint is None:
+            value.name_hint = index_value(loop).name_hint
+        self.bind(carried_by(loop), carried)
+        return [self.carry(value) for value in self.copy_body(loop.body.block)]
+
     def copy_if(self, op: IfOp) -> None:
         constraints = conditions_of(op, [self.index(expression_of(operand)) for operand in op.operands])
         arms = [lambda block=block: [*map(self.value, self.copy_body(block))] for block in blocks_in(op)]
@@ -111,6 +127,37 @@ class Copier:
                 for inner in block.ops:
                     self.b.location = inner.location
                     self.copy(inner)
+
+
+class SliceCopier(Copier):
+    """Copies the op that defines a value inside `root` when that value is first wanted, and no other ops."""
+
+    def __init__(self, builder: Builder, root: Operation) -> None:
+        super().__init__(builder)
+        self._root = root
+
+    def fetch(self, old: SSAValue) -> None:
+        """Give it an entry."""
+        assert isinstance(old.owner, Operation)
+        self.copy(old.owner)
+
+    def fetch_for(self, ops: Sequence[Operation]) -> None:
+        """All that they use from elsewhere, so that it is in scope for the whole of their copies."""
+        for value in (value for op in ops for inner in op.walk() for value in inner.operands):
+            if not any(op.is_ancestor(value.owner) for op in ops):
+                self._need(value)
+
+    def _need(self, old: SSAValue) -> None:
+        if old not in self.values and old not in self.indices and self._root.is_ancestor(old.owner):
+            self.fetch(old)
+
+    def _leaf(self, old: SSAValue) -> Dim:
+        self._need(old)
+        return super()._leaf(old)
+
+    def value(self, old: SSAValue) -> SSAValue:
+        self._need(old)
+        return super().value(old)
 
 
 def erase(op: Operation, replacements: Sequence[SSAValue] = ()) -> None:

@@ -25,6 +25,11 @@ def forward_stores(function: Function) -> None:
             remove_if_unread(buffer)
 
 
+def forward_in(block: Block) -> None:
+    """Assumes that every memref can be traced to its buffer."""
+    _forward(block, {}, {})
+
+
 def _forward(block: Block, known: _Contents, relieved: dict[SSAValue, None]) -> None:
     for op in list(block.ops):
         access = access_of(op)

@@ -15,6 +15,7 @@ from xdsl.ir import Block, Operation
 
 from loopweave._analysis.affine.independence import is_marked_parallel
 from loopweave._analysis.affine.polyhedra import GAVE_UP, TooComplex, bounded_space
+from loopweave._analysis.affine.sharing import can_share_out
 from loopweave._analysis.affine.slices import Slice, Slicer
 from loopweave._analysis.effects import ALLOCATIONS, Effects, effects_of, is_allocation, is_pure, untraced_memref
 from loopweave._ir.build.builder import Builder
@@ -39,11 +40,12 @@ _MAX_ABANDONED = 3
 _BETWEEN = "it needs a result of that loop, or something between them depends on that loop and is needed by this one"
 
 
-def fuse_loops(function: Function, compute_tolerance: float = COMPUTE_TOLERANCE) -> None:
+def fuse_loops(function: Function, compute_tolerance: float = COMPUTE_TOLERANCE, *, is_cautious: bool = False) -> None:
+    """If it `is_cautious`, it merges only loops over the same range, and never a parallel with a serial one."""
     if (op := untraced_memref(function)) is not None:
         remark(op, "no loops are fused in this function: this memref may be any of several buffers")
         return
-    fuser = _Fuser(Builder(function), compute_tolerance)
+    fuser = _Fuser(Builder(function), compute_tolerance, is_cautious)
     for block in function.body.blocks:
         fuser.fuse_in(block)
     for second, reasons in fuser.declined.items():
@@ -64,8 +66,9 @@ def _is_quiet(op: Operation) -> bool:
 
 
 class _Fuser:
-    def __init__(self, builder: Builder, tolerance: float) -> None:
-        self.b, self.tolerance = builder, tolerance
+    def __init__(self, builder: Builder, tolerance: float, is_cautious: bool) -> None:
+        self.b, self.tolerance, self.is_cautious = builder, tolerance, is_cautious
+        self._can_share_out: dict[ForOp, bool] = {}
         self.declined: dict[ForOp, dict[ForOp, str]] = defaultdict(dict)
         """For each loop, why each earlier one stays apart from it."""
         self._patience = _MAX_ABANDONED
@@ -123,7 +126,10 @@ class _Fuser:
     def _try(self, first: ForOp, second: ForOp, may_slice: bool) -> tuple[ForOp, list[Operation]] | None:
         """The fused loop, and the ops that had to move behind it."""
         is_aligned = are_aligned(first, self.effects(first), second, self.effects(second))
-        if not is_aligned and not may_slice:
+        if not is_aligned and (not may_slice or self.is_cautious):
+            return None
+        if self.is_cautious and not self._are_alike(first, second):
+            self.declined[second][first] = "only one of them could run on threads or in lanes"
             return None
         quiet_from = self._quiet[1] if self._quiet is not None and self._quiet[0] is second else None
         if (placement := find_placement(first, second, self.effects(second), quiet_from)) is None:
@@ -142,6 +148,14 @@ class _Fuser:
         self._nests[joined], self._quiet = nests, (joined, start) if is_quiet else None
         self.declined.pop(joined, None)
         return joined, placement.behind
+
+    def _are_alike(self, *loops: ForOp) -> bool:
+        if krnl.SCHEDULED in self.b.function.attributes:
+            return True
+        for loop in loops:
+            if loop not in self._can_share_out:
+                self._can_share_out[loop] = is_marked_parallel(loop) or can_share_out(loop)
+        return len({self._can_share_out[loop] for loop in loops}) == 1
 
     def _merge(self, first: ForOp, second: ForOp) -> ForOp:
         remark(second, f"fused with the loop at {place_of(first)}, which has the same range")

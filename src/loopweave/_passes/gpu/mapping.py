@@ -15,7 +15,7 @@ from xdsl.dialects.builtin import ModuleOp, UnitAttr
 from xdsl.ir import Operation, Region, SSAValue
 
 from loopweave._analysis.affine.independence import box_of, is_marked_parallel, is_parallel
-from loopweave._analysis.affine.lanes import REDUCTIONS, reductions_of
+from loopweave._analysis.affine.reductions import reductions_of
 from loopweave._analysis.effects import (
     ALLOCATIONS,
     effects_of,
@@ -35,6 +35,7 @@ from loopweave._ir.dialects import gpu, krnl
 from loopweave._ir.dialects.gpu_ops import SUBGROUP_SIZE, Reduction
 from loopweave._ir.indexing import allocated_shape, span_of, step_of, trip_count, typical_trips, values_in
 from loopweave._ir.nesting import Function, all_of, functions_in, ops_in
+from loopweave._passes.scalars.partial_results import starting_value
 from loopweave._support.symbolic import Dim, ceil_div, linear_coefficient, maximum, minimum, product, symbol, unflatten
 
 _BLOCK = 256
@@ -215,8 +216,7 @@ class _Mapper(Copier):
         b, reductions = self.b, reductions_of(loop) or []
         end = functools.reduce(minimum, map(self.index, span_of(loop)[1]))
         initial = [*map(self.value, loop.inits)]
-        neutrals = [REDUCTIONS[op.name][1] for op in reductions]
-        starts = [value if n is None else b.constant(n, value.type) for n, value in zip(neutrals, initial)]
+        starts = [starting_value(b, reduction, value) for reduction, value in zip(reductions, initial)]
         iterations = ceil_div(end, self.group_size)
         marks = {krnl.UNROLL: UnitAttr()} if _is_short(iterations, loop) else {}
         with b.loop([0], [iterations], 1, starts, marks) as body:
@@ -230,11 +230,11 @@ class _Mapper(Copier):
             arms, kinds = [iteration, lambda: body.carried], loop.result_types
             body.yields = iteration() if end % self.group_size == 0 else b.choose([end - 1 - index], arms, kinds)
         self.iteration = None
-        for op, partial, first, result in zip(reductions, body.results, initial, loop.results):
-            properties = {"op": Reduction(REDUCTIONS[op.name][0]), "uniform": UnitAttr()}
+        for reduction, partial, first, result in zip(reductions, body.results, initial, loop.results):
+            properties = {"op": Reduction(reduction.kind), "uniform": UnitAttr()}
             name, regions = ("subgroup_reduce", []) if self.group_size == SUBGROUP_SIZE else ("all_reduce", [Region()])
             total = b.create(f"gpu.{name}", [partial], [partial.type], properties, regions).results[0]
-            self.values[result] = b.value(op.name, total, first, properties=op.properties)
+            self.values[result] = b.value(reduction.name, total, first, properties=reduction.properties)
 
 
 def _is_short(trips: Dim | None, loop: ForOp) -> bool:

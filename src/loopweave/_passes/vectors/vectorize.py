@@ -7,15 +7,15 @@ axis. Iterations left over run under a mask, or one by one where the lanes lie a
 from __future__ import annotations
 
 from xdsl.dialects import affine
-from xdsl.ir import Block, Operation, SSAValue
+from xdsl.ir import Block
 
-from loopweave._analysis.affine.lanes import REDUCTIONS, Lanes, analyse_lanes
+from loopweave._analysis.affine.lanes import Lanes, analyse_lanes
 from loopweave._analysis.effects import untraced_memref
-from loopweave._ir import types
-from loopweave._ir.build.builder import Builder, fastmath
+from loopweave._ir.build.builder import Builder
 from loopweave._ir.build.copier import Copier, erase
 from loopweave._ir.indexing import lower_bounds, span_of, trip_count, typical_trips, upper_bounds
 from loopweave._ir.nesting import Function, blocks_in
+from loopweave._passes.scalars.partial_results import join_lanes, starting_value
 from loopweave._passes.vectors.transposing import transpose_in_tiles
 from loopweave._passes.vectors.widener import Split, Widener, width_of
 from loopweave._target.cpu import Target
@@ -105,15 +105,12 @@ def _vectorize(b: Builder, lanes: Lanes, width: int) -> None:
     b.move_before(loop)
     lower, ends, uppers = split = Split.of(loop, width)
     edges = split.edges
-    sums = []
-    for op, initial in zip(lanes.reductions, loop.inits):
-        neutral, kind = REDUCTIONS[op.name][1], types.vector(initial.type, width)
-        sums.append(b.value("vector.broadcast", initial, to=kind) if neutral is None else b.constant(neutral, kind))
+    sums = [starting_value(b, each, initial, width) for each, initial in zip(lanes.reductions, loop.inits)]
     if trip_count([lower], ends, width) != 0:
         sums = Widener(b, lanes, width).run([lower], ends, sums, None)
     if edges and not lanes.scattered:
         sums = Widener(b, lanes, width).run(split.leftover_starts, uppers, sums, edges[0][1])
-    results = [_combine_lanes(b, *parts) for parts in zip(lanes.reductions, sums, loop.inits)]
+    results = [join_lanes(b, *parts) for parts in zip(lanes.reductions, sums, loop.inits)]
     if edges and lanes.scattered:
         copier = Copier(b)
         with b.loop(split.leftover_starts, uppers, 1, results) as body:
@@ -122,11 +119,3 @@ def _vectorize(b: Builder, lanes: Lanes, width: int) -> None:
             body.yields = [copier.value(value) for value in copier.copy_body(loop.body.block)]
         results = list(body.results)
     erase(loop, results)
-
-
-def _combine_lanes(b: Builder, op: Operation, sums: SSAValue, initial: SSAValue) -> SSAValue:
-    own = {key: value for key, value in op.properties.items() if key == "fastmath"}
-    total = b.reduce(
-        REDUCTIONS[op.name][0], sums, fastmath("reassoc") if op.name in ("arith.addf", "arith.mulf") else own
-    )
-    return b.value(op.name, total, initial, properties=op.properties)

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from xdsl.dialects import affine
 from xdsl.dialects.builtin import DenseArrayBase, i64
-from xdsl.ir import Operation, SSAValue
+from xdsl.ir import Attribute, Operation, SSAValue
 
 from loopweave._analysis.affine.lanes import Lanes
 from loopweave._analysis.effects import ALLOCATIONS
@@ -15,9 +15,13 @@ from loopweave._ir import types
 from loopweave._ir.accesses import Access
 from loopweave._ir.build.builder import Builder
 from loopweave._ir.build.copier import Copier
+from loopweave._ir.build.number import Number
 from loopweave._ir.dialects import krnl
-from loopweave._ir.indexing import allocated_shape, expression_of, lower_bounds, upper_bounds
-from loopweave._support.symbolic import Dim, linear_coefficient, substitute, symbol
+from loopweave._ir.dialects.affine_ops import IfOp
+from loopweave._ir.indexing import allocated_shape, expression_of, lower_bounds, upper_bounds, values_in
+from loopweave._ir.loops import Branch, constraints_of_if
+from loopweave._ir.nesting import blocks_in
+from loopweave._support.symbolic import Call, Dim, as_atom, from_terms, linear_coefficient, substitute, symbol, terms
 from loopweave._target.cpu import Target
 
 
@@ -52,15 +56,19 @@ class Split(NamedTuple):
 class Widener(Copier):
     """Copies a loop's body so that one copy does the work of `width` iterations."""
 
-    def __init__(self, builder: Builder, lanes: Lanes, width: int) -> None:
+    def __init__(
+        self, builder: Builder, lanes: Lanes, width: int, marks: Mapping[str, Attribute] | None = None
+    ) -> None:
+        """`marks` are the vector loop's attributes, if not the loop's own."""
         super().__init__(builder)
+        self.marks = lanes.loop.attributes if marks is None else marks
         self.lanes, self.width = lanes, width
         self.mask: SSAValue | None = None
 
     def run(self, lowers: list[Dim], uppers: list[Dim], sums: Sequence[SSAValue], limit: Dim | None) -> list[SSAValue]:
         """The vector loop. Lanes from `limit` on are switched off."""
         b, loop = self.b, self.lanes.loop
-        marks = {name: mark for name, mark in loop.attributes.items() if limit is None or name != krnl.PARALLEL}
+        marks = {name: mark for name, mark in self.marks.items() if limit is None or name != krnl.PARALLEL}
         with b.loop(lowers, uppers, self.width, sums, marks) as body:
             self.indices[self.lanes.index] = body.indices[0]
             if limit is not None:
@@ -73,7 +81,54 @@ class Widener(Copier):
         return list(body.results)
 
     def carry(self, old: SSAValue) -> SSAValue:
+        if old in self.indices and old in self.lanes.varying:
+            return self._index_vector(expression_of(old))
         return self._broadcast(self.value(old))
+
+    def _index_vector(self, index: Dim) -> SSAValue:
+        """`index` is in the old values."""
+        b, kind = self.b, types.vector(types.INDEX, self.width)
+        moving = self.lanes.varying.intersection(values_in(index))
+        if moving <= {self.lanes.index} and (slope := linear_coefficient(index, self.lanes.index)) is not None:
+            first = self._broadcast(b.index(self.index(index)))
+            steps = [slope * lane for lane in range(self.width)]
+            return b.value("arith.addi", first, b.constant(steps, kind)) if slope else first
+        if isinstance(atom := as_atom(index), SSAValue):
+            return self.carry(atom)
+        if isinstance(atom, Call):
+            lhs, rhs = self._index_vector(atom.lhs), self._index_vector(atom.rhs)
+            if atom.kind in ("min", "max"):
+                return b.value(f"arith.{atom.kind}si", lhs, rhs)
+            quotient = b.value("arith.floordivsi", lhs, rhs)
+            return (
+                quotient if atom.kind == "floordiv" else (Number(b, lhs) - Number(b, quotient) * Number(b, rhs)).value
+            )
+        *others, (monomial, coefficient) = terms(index).items()
+        if others:
+            return b.value(
+                "arith.addi", *map(self._index_vector, (from_terms(dict(others)), from_terms({monomial: coefficient})))
+            )
+        return b.value(
+            "arith.muli", *map(self._index_vector, (symbol(monomial[0]), from_terms({monomial[1:]: coefficient})))
+        )
+
+    def copy(self, op: Operation) -> None:
+        if isinstance(op, Branch):
+            self._branch(op)
+        elif isinstance(op, affine.ApplyOp) and self._is_on_data(op.result):
+            self.values[op.result] = self._index_vector(expression_of(op.result))
+        else:
+            super().copy(op)
+
+    def _is_on_data(self, value: SSAValue) -> bool:
+        return not self.lanes.varying.intersection(values_in(expression_of(value))) <= {self.lanes.index}
+
+    def _branch(self, op: Branch) -> None:
+        """All lanes take the same way."""
+        condition = [*map(self.index, constraints_of_if(op))] if isinstance(op, IfOp) else self.value(op.cond)
+        arms = [lambda block=block: [*map(self.carry, self.copy_body(block))] for block in blocks_in(op)]
+        kinds = [types.vector(kind, self.width) for kind in op.result_types]
+        self.bind(op.results, self.b.choose(condition, arms, kinds))
 
     def _broadcast(self, value: SSAValue) -> SSAValue:
         if types.lanes_of(value.type):
@@ -91,12 +146,26 @@ class Widener(Copier):
             return
         result = op.results[0]
         kind = types.vector(result.type, self.width)
-        if op.name == "arith.index_cast":
-            slope = linear_coefficient(expression_of(op.operands[0]), self.lanes.index) or 0
-            first = self._broadcast(b.value(op.name, self.value(op.operands[0]), to=result.type))
+        if op.name == "arith.index_cast" and (slope := self._slope_of(op.operands[0])) is not None:
+            first = self._broadcast(
+                b.value(op.name, b.index(self.index(expression_of(op.operands[0]))), to=result.type)
+            )
             self.values[result] = b.value("arith.addi", first, b.constant([slope * n for n in range(self.width)], kind))
         else:
             self.values[result] = b.value(op.name, *map(self.carry, op.operands), to=kind, properties=op.properties)
+
+    def _slope_of(self, value: SSAValue) -> int | None:
+        if value.type != types.INDEX or self._is_on_data(value):
+            return None
+        return linear_coefficient(expression_of(value), self.lanes.index)
+
+    def _backward(self, access: Access) -> None:
+        b, picks = self.b, range(self.width - 1, -1, -1)
+        memref, subscripts = self.value(access.memref), self.subscripts_at(access, self.width - 1)
+        if access.writes:
+            b.store(b.shuffle(stored := self.carry(access.value), stored, picks), memref, subscripts)
+        else:
+            self.values[access.value] = b.shuffle(loaded := b.load(memref, subscripts, self.width), loaded, picks)
 
     def copy_access(self, access: Access) -> None:
         b = self.b
@@ -106,6 +175,9 @@ class Widener(Copier):
             return
         if access.op in self.lanes.scattered:
             self.access_each_lane(access)
+            return
+        if access.op in self.lanes.backward:
+            self._backward(access)
             return
         memref, subscripts = self.value(access.memref), [*map(self.index, access.subscripts)]
         if private:

@@ -1,0 +1,1 @@
+"""Passes that tidy the bodies of loops that people wrote."""

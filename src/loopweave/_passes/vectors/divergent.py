@@ -1,0 +1,116 @@
+"""Vectorises a loop whose iterations branch or repeat differently, by running it as a GPU runs a subgroup.
+
+The uniformity analysis says which values and branches the lanes agree on. Those stay scalar, and the rest is masked.
+"""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Sequence
+
+from xdsl.dialects import scf
+from xdsl.dialects.affine import ForOp
+from xdsl.ir import Operation, SSAValue
+
+from loopweave._analysis.affine.conflicts import has_independent_memory
+from loopweave._analysis.affine.lanes import is_contiguous
+from loopweave._analysis.affine.reductions import Reduction, reductions_of
+from loopweave._analysis.affine.work import likely_trips
+from loopweave._analysis.effects import DIVISIONS, captured_values, is_memref, is_pure
+from loopweave._analysis.gpu.uniformity import Level, Run, Uniformity
+from loopweave._ir import types
+from loopweave._ir.accesses import access_of
+from loopweave._ir.build.builder import Builder
+from loopweave._ir.build.copier import erase
+from loopweave._ir.diagnostics import remark
+from loopweave._ir.dialects import krnl
+from loopweave._ir.dialects.gpu_ops import SUBGROUP_SIZE
+from loopweave._ir.indexing import constant_of, expression_of, span_of, step_of
+from loopweave._ir.loops import Branch, Loop, carried_by, index_value, is_repetition, size_of
+from loopweave._ir.nesting import Function, all_of, ancestors
+from loopweave._passes.scalars.partial_results import join_lanes, starting_value
+from loopweave._passes.schedule.nests import SHORT
+from loopweave._passes.simt import memory
+from loopweave._passes.simt.control import Subgroup
+from loopweave._passes.simt.forms import LANE, Test, forget_lanes
+from loopweave._support.symbolic import maximum, minimum, symbol
+
+_MAX_OPS = 2000
+# A load whose lanes lie apart costs about this many vector ops.
+_OPS_PER_GATHER = 6
+_HEAVY_BRANCH = 16
+
+
+def vectorize_divergent(b: Builder, function: Function) -> None:
+    for loop in reversed(all_of(ForOp, function)):
+        if not _may_diverge(loop):
+            continue
+        facts = Uniformity().of_loop(loop)
+        if (reductions := reductions_of(loop)) is not None and _gains(loop, facts) and has_independent_memory(loop):
+            remark(loop, f"vectorised, {SUBGROUP_SIZE} iterations at a time, with masks where they take different ways")
+            _vectorize(b, loop, facts, reductions)
+    forget_lanes()
+
+
+def _may_diverge(loop: ForOp) -> bool:
+    if step_of(loop) != 1 or krnl.SCALAR in loop.attributes or likely_trips(loop) < SUBGROUP_SIZE:
+        return False
+    if not any(isinstance(op, scf.WhileOp | scf.ForOp | scf.IfOp) for op in loop.walk()) or size_of(loop) > _MAX_OPS:
+        return False
+    return all(_is_supported(op) for op in loop.body.walk())
+
+
+def _is_supported(op: Operation) -> bool:
+    if krnl.PARALLEL in op.attributes or not all(types.is_number(value.type) for value in op.results):
+        return False
+    if (access := access_of(op)) is not None:
+        return access.is_plain and not access.lanes
+    is_arithmetic = is_pure(op) and op.name.startswith(("arith.", "math.", "affine.")) and len(op.results) == 1
+    return is_arithmetic or is_repetition(op) or isinstance(op, Branch) or op.next_op is None or op.name == "cf.assert"
+
+
+def _gains(loop: ForOp, facts: Run) -> bool:
+    """Lanes pay where they repeat differently, or skip much arithmetic, and seldom lack a vector instruction."""
+    divergent = [op for op in loop.body.walk() if op.regions and facts.choices[op].level == Level.LANE]
+    repeating = [op for op in divergent if is_repetition(op)]
+    inner_loops = [op for op in loop.body.walk() if is_repetition(op)]
+    if not repeating and (inner_loops or not any(size_of(op) >= _HEAVY_BRANCH for op in divergent)):
+        return False
+    hot = [op for root in repeating or [loop] for op in root.walk()]
+    varying = [op for op in hot if any(facts[value].level == Level.LANE for value in op.operands)]
+    if any(op.name == "arith.remf" or (op.name in DIVISIONS and constant_of(op.operands[1]) is None) for op in varying):
+        return False
+    moving = [a for op in varying if (a := access_of(op)) and any(facts[i].level == Level.LANE for i in a.indices)]
+    gathers = [access for access in moving if not is_contiguous(access, index_value(loop))]
+    if any(access.writes for access in gathers):
+        return False
+    # A counted loop walks along memory well enough in each lane, as a sparse row does.
+    if any(isinstance(op, Loop) and op in repeating for access in gathers for op in ancestors(access.op)):
+        return False
+    return len(gathers) * _OPS_PER_GATHER <= len(varying)
+
+
+def _vectorize(b: Builder, loop: ForOp, facts: Run, reductions: Sequence[Reduction]) -> None:
+    def is_uniform(item: SSAValue | Operation) -> bool:
+        return (facts[item] if isinstance(item, SSAValue) else facts.choices[item]).level < Level.LANE
+
+    b.move_before(loop)
+    lowers, uppers, _ = span_of(loop)
+    start, stop = b.named(functools.reduce(maximum, lowers)), b.named(functools.reduce(minimum, uppers))
+    lanes = Subgroup(b, is_uniform, keeps_patterns=True)
+    for value in captured_values(loop):
+        if is_memref(value):
+            lanes.forms[value] = memory.existing_memory(b, value)
+        else:
+            lanes.forms[value] = expression_of(value) if value.type == types.INDEX else value
+    initial = [starting_value(b, each, value, SUBGROUP_SIZE) for each, value in zip(reductions, loop.inits)]
+    marks = {name: mark for name, mark in loop.attributes.items() if name != krnl.VECTOR} | dict(SHORT)
+    with b.loop([start], [stop], SUBGROUP_SIZE, initial, marks) as body:
+        index = body.indices[0] + symbol(LANE)
+        # One masked copy serves the last iterations too. Beside divergent work, its mask costs little.
+        lanes.mask = present = lanes.vector(Test((stop - 1 - index,)))
+        lanes.define(index_value(loop), index)
+        lanes.unpack(carried_by(loop), body.carried)
+        following = lanes.pack(carried_by(loop), lanes.body(loop.body.block))
+        body.yields = [b.select(present, *pair) for pair in zip(following, body.carried)]
+    erase(loop, [join_lanes(b, *parts) for parts in zip(reductions, body.results, loop.inits)])

@@ -1,0 +1,201 @@
+"""`--vectorize-written-loops`: vectorises the nests that people wrote, whose sizes are unknown and may be tiny.
+
+A loop becomes up to three: over several vectors at a time, over one, and over the iterations that are left.
+"""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from xdsl.dialects.affine import ForOp
+from xdsl.ir import Block, Operation, SSAValue
+
+from loopweave._analysis.affine.lanes import Lanes, lanes_or_obstacle
+from loopweave._analysis.affine.work import likely_trips
+from loopweave._analysis.effects import DIVISIONS, untraced_memref
+from loopweave._ir import types
+from loopweave._ir.build.builder import Builder
+from loopweave._ir.build.copier import Copier, erase
+from loopweave._ir.diagnostics import error_at, remark
+from loopweave._ir.dialects import krnl
+from loopweave._ir.indexing import constant_of, span_of, trip_count
+from loopweave._ir.loops import is_innermost, size_of
+from loopweave._ir.nesting import Function, all_of, blocks_in
+from loopweave._passes.scalars.partial_results import join_lanes, starting_value
+from loopweave._passes.schedule.nests import SHORT
+from loopweave._passes.vectors.divergent import vectorize_divergent
+from loopweave._passes.vectors.transposing import transpose_in_tiles
+from loopweave._passes.vectors.vectorize import vectorize
+from loopweave._passes.vectors.widener import Widener
+from loopweave._support.symbolic import Dim, maximum, minimum
+from loopweave._target.cpu import Target
+
+# In instructions, of which a core runs a few in each cycle.
+_HORIZONTAL_COST = 12
+_RECURRENCE_COST = 20
+_MATH_COST = 30
+_SHORT_BODY = 16
+_MAX_INTERLEAVED_OPS = 80
+
+
+@dataclass(frozen=True)
+class _Choice:
+    lanes: Lanes
+    width: int
+    vectors: int
+    """How many go side by side."""
+
+
+def vectorize_written_loops(function: Function, target: Target) -> None:
+    if krnl.SCHEDULED in function.attributes:
+        vectorize(function, target)
+        return
+    if untraced_memref(function) is not None:
+        return
+    b, planner = Builder(function), _Planner(target)
+    transpose_in_tiles(b, function, target)
+    vectorize_divergent(b, function)
+    choices = [choice for block in function.body.blocks for choice in planner.plan(block)[1]]
+    for loop, obstacle in planner.obstacles.items():
+        if not any(choice.lanes.loop.is_ancestor(loop) for choice in choices):
+            remark(loop, f"not vectorised: {obstacle}")
+    for choice in choices:
+        remark(choice.lanes.loop, f"vectorised, {choice.width * choice.vectors} iterations at a time")
+        _vectorize(b, choice, target)
+
+
+class _Planner:
+    def __init__(self, target: Target) -> None:
+        self.target = target
+        self.obstacles: dict[ForOp, str] = {}
+        """Why each innermost loop stays scalar."""
+
+    def plan(self, block: Block) -> tuple[float, list[_Choice]]:
+        """The least cost of a block, and the loops to vectorise for it."""
+        total: float = 0
+        chosen: list[_Choice] = []
+        for op in block.ops:
+            plans = [self._plan_loop(op)] if isinstance(op, ForOp) else [*map(self.plan, blocks_in(op))]
+            total += _cost_of(op) + sum(cost for cost, _ in plans)
+            chosen += [choice for _, choices in plans for choice in choices]
+        return total, chosen
+
+    def _plan_loop(self, loop: ForOp) -> tuple[float, list[_Choice]]:
+        trips, is_asked = likely_trips(loop), krnl.VECTOR in loop.attributes
+        if krnl.SCALAR in loop.attributes:
+            return size_of(loop), []
+        cost, inner = self.plan(loop.body.block)
+        is_settled = any(not each.lanes.scattered and likely_trips(each.lanes.loop) > each.width for each in inner)
+        if not is_asked and (trips < 2 or is_settled or any(krnl.VECTOR in op.attributes for op in loop.walk())):
+            return cost * trips, inner
+        lanes = lanes_or_obstacle(loop, is_written=True)
+        if isinstance(lanes, str):
+            if is_asked:
+                raise error_at(loop, f"this loop cannot be vectorised: {lanes}")
+            if is_innermost(loop):
+                self.obstacles.setdefault(loop, lanes)
+                cost += _RECURRENCE_COST
+            return cost * trips, inner
+        width = self._width(lanes, trips)
+        body = _vector_cost(loop.body.block, lanes, width)
+        own = trips // width * body + trips % width * cost + _HORIZONTAL_COST * len(lanes.reductions)
+        if is_asked or own * (1.5 if lanes.scattered else 1) < cost * trips:
+            return own, [_Choice(lanes, width, self._vectors(lanes, width, body))]
+        if is_innermost(loop):
+            reason = "its elements lie apart in memory" if lanes.scattered else "it is short, or would gain nothing"
+            self.obstacles.setdefault(loop, reason)
+        return cost * trips, inner
+
+    def _width(self, lanes: Lanes, trips: int) -> int:
+        """The narrowest element fills a register, unless the widest would then take more than two."""
+        values = (value for value in lanes.varying if value is not lanes.index and value.type != types.INDEX)
+        widest = max((types.bytes_of(value.type) for value in values), default=8)
+        width = self.target.lanes(max(lanes.narrowest, widest // 2))
+        while width > trips and width > 2:
+            width //= 2
+        return width
+
+    def _vectors(self, lanes: Lanes, width: int, body: float) -> int:
+        """A sum would wait for its own last result, so several take turns."""
+        loop = lanes.loop
+        chains = max(len(inner.results) for inner in all_of(ForOp, loop))
+        is_short = body <= _SHORT_BODY * chains if is_innermost(loop) else size_of(loop) <= _MAX_INTERLEAVED_OPS
+        if not chains or not is_short or lanes.scattered:
+            return 1
+        vectors = max(self.target.fma_chains // 2 // chains, 1)
+        vectors = 1 << (vectors.bit_length() - 1)
+        trips = trip_count(*span_of(loop))
+        return vectors if trips is None or trips >= 2 * vectors * width else 1
+
+
+def _cost_of(op: Operation) -> int:
+    return _MATH_COST if op.name in ("math.exp", "math.log", "math.powf", "math.sin", "math.cos", "math.tanh") else 1
+
+
+def _vector_cost(block: Block, lanes: Lanes, width: int) -> float:
+    total: float = 0
+    for op in block.ops:
+        is_slow = op.name in DIVISIONS and op.results[0] in lanes.varying and constant_of(op.operands[1]) is None
+        total += 1.5 * width if op in lanes.scattered or is_slow or op.name == "arith.remf" else _cost_of(op)
+        repeats = likely_trips(op) if isinstance(op, ForOp) else 1
+        total += repeats * sum(_vector_cost(inner, lanes, width) for inner in blocks_in(op))
+    return total
+
+
+def _vectorize(b: Builder, choice: _Choice, target: Target) -> None:
+    lanes, width, loop = choice.lanes, choice.width, choice.lanes.loop
+    b.move_before(loop)
+    lowers, uppers, _ = span_of(loop)
+    start = functools.reduce(maximum, lowers)
+    stop = functools.reduce(minimum, uppers)
+    if len(lowers) + len(uppers) > 2:
+        start, stop = b.named(start), b.named(stop)
+    whole = start + (stop - start) // width * width
+    # With AVX-512 a mask is free. Elsewhere masked stores are slow, and so are tiny loops that wait for them.
+    is_masked = target.vector_bytes == 64 and not lanes.scattered and not lanes.backward
+    marks = {name: mark for name, mark in loop.attributes.items() if name != krnl.VECTOR}
+
+    def in_vectors() -> Sequence[SSAValue]:
+        sums = [starting_value(b, each, initial, width) for each, initial in zip(lanes.reductions, loop.inits)]
+        done = start
+        if choice.vectors > 1:
+            done = start + (stop - start) // (count := width * choice.vectors) * count
+            sums = _interleaved(b, choice, start, done, marks)
+        sums = Widener(b, lanes, width, marks if choice.vectors == 1 else SHORT).run([done], [whole], sums, None)
+        if is_masked and whole != stop:
+            sums = Widener(b, lanes, width, SHORT).run([whole], [stop], sums, stop)
+        return [join_lanes(b, *parts) for parts in zip(lanes.reductions, sums, loop.inits)]
+
+    def singly(first: Dim, initial: Sequence[SSAValue]) -> Sequence[SSAValue]:
+        b.location = loop.location
+        with b.loop([first, start], [stop], 1, initial, SHORT) as body:
+            body.yields = _ScalarCopier(b).enter(loop, body.indices[0], body.carried)
+        return body.results
+
+    enough = stop - start - (1 if is_masked else width)
+    if isinstance(enough, int):
+        results = in_vectors() if enough >= 0 else loop.inits
+    else:
+        results = b.choose([enough], [in_vectors, lambda: loop.inits], loop.result_types)
+    erase(loop, results if is_masked or whole == stop else singly(whole, results))
+
+
+def _interleaved(b: Builder, choice: _Choice, start: Dim, end: Dim, marks: dict) -> list[SSAValue]:  # type: ignore[type-arg]
+    """Gives the sums as single vectors."""
+    lanes, width, count = choice.lanes, choice.width, choice.width * choice.vectors
+    sums = [starting_value(b, each, initial, count) for each, initial in zip(lanes.reductions, lanes.loop.inits)]
+    joined = []
+    for reduction, wide in zip(lanes.reductions, Widener(b, lanes, count, marks).run([start], [end], sums, None)):
+        parts = (b.shuffle(wide, wide, range(first, first + width)) for first in range(0, count, width))
+        joined.append(functools.reduce(lambda one, other, name=reduction.name: b.value(name, one, other), parts))  # type: ignore[misc]
+    return joined
+
+
+class _ScalarCopier(Copier):
+    """The loops inside the iterations that are left stay scalar too, which spares LLVM's vectoriser."""
+
+    def copy_loop(self, loop: ForOp) -> None:
+        loop.attributes.update(SHORT)
+        super().copy_loop(loop)
