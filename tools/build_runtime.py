@@ -17,6 +17,8 @@ PARTS = {
     "core": ("pool.c", "context.c", "program.c", "python.c", "halves.c"),
     "cuda": ("cuda.c",),
     "library": ("processor.c", "tensors.c", "sharing.c", "interface.c"),
+    "kernel": ("kernel_python.c",),
+    "kernel_library": ("processor.c", "tensors.c", "sharing.c", "interface.c", "kernel_interface.c"),
 }
 # Against an old glibc's headers, the code calls nothing that only newer ones have.
 GLIBC = "2.17"

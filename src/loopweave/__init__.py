@@ -1,29 +1,35 @@
-"""loopweave compiles ONNX models to native code."""
+"""loopweave compiles ONNX models, and Python functions of plain loops, to native code."""
 
 import importlib
+from typing import TYPE_CHECKING
 
-from loopweave._driver.api import compile
-from loopweave._driver.session import (
-    ExecutionMode,
-    GraphOptimizationLevel,
-    InferenceSession,
-    NodeArg,
-    RunOptions,
-    SessionOptions,
-    get_available_providers,
-    get_device,
-    set_default_logger_severity,
-)
-from loopweave._runtime.model import Model, TensorInfo
-from loopweave._runtime.saved.file import load
 from loopweave._support.errors import LoopweaveError
 from loopweave._support.version import __version__
-from loopweave._tools.profile import KernelProfile, profile
+
+if TYPE_CHECKING:
+    from loopweave._driver.api import compile
+    from loopweave._driver.kernels.kernel import Kernel, kernel
+    from loopweave._driver.kernels.registration import register_op
+    from loopweave._driver.loading import load
+    from loopweave._driver.session import (
+        ExecutionMode,
+        GraphOptimizationLevel,
+        InferenceSession,
+        NodeArg,
+        RunOptions,
+        SessionOptions,
+        get_available_providers,
+        get_device,
+        set_default_logger_severity,
+    )
+    from loopweave._runtime.model import Model, TensorInfo
+    from loopweave._tools.profile import KernelProfile, profile
 
 __all__ = [
     "ExecutionMode",
     "GraphOptimizationLevel",
     "InferenceSession",
+    "Kernel",
     "KernelProfile",
     "LoopweaveError",
     "Model",
@@ -35,14 +41,44 @@ __all__ = [
     "compile",
     "get_available_providers",
     "get_device",
+    "kernel",
     "load",
     "profile",
+    "register_op",
     "set_default_logger_severity",
 ]
 
+# Each name is imported when it is first used, so that a kernel starts without what only models need.
+_HOMES = {
+    "_driver.api": ("compile",),
+    "_driver.kernels.kernel": ("Kernel", "kernel"),
+    "_driver.kernels.registration": ("register_op",),
+    "_driver.session": (
+        "ExecutionMode",
+        "GraphOptimizationLevel",
+        "InferenceSession",
+        "NodeArg",
+        "RunOptions",
+        "SessionOptions",
+        "get_available_providers",
+        "get_device",
+        "set_default_logger_severity",
+    ),
+    "_runtime.model": ("Model", "TensorInfo"),
+    "_driver.loading": ("load",),
+    "_tools.profile": ("KernelProfile", "profile"),
+}
+_MODULES = ("backend", "gpu")
+
 
 def __getattr__(name: str) -> object:
-    """`loopweave.backend` imports onnx, which is slow, so that waits for its first use."""
-    if name != "backend":
-        raise AttributeError(f"module 'loopweave' has no attribute {name!r}")
-    return importlib.import_module("loopweave.backend")
+    if name in _MODULES:
+        return importlib.import_module(f"loopweave.{name}")
+    for home, names in _HOMES.items():
+        if name in names:
+            return globals().setdefault(name, getattr(importlib.import_module(f"loopweave.{home}"), name))
+    raise AttributeError(f"module 'loopweave' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

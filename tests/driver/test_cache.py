@@ -47,7 +47,7 @@ def test_hit_and_miss(tmp_path, builds, monkeypatch):
     ]:
         assert_multiplies(loopweave.compile(path, **{"threads": 4} | options), weights)
         assert len(builds) == total
-    monkeypatch.setattr(cache, "_compiler_digest", lambda: b"a later release")
+    monkeypatch.setattr(cache, "compiler_digest", lambda: b"a later release")
     loopweave.compile(path, threads=4)
     assert len(builds) == 4
 

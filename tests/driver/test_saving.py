@@ -172,7 +172,7 @@ def test_every_format_still_opens(version):
         (lambda data: Path(np._core._multiarray_umath.__file__).read_bytes(), "not a saved model"),
         (lambda data: data[:900], "cut short"),
         (lambda data: data[:-100], "weights .* are lost"),
-        (lambda data: data[:-16] + (3).to_bytes(8, "little") + data[-8:], "format 3, which is newer"),
+        (lambda data: data[:-16] + (4).to_bytes(8, "little") + data[-8:], "format 4, which is newer"),
         (lambda data: data[: 2**16] + b"\1" + data[2**16 + 1 :], "do not belong"),
         (lambda data: data[:5000] + data[6000:], "damaged"),
         (lambda data: data[:-32] + bytes(8) + data[-24:], "damaged"),

@@ -10,7 +10,7 @@ from loopweave._dispatch.borders import reuse_borders
 from loopweave._dispatch.kernels import HostStep, Launch, plan_launches
 from loopweave._dispatch.memory import MemoryPlan, plan_memory
 from loopweave._dispatch.tile_groups import GroupLaunch, Item, form_tile_groups
-from loopweave._graph.nodes import Body, Branch, Graph, Loop
+from loopweave._graph.nodes import Body, Branch, CustomCall, Graph, Loop
 from loopweave._runtime.signature import format_shape
 from loopweave._target.cpu import Target
 
@@ -25,6 +25,12 @@ class BodyPlan:
 class Dispatch:
     graph: Graph
     plans: Mapping[Body, BodyPlan]
+
+    @property
+    def custom_calls(self) -> tuple[CustomCall, ...]:
+        """One for each function that they need."""
+        nodes = (node for body in self.plans for node in body.nodes if isinstance(node, CustomCall))
+        return tuple({node.function: node for node in nodes}.values())
 
 
 def plan_dispatch(graph: Graph, cpu: Target | None) -> Dispatch:

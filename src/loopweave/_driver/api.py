@@ -18,14 +18,14 @@ from loopweave._driver.options import Options, make_options
 from loopweave._driver.progress import showing_progress
 from loopweave._runtime.artifact import Artifact, Placements
 from loopweave._runtime.code import link_objects, release_llvm_pages
-from loopweave._runtime.gpus import require_cuda_driver
 from loopweave._runtime.model import Model, Unfinished, Variant
-from loopweave._runtime.program import FUNCTIONS, Program, Segment
+from loopweave._runtime.native_program import Segment
+from loopweave._runtime.program import FUNCTIONS, Program
+from loopweave._runtime.runnable import require_runnable
 from loopweave._runtime.signature import NeedsSpecialisation, SpecialisationKey
 from loopweave._support.errors import BackendError, LoopweaveError
 from loopweave._support.source import Reference, Source, open_source
 from loopweave._target.cores import available_cores, thread_count
-from loopweave._target.cpu import missing_on_host
 from loopweave._target.gpu import DEFAULT_GPU
 
 if TYPE_CHECKING:
@@ -80,13 +80,8 @@ def load_model(source: Source, options: Options, threads: int | None, cache: boo
 
 
 def _require_runnable(options: Options) -> None:
-    if missing := missing_on_host(options.cpu):
-        hint = "compile it for this one; for another machine, use model.save(path, cpu=...)"
-        raise LoopweaveError(
-            f"this machine cannot run code for {options.cpu.cpu}: it lacks {', '.join(missing)}", hint=hint
-        )
-    if options.target == "cuda":
-        require_cuda_driver()
+    hint = "compile it for this one; for another machine, use model.save(path, cpu=...)"
+    require_runnable(options.target, options.cpu, hint)
 
 
 @dataclass(frozen=True)
@@ -116,7 +111,7 @@ class _Compiled:
         options = old
         if cpu is not None:
             options = make_options(old.target, cpu, old.dims, old.precision, old.fuse, old.gpu.cpu, old.cpu.threads)
-            options = replace(options, optional_dims=old.optional_dims)
+            options = replace(options, optional_dims=old.optional_dims, custom_ops=old.custom_ops)
         save_artifact(self.artifact if options == old else self.again(options), options.cpu, path, name)
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from concurrent.futures import Executor, Future
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from xdsl.dialects.builtin import ModuleOp
 
@@ -16,9 +17,12 @@ from loopweave._codegen.llvm.module import emit_units, link_text, share_out
 from loopweave._codegen.llvm.text import Unit
 from loopweave._driver.options import Options
 from loopweave._ir.diagnostics import error_at
-from loopweave._lowering.host.weights import Weights
 from loopweave._runtime.signature import Signature
 from loopweave._target.cpu import Target
+
+if TYPE_CHECKING:
+    from loopweave._graph.nodes import CustomCall
+    from loopweave._lowering.host.weights import Weights
 
 
 @dataclass(frozen=True)
@@ -28,7 +32,12 @@ class Loops:
     module: ModuleOp
     entry: str
     signature: Signature
-    weights: Weights
+    weights: Weights | None = None
+    handwritten: frozenset[str] | None = frozenset()
+    """The functions that people wrote, or None for all of them."""
+    custom_calls: tuple[CustomCall, ...] = ()
+    written: tuple[bool, ...] | None = None
+    """Which inputs a kernel written in Python changes in place."""
 
 
 def llvm_text_of(loops: Loops, options: Options) -> str:
@@ -37,29 +46,45 @@ def llvm_text_of(loops: Loops, options: Options) -> str:
     return link_text(emit_units(loops.module, loops.entry, options.cpu), options.cpu)
 
 
+def is_optimised(loops: Loops, options: Options, function: str = "") -> bool:
+    """Whether LLVM's scalar optimisations run. The compiler's own loops, and masked vectors, gain nothing by them."""
+    return options.target == "cpu" and (loops.handwritten is None or function in loops.handwritten)
+
+
 def start_objects(loops: Loops, options: Options, pool: Executor, workers: int) -> list[Future[bytes]]:
-    generate = _generate_for_cuda if options.target == "cuda" else _generate_for_cpu
-    objects = generate(loops, options, pool, workers)
+    objects = start_own_objects(loops, options, pool, workers)
     return objects + [pool.submit(runtime_object, part, options.cpu) for part in parts_for(options.target)]
 
 
-def _object(units: Sequence[Unit], target: Target) -> bytes:
-    return machine_code.generate(link_text(units, target), target)
+def start_own_objects(loops: Loops, options: Options, pool: Executor, workers: int) -> list[Future[bytes]]:
+    """All but the runtime's."""
+    generate = _generate_for_cuda if options.target == "cuda" else _generate_for_cpu
+    return generate(loops, options, pool, workers)
+
+
+def _object(units: Sequence[Unit], target: Target, optimises: bool = False) -> bytes:
+    return machine_code.generate(link_text(units, target), target, optimises=optimises)
 
 
 def _generate_for_cpu(loops: Loops, options: Options, pool: Executor, workers: int) -> list[Future[bytes]]:
-    shares = share_out(emit_units(loops.module, loops.entry, options.cpu), workers)
-    return [pool.submit(_object, units, options.cpu) for units in shares]
+    groups: dict[bool, list[Unit]] = {False: [], True: []}
+    for unit in emit_units(loops.module, loops.entry, options.cpu):
+        groups[is_optimised(loops, options, unit.name)].append(unit)
+    return [
+        pool.submit(_object, share, options.cpu, optimises)
+        for optimises, units in groups.items()
+        for share in share_out(units, workers)
+    ]
 
 
 def _generate_for_cuda(loops: Loops, options: Options, pool: Executor, workers: int) -> list[Future[bytes]]:
     cpu, gpu = options.cpu, options.gpu
     device = emit_device_code(loops.module, hosted=True)
-    if loops.signature.returns_outputs and not device.units:
+    if loops.written is None and loops.signature.returns_outputs and not device.units:
         raise error_at(loops.module, "nothing here would run on the GPU: there is no launch, and no parallel loop")
     shares = share_out([*device.units.values()], workers)
     images = [pool.submit(machine_code.generate, link_device_text(units, gpu), gpu, assembly=True) for units in shares]
-    host = emit_cuda_host(loops.module, loops.entry, loops.signature)
+    host = emit_cuda_host(loops.module, loops.entry, loops.signature, loops.written)
 
     def table() -> bytes:
         texts = [(units, image.result().decode()) for units, image in zip(shares, images)]

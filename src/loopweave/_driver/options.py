@@ -5,16 +5,17 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
+from loopweave._frontend.onnx.custom_ops import CUSTOM_OPS
 from loopweave._runtime.artifact import Placements
 from loopweave._runtime.signature import SpecialisationKey
 from loopweave._support.errors import LoopweaveError, whole_number
 from loopweave._support.symbolic import MAX_DIMENSION
-from loopweave._target.cores import thread_count
+from loopweave._target.cores import threads_to_tile_for
 from loopweave._target.cpu import Target, find_target
 from loopweave._target.dot_products import has_dot_product
 from loopweave._target.gpu import DEFAULT_GPU, Gpu, find_gpu
+from loopweave._target.names import TARGETS
 
-TARGETS = ("cpu", "cuda", "simt")
 PRECISIONS = ("fp32", "bf16", "tf32")
 
 
@@ -32,6 +33,8 @@ class Options:
     """Like `dims`, but a name that the model lacks is passed over."""
     shared_weights: tuple[Placements, ...] = ()
     """The segments of weights that are there already, for a variant to read."""
+    custom_ops: tuple[tuple[str, str], ...] = ()
+    """The name and the digest of each that was registered."""
 
     @property
     def key_for_import(self) -> SpecialisationKey:
@@ -69,6 +72,6 @@ def make_options(
             f"the precision 'bf16' needs the instructions of AVX512_BF16 or of Arm's BF16, which {whose} lacks",
             hint="use the precision 'fp32'",
         )
-    # Counts that are near each other get the same tiles, and so share an entry of the cache.
-    processor = replace(find_target(cpu), threads=1 << (thread_count(threads) - 1).bit_length())
-    return Options(target, processor, find_gpu(gpu), precision, checked_dims(dims), bool(fuse))
+    processor = replace(find_target(cpu), threads=threads_to_tile_for(threads))
+    custom_ops = tuple((name, CUSTOM_OPS[name].digest()) for name in sorted(CUSTOM_OPS))
+    return Options(target, processor, find_gpu(gpu), precision, checked_dims(dims), bool(fuse), custom_ops=custom_ops)

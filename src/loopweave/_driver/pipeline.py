@@ -13,7 +13,7 @@ from loopweave._codegen.backend import machine_code
 from loopweave._codegen.llvm.module import emit_units
 from loopweave._codegen.llvm.supported import check_supported
 from loopweave._dispatch.plan import Dispatch, format_dispatch, plan_dispatch
-from loopweave._driver.objects import Loops, llvm_text_of, start_objects
+from loopweave._driver.objects import Loops, is_optimised, llvm_text_of, start_objects
 from loopweave._driver.options import Options
 from loopweave._driver.passes import GRAPH_PASSES, passes_named, run_passes
 from loopweave._driver.progress import Progress
@@ -41,12 +41,15 @@ Program: TypeAlias = Source | Graph | Dispatch | Loops
 def _through_stages(source: Source, options: Options) -> Iterator[tuple[Stage, Program]]:
     """The program after each stage, up to the last that is MLIR."""
     program: Program = source
-    for stage in stages_of(options, is_mlir=source.is_mlir):
-        if stage.form in (Form.LLVM, Form.ASSEMBLY):
-            return
+    stages = [s for s in stages_of(options, is_mlir=source.is_mlir) if s.form not in (Form.LLVM, Form.ASSEMBLY)]
+    for stage in stages:
         program = _in_form(program, stage.form, options)
         if isinstance(program, Loops):
             run_passes(program.module, passes_named(stage.passes))
+            if program.custom_calls and stage is stages[-1]:
+                from loopweave._driver.custom_ops import link_custom_ops
+
+                program = link_custom_ops(program, options)
         elif isinstance(program, Graph):
             for name in stage.passes:
                 program = GRAPH_PASSES[name](program, options.cpu)
@@ -82,13 +85,13 @@ def _parsed(source: Source, options: Options) -> Loops:
     signature = entry_point.lower_entry_point(
         module, options.dims, options.optional_dims, gets_copies=options.target == "cuda"
     )
-    return Loops(module, entry_point.ENTRY, signature, Weights())
+    return Loops(module, entry_point.ENTRY, signature, Weights(), handwritten=None)
 
 
 def _lowered(dispatch: Dispatch, options: Options) -> Loops:
     target = options.cpu if options.target == "cpu" else GpuSchedule(options.gpu, options.precision == "tf32")
     module, weights, signature = model.lower_graph(dispatch, target, options.shared_weights, timed=options.timed)
-    return Loops(module, model.ENTRY, signature, weights)
+    return Loops(module, model.ENTRY, signature, weights, custom_calls=dispatch.custom_calls)
 
 
 @contextmanager
@@ -107,7 +110,7 @@ def build(source: Source, options: Options, workers: int, progress: Progress) ->
         for stage, program in _through_stages(source, options):  # noqa: B007  The last program is wanted.
             if stage.name == "krnl":
                 progress.begin("fusing loops and mapping them to the target")
-        assert isinstance(program, Loops)
+        assert isinstance(program, Loops) and program.weights is not None
         progress.begin("generating machine code")
         objects = start_objects(program, options, pool, workers)
         program.weights.write(blob := zeroed_pages(program.weights.size))
@@ -132,7 +135,8 @@ def emit(source: Source, options: Options, name: str, *, locations: bool = False
         text = llvm_text_of(program, options)
     if stages[name].form is Form.LLVM:
         return text
-    return machine_code.generate(text, options.gpu if options.target == "cuda" else options.cpu, assembly=True).decode()
+    target = options.gpu if options.target == "cuda" else options.cpu
+    return machine_code.generate(text, target, assembly=True, optimises=is_optimised(program, options)).decode()
 
 
 def _text_of(program: Program, locations: bool) -> str:
@@ -158,7 +162,8 @@ def trace(source: Source, options: Options) -> Trace:
             for function in functions_in(program.module) if isinstance(program, Loops) else ():
                 found.stages[function.sym_name.data][stage.name] = format_op(function)
         assert isinstance(program, Loops)
-        del found.stages[program.entry]
+        for name in (program.entry, *(program.handwritten or ())):
+            del found.stages[name]
         for unit in emit_units(program.module, program.entry, options.cpu):
             if unit.name in found.stages:
                 found.stages[unit.name]["llvm"] = unit.text

@@ -168,13 +168,33 @@ class Loop(Control):
     ends_early: bool = field(kw_only=True)
 
 
+@dataclass(frozen=True)
+class TensorArgument:
+    position: int
+    """Among a custom call's operands, and then its results."""
+    dtype: DType
+    rank: int
+
+
+@dataclass(eq=False, repr=False)
+class CustomCall(Control):
+    """Runs the Python kernel of an op that a user has registered. Its operands are dense."""
+
+    op: str = field(kw_only=True)
+    function: str = field(kw_only=True)
+    """The name under which it is compiled."""
+    arguments: tuple[Any, ...] = field(kw_only=True)
+    """For each of the kernel's parameters: a `TensorArgument`, a plain value, or a tuple of those."""
+    results: tuple[tuple[Shape, DType], ...] = field(kw_only=True)
+
+
 class Parameter(Node):
     """A tensor that a loop carries, as its body sees it."""
 
 
 @dataclass(eq=False, repr=False)
 class Outcome(Node):
-    """A result of the branch or the loop that is its operand."""
+    """A result of the branch, the loop or the custom call that is its operand."""
 
     position: int = field(kw_only=True)
 

@@ -10,6 +10,7 @@ from loopweave._graph.nodes import (
     Body,
     Branch,
     Control,
+    CustomCall,
     Graph,
     Input,
     InsertSlices,
@@ -67,7 +68,7 @@ def _title(graph: Graph, node: Node) -> str:
     match node:
         case Input():
             return f"{kind} {json.dumps(graph.signature.inputs[node.position].name)}"
-        case Map() | Reduce() | OpaqueOp():
+        case Map() | Reduce() | OpaqueOp() | CustomCall():
             return f"{kind}.{node.op}"
         case InsertSlices():
             return f"{kind} at {format_shape(node.offsets)}"

@@ -29,6 +29,7 @@ class Diagnostic:
     origin: str = ""
     """The ONNX node that it is about, where there is no text."""
     function: str = ""
+    file: str = ""
 
     def format(self, name: str, lines: Sequence[str]) -> str:
         if not 0 < self.line <= len(lines):
@@ -42,12 +43,17 @@ class Diagnostic:
         return "\n".join([*parts, *(note.format(name, lines) for note in self.notes)])
 
 
-def position_of(op: Operation | None) -> tuple[int, int]:
+def _nearest_place(op: Operation | None) -> FileLineColLoc | None:
     while op is not None:
         if isinstance(op.location, FileLineColLoc):
-            return op.location.line.data, op.location.column.data
+            return op.location
         op = op.parent_op()
-    return 0, 0
+    return None
+
+
+def position_of(op: Operation | None) -> tuple[int, int]:
+    place = _nearest_place(op)
+    return (0, 0) if place is None else (place.line.data, place.column.data)
 
 
 @functools.lru_cache(maxsize=1024)
@@ -66,7 +72,8 @@ def place_of(op: Operation) -> str:
 
 def _diagnostic(severity: str, op: Operation, message: str, notes: tuple[Diagnostic, ...] = ()) -> Diagnostic:
     names = (symbol_name(parent) for parent in (op, *ancestors(op)))
-    return Diagnostic(severity, message, *position_of(op), notes, origin_of(op), next(filter(None, names), ""))
+    function, file = next(filter(None, names), ""), "" if (place := _nearest_place(op)) is None else place.filename.data
+    return Diagnostic(severity, message, *position_of(op), notes, origin_of(op), function, file)
 
 
 def placed(op: Operation, problem: str) -> str:

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from importlib import resources
 
 from loopweave._runtime.platform.linux import PrivateLibrary, release_library_pages
 from loopweave._support.errors import BackendError
@@ -45,6 +44,8 @@ def link_objects(objects: Sequence[bytes], functions: Sequence[str]) -> Code:
 
 def release_llvm_pages() -> None:
     """Linking touches tens of megabytes of LLVM's code, which would otherwise count as the model's memory."""
+    from importlib import resources
+
     from llvmlite.utils import get_library_name
 
     with suppress(OSError):

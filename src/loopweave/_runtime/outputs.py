@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from loopweave._runtime.executable import Arguments, Arrays, Executable, Layout, allocate_outputs
+from loopweave._runtime.overlap import may_repeat_elements
 from loopweave._runtime.signature import Port, Signature, format_shape
 from loopweave._support.errors import InputError
 from loopweave._support.symbolic import leaves
@@ -88,7 +89,7 @@ def _accept(value: Any, port: Port) -> NDArray[Any]:
         raise InputError(f"{what} cannot be used: {error}") from None
     if buffer.dtype != port.dtype:
         raise InputError(f"{what} must be {port.dtype}, not {buffer.dtype}")
-    if not buffer.flags.c_contiguous and _may_overlap_itself(buffer):
+    if not buffer.flags.c_contiguous and may_repeat_elements(buffer):
         raise InputError(f"{what} has elements that share memory")
     if not buffer.flags.writeable:
         raise InputError(f"{what} is read-only")
@@ -97,16 +98,6 @@ def _accept(value: Any, port: Port) -> NDArray[Any]:
 
 def _is_plain(array: NDArray[Any]) -> bool:
     return array.flags.c_contiguous and array.flags.aligned
-
-
-def _may_overlap_itself(array: NDArray[Any]) -> bool:
-    """It does not if each stride steps over all that the shorter ones reach."""
-    reach = array.itemsize
-    for stride, size in sorted((abs(stride), size) for stride, size in zip(array.strides, array.shape) if size > 1):
-        if stride < reach:
-            return True
-        reach += stride * (size - 1)
-    return False
 
 
 def _overlapping(arrays: Arrays) -> Iterator[tuple[int, int, bool]]:

@@ -1,7 +1,6 @@
 """Writes files so that a reader sees the old contents or the new, never a part."""
 
 import os
-import secrets
 import stat
 import sys
 from collections.abc import Iterator
@@ -20,7 +19,7 @@ def write_atomically(path: Path) -> Iterator[BinaryIO]:
             yield stream
         return
     path = path.resolve()
-    partial = path.with_name(f".{path.name[:100]}.{secrets.token_hex(6)}{PARTIAL_SUFFIX}")
+    partial = path.with_name(f".{path.name[:100]}.{os.urandom(6).hex()}{PARTIAL_SUFFIX}")
     try:
         with partial.open("xb") as file:
             yield file

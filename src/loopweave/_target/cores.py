@@ -15,6 +15,11 @@ def thread_count(threads: int | None) -> int:
     return available_cores() if threads is None else whole_number(threads, "threads", 1, MAX_THREADS)
 
 
+def threads_to_tile_for(threads: int | None) -> int:
+    """Counts that are near each other get the same tiles, and so share an entry of the cache."""
+    return 1 << (thread_count(threads) - 1).bit_length()
+
+
 def available_cores() -> int:
     """The lesser of the affinity mask and the control group's quota."""
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

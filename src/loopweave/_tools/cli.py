@@ -16,10 +16,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from loopweave._driver import api
-from loopweave._driver.options import PRECISIONS, TARGETS, make_options
+from loopweave._driver.options import PRECISIONS, make_options
 from loopweave._driver.stages import format_stages, stages_of
 from loopweave._runtime.model import Model
-from loopweave._runtime.saved.file import load
+from loopweave._runtime.saved.file import open_saved
 from loopweave._runtime.signature import format_shape
 from loopweave._support.errors import InternalError, LocatedError, LoopweaveError
 from loopweave._support.files import write_text
@@ -28,6 +28,7 @@ from loopweave._support.version import __version__
 from loopweave._target.cores import thread_count
 from loopweave._target.cpu import CPU_NAMES, host
 from loopweave._target.gpu import DEFAULT_GPU, GPUS
+from loopweave._target.names import TARGETS
 from loopweave._tools.arrays import make_up_inputs, read_arrays, write_arrays
 from loopweave._tools.bench import compare
 from loopweave._tools.profile import format_profile, time_kernels
@@ -126,7 +127,7 @@ def _feeds(compiled: Model, inputs: Path | None) -> dict[str, NDArray[Any]]:
 def run_command(model: Path, inputs: Path | None, output: Path | None, **options: Any) -> None:
     """Run a model, or a saved library, once."""
     _refuse_overwriting(model, output)
-    compiled = load(model, options["threads"]) if model.suffix == ".so" else api.compile(model, **options)
+    compiled = open_saved(model, options["threads"]).load() if model.suffix == ".so" else api.compile(model, **options)
     results = dict(zip((port.name for port in compiled.outputs), compiled.run(_feeds(compiled, inputs))))
     if output is not None:
         write_arrays(output, results)

@@ -12,7 +12,7 @@ import sys
 IDLE_SECONDS = 10
 
 
-def generate(source: str, triple: str, cpu: str, features: str, assembly: bool) -> bytes:
+def generate(source: str, triple: str, cpu: str, features: str, assembly: bool, optimises: bool) -> bytes:
     import llvmlite.binding as llvm
 
     llvm.initialize_all_targets()
@@ -23,11 +23,19 @@ def generate(source: str, triple: str, cpu: str, features: str, assembly: bool) 
     with llvm.parse_assembly(source) as module:
         module.data_layout = str(machine.target_data)
         module.verify()
-        # Loops arrive tiled, vectorised and with invariants hoisted. What is left is to put tiles in registers.
-        passes = llvm.create_new_module_pass_manager()
-        passes.add_sroa_pass()
-        passes.add_simplify_cfg_pass()
-        passes.run(module, llvm.create_pass_builder(machine, llvm.create_pipeline_tuning_options()))
+        tuning = llvm.create_pipeline_tuning_options(speed_level=2)
+        tuning.loop_unrolling, tuning.slp_vectorization = False, False
+        tuning.loop_vectorization, tuning.loop_interleaving = True, True
+        builder = llvm.create_pass_builder(machine, tuning)
+        if optimises:
+            # llvmlite offers LICM and the loop vectoriser only as parts of a whole level.
+            passes = builder.getModulePassManager()
+        else:
+            # Loops arrive tiled, vectorised and with invariants hoisted. What is left is to put tiles in registers.
+            passes = llvm.create_new_module_pass_manager()
+            passes.add_sroa_pass()
+            passes.add_simplify_cfg_pass()
+        passes.run(module, builder)
         return bytes(machine.emit_assembly(module).encode() if assembly else machine.emit_object(module))
 
 

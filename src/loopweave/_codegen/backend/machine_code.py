@@ -69,13 +69,24 @@ def _take() -> _Worker:
 
 def warm_up(count: int) -> None:
     """Start workers now, so that they load LLVM while the model is being read."""
+    for _ in range(len(_idle)):
+        with contextlib.suppress(IndexError):
+            worker = _idle.pop(0)
+            # One that has waited long has left.
+            if worker.process.poll() is None:
+                _idle.append(worker)
+            else:
+                worker.release()
     with contextlib.suppress(BackendError):
         _idle.extend([_Worker() for _ in range(count - len(_idle))])
 
 
-def generate(source: str, target: Target | Gpu, *, assembly: bool = False) -> bytes:
-    """Safe to call from several threads, each of which gets a worker of its own."""
-    request = (source, target.triple, target.cpu, ",".join(target.features), assembly)
+def generate(source: str, target: Target | Gpu, *, assembly: bool = False, optimises: bool = False) -> bytes:
+    """Safe to call from several threads, each of which gets a worker of its own.
+
+    Code that people wrote has branches and scalar loops, for which LLVM `optimises` as at -O2, but without unrolling.
+    """
+    request = (source, target.triple, target.cpu, ",".join(target.features), assembly, optimises)
     worker, is_retry = _take(), False
     while True:
         try:

@@ -33,9 +33,11 @@ class HostCode:
     """Whether host code touches the buffers too."""
     slots: int
     results: Sequence[Attribute]
+    written: Sequence[bool] | None
+    """Which inputs a kernel written in Python changes in place."""
 
 
-def emit_cuda_host(module: ModuleOp, entry: str, signature: Signature) -> HostCode:
+def emit_cuda_host(module: ModuleOp, entry: str, signature: Signature, written: Sequence[bool] | None) -> HostCode:
     program, function = Program(hosted=True, allocator="lw_cuda"), function_named(module, entry)
     kernels: dict[Operation, int] = {}
     units = emit_host(module, program, entry, lambda frame: _HostEmitter(frame, kernels))
@@ -46,7 +48,7 @@ def emit_cuda_host(module: ModuleOp, entry: str, signature: Signature) -> HostCo
     takes_turns = is_managed or any(isinstance(op, gpu.LaunchFuncOp) and op.shared_bytes is not None for op in ops)
     units.append(entry_unit(module, entry, program, device="lw_cuda", takes_turns=takes_turns))
     slots, results = program.summaries[entry].slots, function.function_type.outputs.data
-    return HostCode(units, list(kernels), signature, is_managed, slots, results)
+    return HostCode(units, list(kernels), signature, is_managed, slots, results, written)
 
 
 def _touches_buffers(op: Operation) -> bool:
@@ -97,7 +99,7 @@ def model_table(host: HostCode, device: DeviceCode, images: Sequence[tuple[Seque
         kernels += [image_of[id(device.units[op.parent_op()])], unit.string(device.names[op])]
     results: list[int] = []
     for kind in host.results:
-        results += [types.static_bytes(kind), len(passed_types([kind])) - 1]
+        results += [types.static_bytes(kind), len(passed_types([kind])) - 1] if types.is_dense(kind) else [0, -1]
     handed_outputs = 0 if signature.returns_outputs else len(signature.outputs)
     # A hand-written kernel may rely on an earlier one's success for more than its subscripts.
     waits_for_each_launch = signature.returns_outputs
@@ -105,6 +107,7 @@ def model_table(host: HostCode, device: DeviceCode, images: Sequence[tuple[Seque
         *(target.capability, int(host.is_managed), int(waits_for_each_launch), host.slots),
         *(len(signature.inputs), handed_outputs, len(signature.symbols)),
         *(len(host.results), unit.table(results)),
+        0 if host.written is None else unit.table([int(is_written) for is_written in host.written]),
         *(len(images), unit.table([unit.string(ptx) for _, ptx in images])),
         *(len(host.kernels), unit.table(kernels)),
         unit.table([*map(unit.string, device.assert_messages)]),

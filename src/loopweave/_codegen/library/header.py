@@ -1,4 +1,4 @@
-"""The C header of a saved model."""
+"""The C header of a saved model, and what that of a kernel shares with it."""
 
 from __future__ import annotations
 
@@ -28,7 +28,7 @@ def _is_usable(name: str) -> bool:
     return name.isascii() and name.isidentifier() and not _TAKEN.fullmatch(name)
 
 
-def _for_comment(text: str) -> str:
+def for_comment(text: str) -> str:
     """With no slash, backslash or question mark, nothing can end the comment or join lines."""
     return re.sub(r"[^ -~]|[/\\?]", lambda match: f"<U+{ord(match[0]):04X}>", text)
 
@@ -39,10 +39,16 @@ def header_text(name: str, signature: Signature) -> str:
         for role, group in (("input", signature.inputs), ("output", signature.outputs))
         for number, port in enumerate(group)
     )
+    return fill_template("model.h.in", name=name, ports="\n".join(map(for_comment, ports)))
+
+
+def fill_template(file: str, **fields: str) -> str:
+    def template(name: str) -> Template:
+        return Template(resources.files(__package__).joinpath(name).read_text())
+
     statuses = [status for status in Status if status is not Status.BROKEN_ASSUMPTION]
-    return Template(resources.files(__package__).joinpath("model.h.in").read_text()).substitute(
-        name=name,
-        ports="\n".join(map(_for_comment, ports)),
+    common = template("common.h.in").substitute(
         statuses=",\n".join(f"  LOOPWEAVE_{status.name} = {status.value}" for status in statuses),
         message_bytes=MESSAGE_BYTES,
     )
+    return template(file).substitute(fields, common=common)

@@ -11,7 +11,7 @@ import numpy as np
 from loopweave._codegen.library.processor import define_x86_functions, feature_table
 from loopweave._codegen.llvm.addressing import Addressing, Register
 from loopweave._codegen.llvm.text import FunctionText, Unit
-from loopweave._runtime.saved.container import FORMAT_VERSION, MARKER
+from loopweave._runtime.saved.container import FORMAT_VERSION, KERNEL_FORMAT_VERSION, MARKER
 from loopweave._runtime.signature import Port, Signature, format_shape
 from loopweave._support.symbolic import MAX_DIMENSION, Dim, substitute, symbol
 from loopweave._target.cpu import Target
@@ -23,7 +23,7 @@ FUNCTIONS = {
     "destroy": ([], ["ptr"]),
 }
 """The results and the parameters of each function that the header declares."""
-_DLPACK_KINDS = {"i": 0, "u": 1, "f": 2, "b": 6}
+_DLPACK_KINDS = {"i": 0, "u": 1, "f": 2, "c": 5, "b": 6}
 _DLPACK_NAMES = {
     "bfloat16": 4,
     "float8_e4m3fn": 10,
@@ -41,11 +41,16 @@ _POOL_NOTE = f"""@lw_pool_note = hidden constant {{i32, i32, i32, [12 x i8], i32
 """
 
 
-def interface_unit(name: str, signature: Signature, target: Target, identity: bytes, weight_bytes: int) -> Unit:
+def interface_unit(
+    name: str, signature: Signature, target: Target, identity: bytes, weight_bytes: int, version: int = FORMAT_VERSION
+) -> Unit:
+    """A kernel's library has a `run` of its own."""
     unit = Unit("interface", [_POOL_NOTE])
     if target.architecture == "x86_64":
         define_x86_functions(unit)
     for function, (results, parameters) in FUNCTIONS.items():
+        if function == "run" and version == KERNEL_FORMAT_VERSION:
+            continue
         text, arguments = FunctionText(unit, results), [(kind, f"%a{n}") for n, kind in enumerate(parameters)]
         returned = text.call_function(results, f"lw_interface_{function}", arguments)
         text.finish(f"@{name}_{function}", arguments, list(zip(results, returned)))
@@ -59,9 +64,9 @@ def interface_unit(name: str, signature: Signature, target: Target, identity: by
     for guard in signature.guards:
         guards += [int(guard.exact), unit.string(guard.explanation)]
     fields: list[str | int] = [
-        *(FORMAT_VERSION, unit.string(" ".join([target.architecture, *target.needed_features]))),
-        *(len(signature.inputs), _port_table(unit, signature.inputs)),
-        *(len(signature.outputs), _port_table(unit, signature.outputs)),
+        *(version, unit.string(" ".join([target.architecture, *target.needed_features]))),
+        *(len(signature.inputs), port_table(unit, signature.inputs)),
+        *(len(signature.outputs), port_table(unit, signature.outputs)),
         *(_input_table(unit, signature), len(signature.symbols), MAX_DIMENSION),
         *(len(signature.guards), unit.table(guards), int(signature.returns_outputs)),
         *(len(formulas), _evaluator(unit, signature.symbols, formulas)),
@@ -73,13 +78,16 @@ def interface_unit(name: str, signature: Signature, target: Target, identity: by
     return unit
 
 
+def dlpack_code(dtype: np.dtype[Any]) -> int:
+    return _DLPACK_NAMES.get(dtype.name, _DLPACK_KINDS.get(dtype.kind, _DLPACK_KINDS["u"]))
+
+
 def _rank_and_type(rank: int, dtype: np.dtype[Any]) -> int:
     """The two fields as they lie in memory. A type of under 8 bits takes a whole byte here, so it passes as uint8."""
-    code = _DLPACK_NAMES.get(dtype.name, _DLPACK_KINDS.get(dtype.kind, _DLPACK_KINDS["u"]))
-    return int.from_bytes(struct.pack("<iBBH", rank, code, 8 * dtype.itemsize, 1), "little")
+    return int.from_bytes(struct.pack("<iBBH", rank, dlpack_code(dtype), 8 * dtype.itemsize, 1), "little")
 
 
-def _port_table(unit: Unit, ports: Sequence[Port]) -> str:
+def port_table(unit: Unit, ports: Sequence[Port]) -> str:
     fields: list[str | int] = []
     for port in ports:
         sizes = unit.table([size if isinstance(size, int) else -1 for size in port.shape])

@@ -10,6 +10,8 @@ from typing import Any
 import onnx
 
 from loopweave._frontend.onnx.contracts import check_contract
+from loopweave._frontend.onnx.custom_nodes import call_custom_op
+from loopweave._frontend.onnx.custom_ops import CUSTOM_OPS
 from loopweave._frontend.onnx.functions import (
     FunctionKey,
     Opsets,
@@ -118,6 +120,9 @@ class Environment:
         # ONNX leaves the names that start with two underscores to tools, for notes of their own.
         given = {name: pair for name, pair in attributes.items() if pair is not None and name[:2] != "__"}
         opset = self.opsets.get(domain_of(node), 1)
+        if qualified(node) in CUSTOM_OPS:
+            values = {name: owner._attribute(attribute) for name, (attribute, owner) in given.items()}
+            return call_custom_op(qualified(node), inputs, values)
         if (function := self.library.functions.get(key_of(node))) is not None:
             return self._call(function, node, inputs, given, is_standard=False)
         if (lowering := find_lowering(qualified(node), opset)) is not None:

@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 import onnx
 
+from loopweave._frontend.onnx.custom_ops import CUSTOM_OPS
 from loopweave._frontend.onnx.functions import (
     FunctionKey,
     Opsets,
@@ -54,6 +55,8 @@ def check_ops(model: onnx.ModelProto, functions: Mapping[FunctionKey, onnx.Funct
         for node in nodes:
             total += 1 + sum(count(graph.node, opsets, depth + 1) for graph in _subgraphs(node))
             opset, key = opsets.get(domain_of(node), 1), key_of(node)
+            if qualified(node) in CUSTOM_OPS:
+                continue
             if key in functions:
                 if key not in counts:
                     counts[key] = count(

@@ -9,7 +9,18 @@ from loopweave._graph.build.control import captured_by, own_buffers
 from loopweave._graph.build.scope import Scope, building
 from loopweave._graph.build.tensor import Tensor, copy
 from loopweave._graph.composites import tensors_of
-from loopweave._graph.nodes import Body, Branch, Control, Graph, Loop, Node, View, dense_strides, topological_order
+from loopweave._graph.nodes import (
+    Body,
+    Branch,
+    Control,
+    CustomCall,
+    Graph,
+    Loop,
+    Node,
+    View,
+    dense_strides,
+    topological_order,
+)
 from loopweave._support.symbolic import Dim, dot, exact_quotient, provably_le, unflatten
 
 Rule = Callable[[Node], View | None]
@@ -35,6 +46,8 @@ class _Rewriter:
                 scope.origin = node.origin
                 if isinstance(node, Branch | Loop):
                     self._control(node, scope)
+                elif isinstance(node, CustomCall):
+                    node.operands = tuple(view if view.is_dense else copy(view) for view in node.operands)
                 node.depth = max((operand.node.depth + 1 for operand in node.operands), default=0)
                 if (found := self._rule(node)) is not None:
                     assert (found.shape, found.dtype) == (node.shape, node.dtype)

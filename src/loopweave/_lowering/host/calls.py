@@ -10,7 +10,7 @@ from xdsl.ir import SSAValue
 
 from loopweave._dispatch.kernels import Buffer, Launch
 from loopweave._dispatch.tile_groups import GroupLaunch
-from loopweave._graph.nodes import Constant, Node, View
+from loopweave._graph.nodes import Constant, CustomCall, DType, Node, Shape, View
 from loopweave._ir import types
 from loopweave._ir.build.builder import Builder
 from loopweave._ir.diagnostics import location_of
@@ -94,6 +94,22 @@ class Host:
         operands += map(self.index, launches[0].sizes)
         self.b.create("func.call", operands, [], {"callee": SymbolRefAttr(lowered.op.sym_name)})
         return lowered.op.sym_name.data
+
+    def call_custom(self, call: CustomCall) -> list[SSAValue]:
+        """Returns the memory of its results."""
+
+        def dense(memory: SSAValue, start: Dim, shape: Shape, dtype: DType) -> SSAValue:
+            sizes = [symbol(self.index(size)) for size in shape]
+            return self.b.view(memory, symbol(self.index(start)), types.from_dtype(dtype), sizes)
+
+        operands = []
+        for view in call.operands:
+            memory, start = self.assignment(view.node)
+            operands.append(dense(memory, start + view.offset * view.dtype.itemsize, view.shape, view.dtype))
+        memories = [self.keep(product(shape) * dtype.itemsize) for shape, dtype in call.results]
+        operands += [dense(memory, 0, *result) for memory, result in zip(memories, call.results)]
+        self.b.create("func.call", operands, [], {"callee": SymbolRefAttr(call.function)})
+        return memories
 
     def _memref(self, buffer: Buffer, view: View, panels: Panels | None) -> SSAValue:
         memory: SSAValue

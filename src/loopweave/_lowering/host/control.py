@@ -14,7 +14,7 @@ from xdsl.ir import SSAValue
 from loopweave._dispatch.kernels import Launch
 from loopweave._dispatch.plan import BodyPlan
 from loopweave._dispatch.tile_groups import GroupLaunch, Item
-from loopweave._graph.nodes import Body, Branch, Control, Draw, Loop, Measure, Node, Outcome, View
+from loopweave._graph.nodes import Body, Branch, Control, CustomCall, Draw, Loop, Measure, Node, Outcome, View
 from loopweave._ir import types
 from loopweave._ir.build.number import Number
 from loopweave._ir.diagnostics import location_of
@@ -64,6 +64,8 @@ class Flow:
             return b.choose(host.read(node.operands[0]), [partial(self._arm, host, arm) for arm in node.bodies], kinds)
         if isinstance(node, Loop):
             return self._loop(host, node)
+        if isinstance(node, CustomCall):
+            return host.call_custom(node)
         if isinstance(node, Measure):
             value = Number(b, host.read(node.operands[0]))
             b.require(value.compare("", "ule", MAX_DIMENSION).value, node.assert_message)

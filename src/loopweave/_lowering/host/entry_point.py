@@ -24,7 +24,7 @@ from loopweave._support.symbolic import symbol
 ENTRY = " entry"
 
 
-def _dtype(kind: Attribute) -> np.dtype[Any]:
+def dtype_of(kind: Attribute) -> np.dtype[Any]:
     bits = types.bits_of(kind)
     return np.dtype(bool if bits == 1 else f"{'float' if types.is_float(kind) else 'int'}{bits}")
 
@@ -32,7 +32,7 @@ def _dtype(kind: Attribute) -> np.dtype[Any]:
 def _port(name: str, kind: Attribute, dims: Mapping[str, int]) -> Port:
     names = (f"{name}[{axis}]" for axis in range(len(types.shape_of(kind))))
     shape = (dims.get(n, symbol(n)) if size is None else size for n, size in zip(names, types.shape_of(kind)))
-    return Port(name, _dtype(kind), tuple(shape))
+    return Port(name, dtype_of(kind), tuple(shape))
 
 
 def lower_entry_point(

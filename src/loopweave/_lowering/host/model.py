@@ -19,6 +19,7 @@ from loopweave._ir.dialects import krnl
 from loopweave._lowering.host.buffer_uses import buffer_uses
 from loopweave._lowering.host.calls import BYTES, Host
 from loopweave._lowering.host.control import Flow
+from loopweave._lowering.host.custom_calls import parameter_types
 from loopweave._lowering.host.tied_weights import TiedWeights
 from loopweave._lowering.host.weights import Weights
 from loopweave._lowering.schedules import GpuSchedule, Scheduler
@@ -77,4 +78,7 @@ def lower_graph(
     b.create("func.return", returned)
     uses = None if returns or timed else buffer_uses(body, items, signature)
     signature = replace(signature, outputs=ports, kernels=tuple(work), returns_outputs=returns, uses=uses)
-    return ModuleOp([*scheduler.functions, entry]), host.weights, signature
+    declarations = [func.FuncOp.external(c.function, parameter_types(c), []) for c in dispatch.custom_calls]
+    for declaration in declarations:
+        declaration.attributes[krnl.FINAL] = UnitAttr()
+    return ModuleOp([*scheduler.functions, *declarations, entry]), host.weights, signature

@@ -1,9 +1,6 @@
 // The memory and the error of one call, and the runtime functions by which generated code reaches them.
 #include "runtime.h"
 
-// Borrowed memory starts with the link to the next, padded to keep the rest aligned.
-enum { LINK_BYTES = 64 };
-
 lw_context *lw_create_context(lw_program *program) {
   size_t seat_bytes = sizeof(lw_seat) + lw_code.slot_count * sizeof(lw_slot);
   size_t bytes = sizeof(lw_context) + program->threads * seat_bytes;
@@ -66,13 +63,13 @@ void *lw_scratch(lw_seat *seat, int64_t number, uint64_t bytes) {
 
 // A buffer that lasts until the context's next run. If memory is short it fails the run, and gives null.
 void *lw_borrow(lw_seat *seat, uint64_t bytes) {
-  void **link = lw_aligned(LINK_BYTES, lw_min(bytes, INT64_MAX / 2) + LINK_BYTES);
+  void **link = lw_aligned(LW_LINK_BYTES, lw_min(bytes, INT64_MAX / 2) + LW_LINK_BYTES);
   if (!link) {
     lw_fail(seat, LW_OUT_OF_MEMORY, LW_NO_MEMORY);
     return NULL;
   }
   *link = atomic_exchange_explicit(&seat->context->borrowed, link, memory_order_relaxed);
-  return (char *)link + LINK_BYTES;
+  return (char *)link + LW_LINK_BYTES;
 }
 
 // The next number of the program's series, which seeded random ops draw from.

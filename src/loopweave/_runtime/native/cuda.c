@@ -21,8 +21,11 @@ extern const struct {
   int64_t input_count, handed_output_count, symbol_count;
   int64_t result_count;
   const struct {
+    // A scalar has -1 dynamic axes.
     int64_t static_bytes, dynamic_axes;
   } *results;
+  // For each input of a kernel written in Python, whether it is changed in place. Null for a model.
+  const int64_t *written;
   int64_t image_count;
   const char *const *images;
   int64_t kernel_count;
@@ -350,12 +353,48 @@ void lw_cuda_launch(lw_seat *seat, int64_t kernel, const uint64_t *sizes, int64_
 static void download_results(lw_context *context, int64_t *results) {
   for (int64_t n = 0; n < lw_cuda_model.result_count && !failed(context); n++) {
     int64_t *address = results++;
+    if (lw_cuda_model.results[n].dynamic_axes < 0) continue;
     uint64_t bytes = lw_cuda_model.results[n].static_bytes;
     for (int64_t axis = 0; axis < lw_cuda_model.results[n].dynamic_axes; axis++) bytes *= *results++;
     void *copy = lw_borrow(context->seats, bytes);
     download(context, copy, *address, bytes);
     *address = (int64_t)copy;
   }
+}
+
+// Inputs that overlap in the host's memory share one buffer on the device, in which they overlap alike.
+static void place_shared_inputs(lw_context *context, int64_t *arguments) {
+  enum { ALIGNMENT = 16 };
+  int64_t count = lw_cuda_model.input_count, starts[count + 1], ends[count + 1], addresses[count + 1];
+  for (int64_t n = 0; n < count; n++) {
+    starts[n] = arguments[2 * n] & -ALIGNMENT;
+    ends[n] = arguments[2 * n] + arguments[2 * n + 1];
+  }
+  for (bool has_grown = true; has_grown;) {
+    has_grown = false;
+    for (int64_t n = 0; n < count; n++)
+      for (int64_t other = 0; other < count; other++) {
+        if (starts[other] >= ends[n] || starts[n] >= ends[other]) continue;
+        has_grown |= starts[other] < starts[n] || ends[other] > ends[n];
+        starts[n] = lw_min(starts[n], starts[other]);
+        ends[n] = lw_max(ends[n], ends[other]);
+      }
+  }
+  for (int64_t n = 0; n < count; n++) {
+    int64_t first = 0;
+    while (starts[first] != starts[n] || ends[first] != ends[n]) first++;
+    if (first == n)
+      addresses[n] = (int64_t)lw_cuda_scratch(context->seats, lw_cuda_model.slot_count + n, ends[n] - starts[n]);
+    arguments[2 * n] += addresses[first] - starts[n];
+  }
+}
+
+// What a kernel wrote before it raised an error comes back too.
+static void download_written(lw_context *context, void *const *hosts, const int64_t *arguments) {
+  if (failed(context) && context->status != LW_BAD_ARGUMENT) return;
+  for (int64_t n = 0; n < lw_cuda_model.input_count; n++)
+    if (lw_cuda_model.written[n] && arguments[2 * n + 1])
+      ALWAYS(context, cuMemcpyDtoHAsync, hosts[n], arguments[2 * n], arguments[2 * n + 1], state_of(context)->stream);
 }
 
 // The code gets the same argument buffer, with the device's addresses in place of the host's.
@@ -365,10 +404,12 @@ static void run_on_device(lw_context *context, int64_t *arguments) {
   int64_t *symbols = arguments + 2 * (buffers + program->segment_count);
   void *hosts[buffers + 1];
   state_of(context)->next_fresh_slot = lw_cuda_model.slot_count + buffers;
-  for (int64_t n = 0; n < buffers; n++) {
-    hosts[n] = (void *)arguments[2 * n];
-    arguments[2 * n] = (int64_t)lw_cuda_scratch(context->seats, lw_cuda_model.slot_count + n, arguments[2 * n + 1]);
-  }
+  for (int64_t n = 0; n < buffers; n++) hosts[n] = (void *)arguments[2 * n];
+  if (lw_cuda_model.written)
+    place_shared_inputs(context, arguments);
+  else
+    for (int64_t n = 0; n < buffers; n++)
+      arguments[2 * n] = (int64_t)lw_cuda_scratch(context->seats, lw_cuda_model.slot_count + n, arguments[2 * n + 1]);
   for (int64_t n = 0; n < program->segment_count; n++)
     arguments[2 * (buffers + n)] = program->segments[n]->copies[lw_cuda_model.is_managed].address;
   for (int64_t n = 0; n < inputs; n++) upload(context, arguments[2 * n], hosts[n], arguments[2 * n + 1]);
@@ -378,6 +419,7 @@ static void run_on_device(lw_context *context, int64_t *arguments) {
   if (lw_cuda_model.waits_for_each_launch) {
     lw_code.enter(context->seats, arguments);
     download_results(context, symbols + lw_cuda_model.symbol_count);
+    if (lw_cuda_model.written) download_written(context, hosts, arguments);
     return;
   }
   launch_or_replay(context, arguments, symbols);

@@ -12,6 +12,8 @@ enum {
   LW_MESSAGE_BYTES = 1024,
   // Fields that different threads write lie this far apart, since processors fetch cache lines in pairs.
   LW_APART = 128,
+  // Borrowed memory starts with the link to the next, padded to keep the rest aligned.
+  LW_LINK_BYTES = 64,
 };
 
 // `Status` in status.py has the same numbers.

@@ -5,7 +5,6 @@ from __future__ import annotations
 import ctypes
 import mmap
 import os
-import secrets
 import struct
 import tempfile
 from collections.abc import Iterator, Sequence
@@ -75,7 +74,7 @@ class PrivateLibrary:
 
 def _fresh_name(descriptor: int) -> str:
     """Descriptors' numbers recur, but the loader compares names as text. So random bits are spelled as empty steps."""
-    steps = "".join("./" if bit == "1" else "/" for bit in f"{secrets.randbits(64):064b}")
+    steps = "".join("./" if bit == "1" else "/" for bit in f"{int.from_bytes(os.urandom(8)):064b}")
     return f"/proc/self/fd/{steps}{descriptor}"
 
 

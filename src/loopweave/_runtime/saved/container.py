@@ -15,6 +15,9 @@ from loopweave._support.files import make_durable, write_atomically
 from loopweave._support.mapping import digest, read_once
 
 FORMAT_VERSION = 2
+"""Of a model."""
+KERNEL_FORMAT_VERSION = 3
+"""Of a kernel, which is also the newest. Its pool is that of format 2."""
 MAGIC = b"loopweav"
 MARKER = "the weights of this loopweave model are lost: its file is cut short, or was stripped"
 """The message of a library that finds no footer. Finding it in a file tells such a library from a foreign one."""
@@ -44,9 +47,16 @@ class Contents:
     version: int
 
 
-def pack(library: bytes, weights: Sequence[memoryview], manifest: dict[str, Any], identity: bytes) -> list[Any]:
+def pack(
+    library: bytes,
+    weights: Sequence[memoryview],
+    manifest: dict[str, Any],
+    identity: bytes,
+    version: int = FORMAT_VERSION,
+) -> list[Any]:
     parts: list[Any] = [library + bytes(-len(library) % _ALIGNMENT), *weights, json.dumps(manifest).encode()]
-    return [*parts, _FOOTER.pack(*Footer(identity, digest(parts), len(parts[0]), sum(map(len, parts[:-1]))))]
+    footer = Footer(identity, digest(parts), len(parts[0]), sum(map(len, parts[:-1])), version)
+    return [*parts, _FOOTER.pack(*footer)]
 
 
 def checksum_of(data: memoryview) -> bytes:
@@ -59,15 +69,18 @@ def unpack(data: memoryview, name: str) -> Contents:
             raise ModelError(f"{name}: this is not a saved model", hint="loopweave.compile takes ONNX models")
         is_ours = MARKER.encode() in bytes(data[:_MAX_CODE_BYTES])
         raise ModelError(f"{name}: {MARKER if is_ours else 'this library is not a saved model, or it is cut short'}")
-    if footer.version > FORMAT_VERSION:
-        problem = f"it is of format {footer.version}, which is newer than this loopweave's {FORMAT_VERSION}"
+    if footer.version > KERNEL_FORMAT_VERSION:
+        problem = f"it is of format {footer.version}, which is newer than this loopweave's {KERNEL_FORMAT_VERSION}"
         raise ModelError(f"{name}: {problem}", hint="upgrade loopweave")
     is_ordered = footer.weights_start <= footer.manifest_start < len(data) and not footer.weights_start % _ALIGNMENT
     if is_ordered and checksum_of(data) == footer.checksum:
         with contextlib.suppress(json.JSONDecodeError, UnicodeDecodeError):
             manifest = json.loads(bytes(data[footer.manifest_start : -FOOTER_BYTES]))
             weights = data[footer.weights_start : footer.manifest_start]
-            if len(weights) == manifest["weights"]:
+            # The checksum does not cover the version.
+            if len(weights) == manifest["weights"] and ("kinds" in manifest) == (
+                footer.version == KERNEL_FORMAT_VERSION
+            ):
                 return Contents(manifest, data[: footer.weights_start], weights, footer.checksum, footer.version)
     raise ModelError(f"{name}: it is damaged, or its weights do not belong to its code")
 

@@ -1,4 +1,4 @@
-"""`loopweave.load`. It needs nothing of the compiler."""
+"""Opens a saved model or kernel. It needs nothing of the compiler."""
 
 from __future__ import annotations
 
@@ -13,37 +13,28 @@ from typing import Any
 import numpy as np
 
 from loopweave._runtime import program
-from loopweave._runtime.code import CHECK_PROCESSOR, open_library
+from loopweave._runtime.code import CHECK_PROCESSOR, Code, open_library
 from loopweave._runtime.executable import Allocate, Arguments, Arrays, Executable
 from loopweave._runtime.model import Model
+from loopweave._runtime.native_program import Segment
 from loopweave._runtime.platform.linux import private_file
 from loopweave._runtime.saved import format1
-from loopweave._runtime.saved.container import checksum_of, unpack, write_files
+from loopweave._runtime.saved.container import KERNEL_FORMAT_VERSION, checksum_of, unpack, write_files
 from loopweave._runtime.signature import Signature
 from loopweave._support.errors import BackendError, LoopweaveError, ModelError
 from loopweave._support.mapping import map_descriptor, open_for_mapping
 from loopweave._target.cores import thread_count
 
 
-def load(path: str | os.PathLike[str], threads: int | None = None) -> Model:
-    """Load a model that `Model.save` wrote. The file is machine code, so load only those that you trust.
-
-    Args:
-        path: The library.
-        threads: By default, the cores that this process may use.
-
-    Raises:
-        LoopweaveError: If the file is not a whole saved model, or this machine cannot run it.
-    """
+def open_saved(path: str | os.PathLike[str], threads: int | None = None) -> SavedFile:
     try:
         name, descriptor = os.fsdecode(path), open_for_mapping(Path(path))
     except (OSError, ValueError, TypeError) as error:
         raise ModelError(f"{path}: cannot read the saved model: {getattr(error, 'strerror', error)}") from None
     try:
-        saved = SavedFile(name, descriptor, threads)
+        return SavedFile(name, descriptor, threads)
     except OSError as error:
         raise ModelError(f"{path}: cannot read the saved model: {error.strerror}") from None
-    return saved.load()
 
 
 class SavedFile:
@@ -55,6 +46,7 @@ class SavedFile:
         self._stamp = self._current_stamp()
         self._data = map_descriptor(descriptor)
         self._contents = unpack(self._data, name)
+        self.manifest, self.holds_kernel = self._contents.manifest, self._contents.version == KERNEL_FORMAT_VERSION
 
     def _current_stamp(self) -> tuple[int, int]:
         status = os.fstat(self._descriptor)
@@ -70,35 +62,43 @@ class SavedFile:
             raise ModelError(f"{self._name}: it was overwritten after it was loaded", hint=hint)
         self._stamp = stamp
 
-    def load(self) -> Model:
-        manifest, count = self._contents.manifest, thread_count(self._threads)
+    def thread_count(self) -> int:
+        return thread_count(self._threads)
+
+    def open_code(self, functions: Sequence[str]) -> Code:
         hint = "save it for this machine's instruction set, with cpu= or --cpu"
-        if (wanted := manifest["architecture"]) != platform.machine():
+        if (wanted := self.manifest["architecture"]) != platform.machine():
             raise BackendError(f"{self._name}: it is code for {wanted}, and this is {platform.machine()}", hint=hint)
         image = bytes(self._contents.library)
         self._require_unchanged()
-        is_format_1 = self._contents.version == 1
         try:
-            code = open_library(image, format1.FUNCTIONS if is_format_1 else program.FUNCTIONS)
+            code = open_library(image, functions)
         except OSError as error:
             raise BackendError(f"{self._name}: cannot load the library: {error}") from None
         if (problem := ctypes.CFUNCTYPE(ctypes.c_char_p)(code.addresses[CHECK_PROCESSOR])()) is not None:
             code.close()
             raise BackendError(f"{self._name}: {problem.decode()}", hint=hint)
+        return code
+
+    def load(self) -> Model:
+        if self.holds_kernel:
+            raise ModelError(f"{self._name}: it is a saved kernel, not a model", hint="call it from Python, or from C")
+        count, is_format_1 = self.thread_count(), self._contents.version == 1
+        code = self.open_code(format1.FUNCTIONS if is_format_1 else program.FUNCTIONS)
         weights = np.frombuffer(self._contents.weights, np.uint8)
-        signature = Signature.from_json(manifest["signature"])
+        signature = Signature.from_json(self.manifest["signature"])
         executable: Executable
         if is_format_1:
             executable = format1.Format1Program(signature, code, weights, count)
         else:
-            executable = program.Program(signature, code, [program.Segment(weights)], count)
+            executable = program.Program(signature, code, [Segment(weights)], count)
         return Model(_CheckedExecutable(executable, self._require_unchanged), self)
 
     def save(self, path: Path, name: str | None, cpu: str | None) -> None:
         if name is not None or cpu is not None:
             raise LoopweaveError("a model that was loaded can be saved only as it is, with no name or cpu")
         self._require_unchanged()
-        write_files(path, [self._data], self._contents.manifest["header"])
+        write_files(path, [self._data], self.manifest["header"])
 
     def __reduce__(self) -> tuple[Any, ...]:
         self._require_unchanged()

@@ -1,6 +1,6 @@
 ; Made from cuda.c by `make runtime`. Do not edit it.
 
-%struct.anon.0 = type { i64, i64, i64, i64, i64, i64, i64, i64, ptr, i64, ptr, i64, ptr, ptr, ptr, ptr }
+%struct.anon.0 = type { i64, i64, i64, i64, i64, i64, i64, i64, ptr, ptr, i64, ptr, i64, ptr, ptr, ptr, ptr }
 %struct.lw_device = type { ptr, ptr, ptr, ptr }
 %struct.lw_code = type { ptr, i64, i64, ptr }
 %struct.gpu_slot = type { i64, i64 }
@@ -195,7 +195,7 @@ define internal fastcc void @wait_for_stream(ptr noundef %0) unnamed_addr #0 {
 
 21:
   %22 = getelementptr inbounds nuw i8, ptr %0, i64 1664
-  %23 = load ptr, ptr getelementptr inbounds nuw (i8, ptr @lw_cuda_model, i64 104), align 8
+  %23 = load ptr, ptr getelementptr inbounds nuw (i8, ptr @lw_cuda_model, i64 112), align 8
   %24 = load volatile i32, ptr %16, align 4
   %25 = add i32 %24, -1
   %26 = zext i32 %25 to i64
@@ -262,7 +262,7 @@ define internal fastcc i64 @allocate(ptr noundef %0, i64 noundef %1) unnamed_add
 
 8:
   call void @llvm.lifetime.start.p0(ptr nonnull %3) #13
-  %9 = tail call noundef range(i64 1, 0) i64 @llvm.umax.i64(i64 %1, i64 1)
+  %9 = tail call noundef i64 @llvm.umax.i64(i64 %1, i64 1)
   %10 = load i64, ptr getelementptr inbounds nuw (i8, ptr @lw_cuda_model, i64 8), align 8
   %11 = icmp eq i64 %10, 0
   br i1 %11, label %40, label %12
@@ -368,7 +368,7 @@ define void @lw_cuda_launch(ptr noundef readonly captures(none) %0, i64 noundef 
   %9 = load ptr, ptr %8, align 8
   %10 = getelementptr inbounds nuw i8, ptr %6, i64 40
   %11 = load ptr, ptr %10, align 8
-  %12 = load ptr, ptr getelementptr inbounds nuw (i8, ptr @lw_cuda_model, i64 96), align 8
+  %12 = load ptr, ptr getelementptr inbounds nuw (i8, ptr @lw_cuda_model, i64 104), align 8
   %13 = getelementptr inbounds %struct.anon.1, ptr %12, i64 %1
   %14 = getelementptr inbounds nuw i8, ptr %13, i64 8
   %15 = load ptr, ptr %14, align 8
@@ -376,7 +376,7 @@ define void @lw_cuda_launch(ptr noundef readonly captures(none) %0, i64 noundef 
   %17 = load ptr, ptr %16, align 8
   %18 = getelementptr inbounds ptr, ptr %17, i64 %1
   %19 = load ptr, ptr %18, align 8
-  %20 = load ptr, ptr getelementptr inbounds nuw (i8, ptr @lw_cuda_model, i64 112), align 8
+  %20 = load ptr, ptr getelementptr inbounds nuw (i8, ptr @lw_cuda_model, i64 120), align 8
   br label %24
 
 21:
@@ -429,7 +429,7 @@ define void @lw_cuda_launch(ptr noundef readonly captures(none) %0, i64 noundef 
   %58 = load i64, ptr %57, align 8
   %59 = getelementptr inbounds nuw i8, ptr %2, i64 16
   %60 = load i64, ptr %59, align 8
-  %61 = load ptr, ptr getelementptr inbounds nuw (i8, ptr @lw_cuda_model, i64 120), align 8
+  %61 = load ptr, ptr getelementptr inbounds nuw (i8, ptr @lw_cuda_model, i64 128), align 8
   tail call void (ptr, ptr, ...) @fail(ptr noundef nonnull %6, ptr noundef nonnull @.str.1, ptr noundef %15, i64 noundef %56, i64 noundef %58, i64 noundef %60, i64 noundef %55, i64 noundef %54, i64 noundef %53, ptr noundef %61) #12
   br label %112
 
@@ -724,12 +724,12 @@ define internal void @open_program(ptr noundef %0) #0 {
   %122 = load ptr, ptr %0, align 128
   %123 = getelementptr inbounds nuw i8, ptr %122, i64 40
   %124 = load ptr, ptr %123, align 8
-  %125 = load i64, ptr getelementptr inbounds nuw (i8, ptr @lw_cuda_model, i64 72), align 8
+  %125 = load i64, ptr getelementptr inbounds nuw (i8, ptr @lw_cuda_model, i64 80), align 8
   %126 = shl i64 %125, 3
   %127 = call fastcc ptr @zeroed(ptr noundef nonnull %0, i64 noundef %126) #12
   %128 = getelementptr inbounds nuw i8, ptr %124, i64 264
   store ptr %127, ptr %128, align 8
-  %129 = load i64, ptr getelementptr inbounds nuw (i8, ptr @lw_cuda_model, i64 88), align 8
+  %129 = load i64, ptr getelementptr inbounds nuw (i8, ptr @lw_cuda_model, i64 96), align 8
   %130 = shl i64 %129, 3
   %131 = call fastcc ptr @zeroed(ptr noundef nonnull %0, i64 noundef %130) #12
   %132 = getelementptr inbounds nuw i8, ptr %124, i64 272
@@ -738,7 +738,7 @@ define internal void @open_program(ptr noundef %0) #0 {
   br i1 %133, label %134, label %136
 
 134:
-  %135 = load ptr, ptr getelementptr inbounds nuw (i8, ptr @lw_cuda_model, i64 80), align 8
+  %135 = load ptr, ptr getelementptr inbounds nuw (i8, ptr @lw_cuda_model, i64 88), align 8
   br label %140
 
 136:
@@ -746,7 +746,7 @@ define internal void @open_program(ptr noundef %0) #0 {
   br i1 %137, label %138, label %183
 
 138:
-  %139 = load ptr, ptr getelementptr inbounds nuw (i8, ptr @lw_cuda_model, i64 96), align 8
+  %139 = load ptr, ptr getelementptr inbounds nuw (i8, ptr @lw_cuda_model, i64 104), align 8
   br label %160
 
 140:
@@ -1058,7 +1058,7 @@ define internal void @close_program(ptr noundef readonly captures(none) %0) #0 {
 
 15:
   %16 = getelementptr inbounds nuw i8, ptr %4, i64 264
-  %17 = load i64, ptr getelementptr inbounds nuw (i8, ptr @lw_cuda_model, i64 72), align 8
+  %17 = load i64, ptr getelementptr inbounds nuw (i8, ptr @lw_cuda_model, i64 80), align 8
   %18 = load ptr, ptr %16, align 8
   %19 = icmp ne ptr %18, null
   %20 = icmp sgt i64 %17, 0
@@ -1193,7 +1193,7 @@ define internal void @close_program(ptr noundef readonly captures(none) %0) #0 {
 declare zeroext i1 @lw_failed(ptr noundef) local_unnamed_addr #3
 
 define internal fastcc noalias noundef ptr @zeroed(ptr noundef %0, i64 noundef %1) unnamed_addr #0 {
-  %3 = tail call noundef range(i64 1, 0) i64 @llvm.umax.i64(i64 %1, i64 1)
+  %3 = tail call noundef i64 @llvm.umax.i64(i64 %1, i64 1)
   %4 = tail call noalias ptr @calloc(i64 noundef 1, i64 noundef %3) #14
   %5 = icmp eq ptr %4, null
   br i1 %5, label %6, label %8
@@ -1415,307 +1415,531 @@ define internal fastcc void @run_on_device(ptr noundef %0, ptr noundef %1) unnam
   %20 = getelementptr inbounds nuw i8, ptr %19, i64 32
   store i64 %17, ptr %20, align 8
   %21 = icmp sgt i64 %8, 0
-  br i1 %21, label %22, label %24
+  br i1 %21, label %30, label %25
 
 22:
-  %23 = getelementptr inbounds nuw i8, ptr %0, i64 1664
-  br label %30
+  %23 = load ptr, ptr getelementptr inbounds nuw (i8, ptr @lw_cuda_model, i64 72), align 8
+  %24 = icmp eq ptr %23, null
+  br i1 %24, label %28, label %39
 
-24:
-  %25 = load i64, ptr %9, align 8
-  %26 = icmp sgt i64 %25, 0
-  br i1 %26, label %27, label %44
+25:
+  %26 = load ptr, ptr getelementptr inbounds nuw (i8, ptr @lw_cuda_model, i64 72), align 8
+  %27 = icmp eq ptr %26, null
+  br i1 %27, label %52, label %39
 
-27:
-  %28 = getelementptr inbounds nuw i8, ptr %5, i64 24
-  %29 = load i64, ptr getelementptr inbounds nuw (i8, ptr @lw_cuda_model, i64 8), align 8
-  br label %46
+28:
+  %29 = getelementptr inbounds nuw i8, ptr %0, i64 1664
+  br label %41
 
 30:
-  %31 = phi i64 [ 0, %22 ], [ %42, %30 ]
-  %32 = shl nuw nsw i64 %31, 4
+  %31 = phi i64 [ %37, %30 ], [ 0, %2 ]
+  %32 = shl nsw i64 %31, 4
   %33 = getelementptr inbounds nuw i8, ptr %1, i64 %32
   %34 = load i64, ptr %33, align 8
   %35 = inttoptr i64 %34 to ptr
   %36 = getelementptr inbounds nuw ptr, ptr %15, i64 %31
   store ptr %35, ptr %36, align 8
-  %37 = add nsw i64 %31, %16
-  %38 = getelementptr inbounds nuw i8, ptr %33, i64 8
-  %39 = load i64, ptr %38, align 8
-  %40 = tail call ptr @lw_cuda_scratch(ptr noundef nonnull %23, i64 noundef %37, i64 noundef %39) #12
-  %41 = ptrtoint ptr %40 to i64
-  store i64 %41, ptr %33, align 8
-  %42 = add nuw nsw i64 %31, 1
-  %43 = icmp eq i64 %42, %8
-  br i1 %43, label %24, label %30, !llvm.loop !16
+  %37 = add nuw nsw i64 %31, 1
+  %38 = icmp eq i64 %37, %8
+  br i1 %38, label %22, label %30, !llvm.loop !16
 
-44:
-  %45 = icmp sgt i64 %6, 0
-  br i1 %45, label %63, label %60
+39:
+  %40 = phi ptr [ %26, %25 ], [ %23, %22 ]
+  tail call fastcc void @place_shared_inputs(ptr noundef nonnull %0, ptr noundef %1) #12
+  br label %52
 
-46:
-  %47 = phi i64 [ 0, %27 ], [ %57, %46 ]
-  %48 = load ptr, ptr %28, align 8
-  %49 = getelementptr inbounds nuw ptr, ptr %48, i64 %47
-  %50 = load ptr, ptr %49, align 8
-  %51 = getelementptr inbounds nuw i8, ptr %50, i64 24
-  %52 = getelementptr inbounds %struct.anon.3, ptr %51, i64 %29
-  %53 = load i64, ptr %52, align 8
-  %54 = add nsw i64 %47, %8
-  %55 = shl nsw i64 %54, 4
-  %56 = getelementptr inbounds i8, ptr %1, i64 %55
-  store i64 %53, ptr %56, align 8
-  %57 = add nuw nsw i64 %47, 1
-  %58 = load i64, ptr %9, align 8
-  %59 = icmp slt i64 %57, %58
-  br i1 %59, label %46, label %44, !llvm.loop !17
+41:
+  %42 = phi i64 [ 0, %28 ], [ %50, %41 ]
+  %43 = add nsw i64 %42, %16
+  %44 = shl nuw nsw i64 %42, 4
+  %45 = getelementptr inbounds nuw i8, ptr %1, i64 %44
+  %46 = getelementptr inbounds nuw i8, ptr %45, i64 8
+  %47 = load i64, ptr %46, align 8
+  %48 = tail call ptr @lw_cuda_scratch(ptr noundef nonnull %29, i64 noundef %43, i64 noundef %47) #12
+  %49 = ptrtoint ptr %48 to i64
+  store i64 %49, ptr %45, align 8
+  %50 = add nuw nsw i64 %42, 1
+  %51 = icmp eq i64 %50, %8
+  br i1 %51, label %52, label %41, !llvm.loop !17
+
+52:
+  %53 = phi i1 [ true, %25 ], [ false, %39 ], [ true, %41 ]
+  %54 = phi ptr [ null, %25 ], [ %40, %39 ], [ null, %41 ]
+  %55 = load i64, ptr %9, align 8
+  %56 = icmp sgt i64 %55, 0
+  br i1 %56, label %57, label %60
+
+57:
+  %58 = getelementptr inbounds nuw i8, ptr %5, i64 24
+  %59 = load i64, ptr getelementptr inbounds nuw (i8, ptr @lw_cuda_model, i64 8), align 8
+  br label %62
 
 60:
-  %61 = getelementptr inbounds nuw i8, ptr %0, i64 1664
-  %62 = tail call zeroext i1 @lw_failed(ptr noundef nonnull %61) #11
-  br i1 %62, label %228, label %74
+  %61 = icmp sgt i64 %6, 0
+  br i1 %61, label %79, label %76
 
-63:
-  %64 = phi i64 [ %72, %63 ], [ 0, %44 ]
-  %65 = shl nuw nsw i64 %64, 4
-  %66 = getelementptr inbounds nuw i8, ptr %1, i64 %65
-  %67 = load i64, ptr %66, align 8
-  %68 = getelementptr inbounds nuw ptr, ptr %15, i64 %64
-  %69 = load ptr, ptr %68, align 8
-  %70 = getelementptr inbounds nuw i8, ptr %66, i64 8
-  %71 = load i64, ptr %70, align 8
-  tail call fastcc void @upload(ptr noundef nonnull %0, i64 noundef %67, ptr noundef %69, i64 noundef %71) #12
-  %72 = add nuw nsw i64 %64, 1
-  %73 = icmp eq i64 %72, %6
-  br i1 %73, label %60, label %63, !llvm.loop !18
+62:
+  %63 = phi i64 [ 0, %57 ], [ %73, %62 ]
+  %64 = load ptr, ptr %58, align 8
+  %65 = getelementptr inbounds nuw ptr, ptr %64, i64 %63
+  %66 = load ptr, ptr %65, align 8
+  %67 = getelementptr inbounds nuw i8, ptr %66, i64 24
+  %68 = getelementptr inbounds %struct.anon.3, ptr %67, i64 %59
+  %69 = load i64, ptr %68, align 8
+  %70 = add nsw i64 %63, %8
+  %71 = shl nsw i64 %70, 4
+  %72 = getelementptr inbounds i8, ptr %1, i64 %71
+  store i64 %69, ptr %72, align 8
+  %73 = add nuw nsw i64 %63, 1
+  %74 = load i64, ptr %9, align 8
+  %75 = icmp slt i64 %73, %74
+  br i1 %75, label %62, label %60, !llvm.loop !18
 
-74:
-  %75 = load i64, ptr getelementptr inbounds nuw (i8, ptr @lw_cuda_model, i64 16), align 8
-  %76 = icmp eq i64 %75, 0
-  br i1 %76, label %116, label %77
+76:
+  %77 = getelementptr inbounds nuw i8, ptr %0, i64 1664
+  %78 = tail call zeroext i1 @lw_failed(ptr noundef nonnull %77) #11
+  br i1 %78, label %285, label %90
 
-77:
-  %78 = load ptr, ptr @lw_code, align 8
-  tail call void %78(ptr noundef nonnull %61, ptr noundef %1) #11
-  %79 = load i64, ptr getelementptr inbounds nuw (i8, ptr @lw_cuda_model, i64 56), align 8
-  %80 = icmp sgt i64 %79, 0
-  br i1 %80, label %81, label %228
+79:
+  %80 = phi i64 [ %88, %79 ], [ 0, %60 ]
+  %81 = shl nuw nsw i64 %80, 4
+  %82 = getelementptr inbounds nuw i8, ptr %1, i64 %81
+  %83 = load i64, ptr %82, align 8
+  %84 = getelementptr inbounds nuw ptr, ptr %15, i64 %80
+  %85 = load ptr, ptr %84, align 8
+  %86 = getelementptr inbounds nuw i8, ptr %82, i64 8
+  %87 = load i64, ptr %86, align 8
+  tail call fastcc void @upload(ptr noundef nonnull %0, i64 noundef %83, ptr noundef %85, i64 noundef %87) #12
+  %88 = add nuw nsw i64 %80, 1
+  %89 = icmp eq i64 %88, %6
+  br i1 %89, label %76, label %79, !llvm.loop !19
 
-81:
-  %82 = load i64, ptr getelementptr inbounds nuw (i8, ptr @lw_cuda_model, i64 48), align 8
-  %83 = getelementptr inbounds i64, ptr %13, i64 %82
-  %84 = load ptr, ptr getelementptr inbounds nuw (i8, ptr @lw_cuda_model, i64 64), align 8
-  br label %85
+90:
+  %91 = load i64, ptr getelementptr inbounds nuw (i8, ptr @lw_cuda_model, i64 16), align 8
+  %92 = icmp eq i64 %91, 0
+  br i1 %92, label %173, label %93
 
-85:
-  %86 = phi ptr [ %83, %81 ], [ %101, %99 ]
-  %87 = phi i64 [ 0, %81 ], [ %105, %99 ]
-  %88 = tail call zeroext i1 @lw_failed(ptr noundef nonnull %61) #11
-  br i1 %88, label %228, label %89
+93:
+  %94 = load ptr, ptr @lw_code, align 8
+  tail call void %94(ptr noundef nonnull %77, ptr noundef %1) #11
+  %95 = load i64, ptr getelementptr inbounds nuw (i8, ptr @lw_cuda_model, i64 56), align 8
+  %96 = icmp sgt i64 %95, 0
+  br i1 %96, label %97, label %136
 
-89:
-  %90 = getelementptr inbounds nuw %struct.anon.4, ptr %84, i64 %87
-  %91 = load i64, ptr %90, align 8
-  %92 = getelementptr inbounds nuw i8, ptr %90, i64 8
-  %93 = load i64, ptr %92, align 8
-  %94 = getelementptr i8, ptr %86, i64 8
-  %95 = icmp sgt i64 %93, 0
-  br i1 %95, label %107, label %99
+97:
+  %98 = load i64, ptr getelementptr inbounds nuw (i8, ptr @lw_cuda_model, i64 48), align 8
+  %99 = getelementptr inbounds i64, ptr %13, i64 %98
+  %100 = load ptr, ptr getelementptr inbounds nuw (i8, ptr @lw_cuda_model, i64 64), align 8
+  br label %101
 
-96:
-  %97 = shl i64 %93, 3
-  %98 = getelementptr i8, ptr %94, i64 %97
-  br label %99
+101:
+  %102 = phi ptr [ %99, %97 ], [ %133, %132 ]
+  %103 = phi i64 [ 0, %97 ], [ %134, %132 ]
+  %104 = tail call zeroext i1 @lw_failed(ptr noundef nonnull %77) #11
+  br i1 %104, label %136, label %105
 
-99:
-  %100 = phi i64 [ %91, %89 ], [ %112, %96 ]
-  %101 = phi ptr [ %94, %89 ], [ %98, %96 ]
-  %102 = tail call ptr @lw_borrow(ptr noundef nonnull %61, i64 noundef %100) #11
-  %103 = load i64, ptr %86, align 8
-  tail call fastcc void @download(ptr noundef nonnull %0, ptr noundef %102, i64 noundef %103, i64 noundef %100) #12
-  %104 = ptrtoint ptr %102 to i64
-  store i64 %104, ptr %86, align 8
-  %105 = add nuw nsw i64 %87, 1
-  %106 = icmp eq i64 %105, %79
-  br i1 %106, label %228, label %85, !llvm.loop !19
+105:
+  %106 = getelementptr i8, ptr %102, i64 8
+  %107 = getelementptr inbounds nuw %struct.anon.4, ptr %100, i64 %103
+  %108 = getelementptr inbounds nuw i8, ptr %107, i64 8
+  %109 = load i64, ptr %108, align 8
+  %110 = icmp slt i64 %109, 0
+  br i1 %110, label %132, label %111
 
-107:
-  %108 = phi ptr [ %114, %107 ], [ %94, %89 ]
-  %109 = phi i64 [ %113, %107 ], [ 0, %89 ]
-  %110 = phi i64 [ %112, %107 ], [ %91, %89 ]
-  %111 = load i64, ptr %108, align 8
-  %112 = mul i64 %111, %110
-  %113 = add nuw nsw i64 %109, 1
-  %114 = getelementptr inbounds nuw i8, ptr %108, i64 8
-  %115 = icmp eq i64 %113, %93
-  br i1 %115, label %96, label %107, !llvm.loop !20
+111:
+  %112 = load i64, ptr %107, align 8
+  %113 = icmp eq i64 %109, 0
+  br i1 %113, label %117, label %123
 
-116:
-  %117 = load ptr, ptr %18, align 8
-  %118 = getelementptr inbounds nuw i8, ptr %117, i64 40
-  %119 = load i64, ptr getelementptr inbounds nuw (i8, ptr @lw_cuda_model, i64 48), align 8
-  %120 = shl i64 %119, 3
-  br label %121
+114:
+  %115 = shl i64 %109, 3
+  %116 = getelementptr i8, ptr %106, i64 %115
+  br label %117
 
-121:
-  %122 = phi ptr [ %118, %116 ], [ %133, %131 ]
-  %123 = phi i64 [ 40, %116 ], [ %132, %131 ]
-  %124 = load i8, ptr %122, align 8, !range !21, !noundef !22
-  %125 = trunc nuw i8 %124 to i1
-  br i1 %125, label %126, label %131
+117:
+  %118 = phi i64 [ %112, %111 ], [ %129, %114 ]
+  %119 = phi ptr [ %106, %111 ], [ %116, %114 ]
+  %120 = tail call ptr @lw_borrow(ptr noundef nonnull %77, i64 noundef %118) #11
+  %121 = load i64, ptr %102, align 8
+  tail call fastcc void @download(ptr noundef nonnull %0, ptr noundef %120, i64 noundef %121, i64 noundef %118) #12
+  %122 = ptrtoint ptr %120 to i64
+  store i64 %122, ptr %102, align 8
+  br label %132
 
-126:
-  %127 = getelementptr inbounds nuw i8, ptr %122, i64 16
-  %128 = load ptr, ptr %127, align 8
-  %129 = tail call i32 @bcmp(ptr %128, ptr readonly %13, i64 %120)
-  %130 = icmp eq i32 %129, 0
-  br i1 %130, label %152, label %131
+123:
+  %124 = phi ptr [ %127, %123 ], [ %106, %111 ]
+  %125 = phi i64 [ %130, %123 ], [ 0, %111 ]
+  %126 = phi i64 [ %129, %123 ], [ %112, %111 ]
+  %127 = getelementptr inbounds nuw i8, ptr %124, i64 8
+  %128 = load i64, ptr %124, align 8
+  %129 = mul i64 %128, %126
+  %130 = add nuw nsw i64 %125, 1
+  %131 = icmp eq i64 %130, %109
+  br i1 %131, label %114, label %123, !llvm.loop !20
 
-131:
-  %132 = add nuw nsw i64 %123, 24
-  %133 = getelementptr inbounds nuw i8, ptr %117, i64 %132
-  %134 = icmp samesign ult i64 %123, 400
-  br i1 %134, label %121, label %135, !llvm.loop !23
+132:
+  %133 = phi ptr [ %119, %117 ], [ %106, %105 ]
+  %134 = add nuw nsw i64 %103, 1
+  %135 = icmp eq i64 %134, %95
+  br i1 %135, label %136, label %101, !llvm.loop !21
 
-135:
-  %136 = load ptr, ptr @lw_code, align 8
-  tail call void %136(ptr noundef nonnull %61, ptr noundef %1) #11
-  %137 = tail call zeroext i1 @lw_failed(ptr noundef nonnull %61) #11
-  br i1 %137, label %215, label %138
+136:
+  br i1 %53, label %285, label %137
 
-138:
-  %139 = load ptr, ptr %18, align 8
-  %140 = getelementptr inbounds nuw i8, ptr %139, i64 40
-  %141 = getelementptr inbounds nuw i8, ptr %139, i64 424
-  %142 = load i64, ptr %141, align 8
-  %143 = getelementptr inbounds %struct.gpu_graph, ptr %140, i64 %142
-  tail call fastcc void @forget_graph(ptr noundef nonnull %0, ptr noundef nonnull %143) #12
-  store i8 1, ptr %143, align 8
-  %144 = getelementptr inbounds nuw i8, ptr %139, i64 432
-  %145 = load i64, ptr %141, align 8
-  %146 = mul nsw i64 %145, %119
-  %147 = getelementptr inbounds i64, ptr %144, i64 %146
-  %148 = getelementptr inbounds nuw i8, ptr %143, i64 16
-  store ptr %147, ptr %148, align 8
-  tail call void @llvm.memcpy.p0.p0.i64(ptr nonnull align 8 %147, ptr readonly align 8 %13, i64 %120, i1 false)
-  %149 = load i64, ptr %141, align 8
-  %150 = add nsw i64 %149, 1
-  %151 = srem i64 %150, 16
-  store i64 %151, ptr %141, align 8
-  br label %215
+137:
+  %138 = tail call zeroext i1 @lw_failed(ptr noundef nonnull %77) #11
+  br i1 %138, label %139, label %144
 
-152:
-  %153 = getelementptr inbounds nuw i8, ptr %122, i64 8
-  %154 = load ptr, ptr %153, align 8
-  %155 = icmp eq ptr %154, null
-  br i1 %155, label %156, label %202
+139:
+  %140 = getelementptr inbounds nuw i8, ptr %0, i64 16
+  %141 = load atomic i32, ptr %140 seq_cst, align 4
+  %142 = icmp eq i32 %141, 1
+  %143 = and i1 %61, %142
+  br i1 %143, label %145, label %285
 
-156:
-  %157 = load ptr, ptr %117, align 8
-  %158 = tail call zeroext i1 @lw_failed(ptr noundef nonnull %61) #11
-  br i1 %158, label %202, label %159
+144:
+  br i1 %61, label %145, label %285
 
-159:
-  %160 = load ptr, ptr %0, align 128
-  %161 = getelementptr inbounds nuw i8, ptr %160, i64 40
+145:
+  br label %146
+
+146:
+  %147 = phi i64 [ %171, %170 ], [ 0, %145 ]
+  %148 = getelementptr inbounds nuw i64, ptr %54, i64 %147
+  %149 = load i64, ptr %148, align 8
+  %150 = icmp eq i64 %149, 0
+  br i1 %150, label %170, label %151
+
+151:
+  %152 = shl nuw nsw i64 %147, 4
+  %153 = getelementptr inbounds nuw i8, ptr %1, i64 %152
+  %154 = getelementptr inbounds nuw i8, ptr %153, i64 8
+  %155 = load i64, ptr %154, align 8
+  %156 = icmp eq i64 %155, 0
+  br i1 %156, label %170, label %157
+
+157:
+  %158 = load ptr, ptr %0, align 128
+  %159 = getelementptr inbounds nuw i8, ptr %158, i64 40
+  %160 = load ptr, ptr %159, align 8
+  %161 = getelementptr inbounds nuw i8, ptr %160, i64 168
   %162 = load ptr, ptr %161, align 8
-  %163 = getelementptr inbounds nuw i8, ptr %162, i64 200
+  %163 = getelementptr inbounds nuw ptr, ptr %15, i64 %147
   %164 = load ptr, ptr %163, align 8
-  %165 = tail call i32 %164(ptr noundef %157, i32 noundef 1) #11
-  %166 = tail call fastcc zeroext i1 @check(ptr noundef nonnull %0, ptr noundef nonnull @.str.39, i32 noundef %165) #12
-  br i1 %166, label %167, label %202
+  %165 = load i64, ptr %153, align 8
+  %166 = load ptr, ptr %18, align 8
+  %167 = load ptr, ptr %166, align 8
+  %168 = tail call i32 %162(ptr noundef %164, i64 noundef %165, i64 noundef %155, ptr noundef %167) #11
+  %169 = tail call fastcc zeroext i1 @check(ptr noundef nonnull %0, ptr noundef nonnull @.str.36, i32 noundef %168) #12
+  br label %170
 
-167:
-  %168 = load ptr, ptr @lw_code, align 8
-  tail call void %168(ptr noundef nonnull %61, ptr noundef %1) #11
-  call void @llvm.lifetime.start.p0(ptr nonnull %3) #13
-  store ptr null, ptr %3, align 8
-  %169 = load ptr, ptr %0, align 128
-  %170 = getelementptr inbounds nuw i8, ptr %169, i64 40
-  %171 = load ptr, ptr %170, align 8
-  %172 = getelementptr inbounds nuw i8, ptr %171, i64 208
-  %173 = load ptr, ptr %172, align 8
-  %174 = call i32 %173(ptr noundef %157, ptr noundef nonnull %3) #11
-  %175 = call fastcc zeroext i1 @check(ptr noundef nonnull %0, ptr noundef nonnull @.str.40, i32 noundef %174) #12
-  %176 = load ptr, ptr %3, align 8
-  %177 = icmp ne ptr %176, null
-  %178 = select i1 %175, i1 %177, i1 false
-  br i1 %178, label %179, label %201
+170:
+  %171 = add nuw nsw i64 %147, 1
+  %172 = icmp eq i64 %171, %6
+  br i1 %172, label %285, label %146, !llvm.loop !22
 
-179:
-  call void @llvm.lifetime.start.p0(ptr nonnull %4) #13
-  %180 = call zeroext i1 @lw_failed(ptr noundef nonnull %61) #11
-  br i1 %180, label %192, label %181
+173:
+  %174 = load ptr, ptr %18, align 8
+  %175 = getelementptr inbounds nuw i8, ptr %174, i64 40
+  %176 = load i64, ptr getelementptr inbounds nuw (i8, ptr @lw_cuda_model, i64 48), align 8
+  %177 = shl i64 %176, 3
+  br label %178
 
-181:
-  %182 = load ptr, ptr %0, align 128
-  %183 = getelementptr inbounds nuw i8, ptr %182, i64 40
-  %184 = load ptr, ptr %183, align 8
-  %185 = getelementptr inbounds nuw i8, ptr %184, i64 216
-  %186 = load ptr, ptr %185, align 8
-  %187 = load ptr, ptr %3, align 8
-  %188 = call i32 %186(ptr noundef nonnull %4, ptr noundef %187, i64 noundef 0) #11
-  %189 = call fastcc zeroext i1 @check(ptr noundef nonnull %0, ptr noundef nonnull @.str.41, i32 noundef %188) #12
-  br i1 %189, label %190, label %192
+178:
+  %179 = phi ptr [ %175, %173 ], [ %190, %188 ]
+  %180 = phi i64 [ 40, %173 ], [ %189, %188 ]
+  %181 = load i8, ptr %179, align 8, !range !23, !noundef !24
+  %182 = trunc nuw i8 %181 to i1
+  br i1 %182, label %183, label %188
 
-190:
-  %191 = load ptr, ptr %4, align 8
-  store ptr %191, ptr %153, align 8
-  br label %192
+183:
+  %184 = getelementptr inbounds nuw i8, ptr %179, i64 16
+  %185 = load ptr, ptr %184, align 8
+  %186 = tail call i32 @bcmp(ptr %185, ptr readonly %13, i64 %177)
+  %187 = icmp eq i32 %186, 0
+  br i1 %187, label %209, label %188
+
+188:
+  %189 = add nuw nsw i64 %180, 24
+  %190 = getelementptr inbounds nuw i8, ptr %174, i64 %189
+  %191 = icmp samesign ult i64 %180, 400
+  br i1 %191, label %178, label %192, !llvm.loop !25
 
 192:
-  %193 = load ptr, ptr %0, align 128
-  %194 = getelementptr inbounds nuw i8, ptr %193, i64 40
-  %195 = load ptr, ptr %194, align 8
-  %196 = getelementptr inbounds nuw i8, ptr %195, i64 232
-  %197 = load ptr, ptr %196, align 8
-  %198 = load ptr, ptr %3, align 8
-  %199 = call i32 %197(ptr noundef %198) #11
-  %200 = call fastcc zeroext i1 @check(ptr noundef nonnull %0, ptr noundef nonnull @.str.43, i32 noundef %199) #12
+  %193 = load ptr, ptr @lw_code, align 8
+  tail call void %193(ptr noundef nonnull %77, ptr noundef %1) #11
+  %194 = tail call zeroext i1 @lw_failed(ptr noundef nonnull %77) #11
+  br i1 %194, label %272, label %195
+
+195:
+  %196 = load ptr, ptr %18, align 8
+  %197 = getelementptr inbounds nuw i8, ptr %196, i64 40
+  %198 = getelementptr inbounds nuw i8, ptr %196, i64 424
+  %199 = load i64, ptr %198, align 8
+  %200 = getelementptr inbounds %struct.gpu_graph, ptr %197, i64 %199
+  tail call fastcc void @forget_graph(ptr noundef nonnull %0, ptr noundef nonnull %200) #12
+  store i8 1, ptr %200, align 8
+  %201 = getelementptr inbounds nuw i8, ptr %196, i64 432
+  %202 = load i64, ptr %198, align 8
+  %203 = mul nsw i64 %202, %176
+  %204 = getelementptr inbounds i64, ptr %201, i64 %203
+  %205 = getelementptr inbounds nuw i8, ptr %200, i64 16
+  store ptr %204, ptr %205, align 8
+  tail call void @llvm.memcpy.p0.p0.i64(ptr nonnull align 8 %204, ptr readonly align 8 %13, i64 %177, i1 false)
+  %206 = load i64, ptr %198, align 8
+  %207 = add nsw i64 %206, 1
+  %208 = srem i64 %207, 16
+  store i64 %208, ptr %198, align 8
+  br label %272
+
+209:
+  %210 = getelementptr inbounds nuw i8, ptr %179, i64 8
+  %211 = load ptr, ptr %210, align 8
+  %212 = icmp eq ptr %211, null
+  br i1 %212, label %213, label %259
+
+213:
+  %214 = load ptr, ptr %174, align 8
+  %215 = tail call zeroext i1 @lw_failed(ptr noundef nonnull %77) #11
+  br i1 %215, label %259, label %216
+
+216:
+  %217 = load ptr, ptr %0, align 128
+  %218 = getelementptr inbounds nuw i8, ptr %217, i64 40
+  %219 = load ptr, ptr %218, align 8
+  %220 = getelementptr inbounds nuw i8, ptr %219, i64 200
+  %221 = load ptr, ptr %220, align 8
+  %222 = tail call i32 %221(ptr noundef %214, i32 noundef 1) #11
+  %223 = tail call fastcc zeroext i1 @check(ptr noundef nonnull %0, ptr noundef nonnull @.str.39, i32 noundef %222) #12
+  br i1 %223, label %224, label %259
+
+224:
+  %225 = load ptr, ptr @lw_code, align 8
+  tail call void %225(ptr noundef nonnull %77, ptr noundef %1) #11
+  call void @llvm.lifetime.start.p0(ptr nonnull %3) #13
+  store ptr null, ptr %3, align 8
+  %226 = load ptr, ptr %0, align 128
+  %227 = getelementptr inbounds nuw i8, ptr %226, i64 40
+  %228 = load ptr, ptr %227, align 8
+  %229 = getelementptr inbounds nuw i8, ptr %228, i64 208
+  %230 = load ptr, ptr %229, align 8
+  %231 = call i32 %230(ptr noundef %214, ptr noundef nonnull %3) #11
+  %232 = call fastcc zeroext i1 @check(ptr noundef nonnull %0, ptr noundef nonnull @.str.40, i32 noundef %231) #12
+  %233 = load ptr, ptr %3, align 8
+  %234 = icmp ne ptr %233, null
+  %235 = select i1 %232, i1 %234, i1 false
+  br i1 %235, label %236, label %258
+
+236:
+  call void @llvm.lifetime.start.p0(ptr nonnull %4) #13
+  %237 = call zeroext i1 @lw_failed(ptr noundef nonnull %77) #11
+  br i1 %237, label %249, label %238
+
+238:
+  %239 = load ptr, ptr %0, align 128
+  %240 = getelementptr inbounds nuw i8, ptr %239, i64 40
+  %241 = load ptr, ptr %240, align 8
+  %242 = getelementptr inbounds nuw i8, ptr %241, i64 216
+  %243 = load ptr, ptr %242, align 8
+  %244 = load ptr, ptr %3, align 8
+  %245 = call i32 %243(ptr noundef nonnull %4, ptr noundef %244, i64 noundef 0) #11
+  %246 = call fastcc zeroext i1 @check(ptr noundef nonnull %0, ptr noundef nonnull @.str.41, i32 noundef %245) #12
+  br i1 %246, label %247, label %249
+
+247:
+  %248 = load ptr, ptr %4, align 8
+  store ptr %248, ptr %210, align 8
+  br label %249
+
+249:
+  %250 = load ptr, ptr %0, align 128
+  %251 = getelementptr inbounds nuw i8, ptr %250, i64 40
+  %252 = load ptr, ptr %251, align 8
+  %253 = getelementptr inbounds nuw i8, ptr %252, i64 232
+  %254 = load ptr, ptr %253, align 8
+  %255 = load ptr, ptr %3, align 8
+  %256 = call i32 %254(ptr noundef %255) #11
+  %257 = call fastcc zeroext i1 @check(ptr noundef nonnull %0, ptr noundef nonnull @.str.43, i32 noundef %256) #12
   call void @llvm.lifetime.end.p0(ptr nonnull %4) #13
-  br label %201
+  br label %258
 
-201:
+258:
   call void @llvm.lifetime.end.p0(ptr nonnull %3) #13
-  br label %202
+  br label %259
 
-202:
-  %203 = call zeroext i1 @lw_failed(ptr noundef nonnull %61) #11
-  br i1 %203, label %215, label %204
+259:
+  %260 = call zeroext i1 @lw_failed(ptr noundef nonnull %77) #11
+  br i1 %260, label %272, label %261
 
-204:
-  %205 = load ptr, ptr %0, align 128
-  %206 = getelementptr inbounds nuw i8, ptr %205, i64 40
-  %207 = load ptr, ptr %206, align 8
-  %208 = getelementptr inbounds nuw i8, ptr %207, i64 224
-  %209 = load ptr, ptr %208, align 8
-  %210 = load ptr, ptr %153, align 8
-  %211 = load ptr, ptr %18, align 8
-  %212 = load ptr, ptr %211, align 8
-  %213 = call i32 %209(ptr noundef %210, ptr noundef %212) #11
-  %214 = call fastcc zeroext i1 @check(ptr noundef nonnull %0, ptr noundef nonnull @.str.42, i32 noundef %213) #12
-  br label %215
+261:
+  %262 = load ptr, ptr %0, align 128
+  %263 = getelementptr inbounds nuw i8, ptr %262, i64 40
+  %264 = load ptr, ptr %263, align 8
+  %265 = getelementptr inbounds nuw i8, ptr %264, i64 224
+  %266 = load ptr, ptr %265, align 8
+  %267 = load ptr, ptr %210, align 8
+  %268 = load ptr, ptr %18, align 8
+  %269 = load ptr, ptr %268, align 8
+  %270 = call i32 %266(ptr noundef %267, ptr noundef %269) #11
+  %271 = call fastcc zeroext i1 @check(ptr noundef nonnull %0, ptr noundef nonnull @.str.42, i32 noundef %270) #12
+  br label %272
 
-215:
-  %216 = icmp sgt i64 %7, 0
-  br i1 %216, label %217, label %228
+272:
+  %273 = icmp sgt i64 %7, 0
+  br i1 %273, label %274, label %285
 
-217:
-  %218 = phi i64 [ %226, %217 ], [ %6, %215 ]
-  %219 = getelementptr inbounds ptr, ptr %15, i64 %218
-  %220 = load ptr, ptr %219, align 8
-  %221 = shl nsw i64 %218, 4
-  %222 = getelementptr inbounds i8, ptr %1, i64 %221
-  %223 = load i64, ptr %222, align 8
-  %224 = getelementptr i8, ptr %222, i64 8
-  %225 = load i64, ptr %224, align 8
-  call fastcc void @download(ptr noundef nonnull %0, ptr noundef %220, i64 noundef %223, i64 noundef %225) #12
-  %226 = add nsw i64 %218, 1
-  %227 = icmp slt i64 %226, %8
-  br i1 %227, label %217, label %228, !llvm.loop !24
+274:
+  %275 = phi i64 [ %283, %274 ], [ %6, %272 ]
+  %276 = getelementptr inbounds ptr, ptr %15, i64 %275
+  %277 = load ptr, ptr %276, align 8
+  %278 = shl nsw i64 %275, 4
+  %279 = getelementptr inbounds i8, ptr %1, i64 %278
+  %280 = load i64, ptr %279, align 8
+  %281 = getelementptr i8, ptr %279, i64 8
+  %282 = load i64, ptr %281, align 8
+  call fastcc void @download(ptr noundef nonnull %0, ptr noundef %277, i64 noundef %280, i64 noundef %282) #12
+  %283 = add nsw i64 %275, 1
+  %284 = icmp slt i64 %283, %8
+  br i1 %284, label %274, label %285, !llvm.loop !26
 
-228:
+285:
   ret void
+}
+
+define internal fastcc void @place_shared_inputs(ptr noundef readonly captures(none) %0, ptr noundef captures(none) %1) unnamed_addr #0 {
+  %3 = load i64, ptr getelementptr inbounds nuw (i8, ptr @lw_cuda_model, i64 32), align 8
+  %4 = add nsw i64 %3, 1
+  %5 = alloca i64, i64 %4, align 16
+  %6 = alloca i64, i64 %4, align 16
+  %7 = alloca i64, i64 %4, align 16
+  %8 = icmp sgt i64 %3, 0
+  br i1 %8, label %9, label %66
+
+9:
+  %10 = phi i64 [ %20, %9 ], [ 0, %2 ]
+  %11 = shl nuw nsw i64 %10, 4
+  %12 = getelementptr inbounds nuw i8, ptr %1, i64 %11
+  %13 = load i64, ptr %12, align 8
+  %14 = and i64 %13, -16
+  %15 = getelementptr inbounds nuw i64, ptr %5, i64 %10
+  store i64 %14, ptr %15, align 8
+  %16 = getelementptr inbounds nuw i8, ptr %12, i64 8
+  %17 = load i64, ptr %16, align 8
+  %18 = add nsw i64 %17, %13
+  %19 = getelementptr inbounds nuw i64, ptr %6, i64 %10
+  store i64 %18, ptr %19, align 8
+  %20 = add nuw nsw i64 %10, 1
+  %21 = icmp eq i64 %20, %3
+  br i1 %21, label %25, label %9, !llvm.loop !27
+
+22:
+  %23 = getelementptr inbounds nuw i8, ptr %0, i64 1664
+  %24 = load i64, ptr getelementptr inbounds nuw (i8, ptr @lw_cuda_model, i64 24), align 8
+  br label %61
+
+25:
+  %26 = phi i64 [ %35, %31 ], [ 0, %9 ]
+  %27 = phi i1 [ %36, %31 ], [ false, %9 ]
+  %28 = getelementptr inbounds nuw i64, ptr %6, i64 %26
+  %29 = getelementptr inbounds nuw i64, ptr %5, i64 %26
+  %30 = load i64, ptr %28, align 8
+  br label %37
+
+31:
+  %32 = add nuw nsw i64 %26, 1
+  %33 = icmp slt i64 %32, %3
+  %34 = select i1 %33, i1 true, i1 %58
+  %35 = select i1 %33, i64 %32, i64 0
+  %36 = select i1 %33, i1 %58, i1 false
+  br i1 %34, label %25, label %22, !llvm.loop !28
+
+37:
+  %38 = phi i64 [ %30, %25 ], [ %57, %56 ]
+  %39 = phi i64 [ 0, %25 ], [ %59, %56 ]
+  %40 = phi i1 [ %27, %25 ], [ %58, %56 ]
+  %41 = getelementptr inbounds nuw i64, ptr %5, i64 %39
+  %42 = load i64, ptr %41, align 8
+  %43 = icmp slt i64 %42, %38
+  br i1 %43, label %44, label %56
+
+44:
+  %45 = load i64, ptr %29, align 8
+  %46 = getelementptr inbounds nuw i64, ptr %6, i64 %39
+  %47 = load i64, ptr %46, align 8
+  %48 = icmp slt i64 %45, %47
+  br i1 %48, label %49, label %56
+
+49:
+  %50 = icmp slt i64 %42, %45
+  %51 = icmp sgt i64 %47, %38
+  %52 = or i1 %50, %51
+  %53 = or i1 %40, %52
+  %54 = tail call noundef i64 @llvm.umin.i64(i64 %45, i64 %42)
+  store i64 %54, ptr %29, align 8
+  %55 = tail call noundef i64 @llvm.umax.i64(i64 %38, i64 %47)
+  store i64 %55, ptr %28, align 8
+  br label %56
+
+56:
+  %57 = phi i64 [ %38, %37 ], [ %38, %44 ], [ %55, %49 ]
+  %58 = phi i1 [ %40, %37 ], [ %40, %44 ], [ %53, %49 ]
+  %59 = add nuw nsw i64 %39, 1
+  %60 = icmp eq i64 %59, %3
+  br i1 %60, label %31, label %37, !llvm.loop !29
+
+61:
+  %62 = phi i64 [ 0, %22 ], [ %95, %87 ]
+  %63 = getelementptr inbounds nuw i64, ptr %5, i64 %62
+  %64 = load i64, ptr %63, align 8
+  %65 = getelementptr inbounds nuw i64, ptr %6, i64 %62
+  br label %67
+
+66:
+  ret void
+
+67:
+  %68 = phi i64 [ %78, %77 ], [ 0, %61 ]
+  %69 = getelementptr inbounds nuw i64, ptr %5, i64 %68
+  %70 = load i64, ptr %69, align 8
+  %71 = icmp eq i64 %70, %64
+  br i1 %71, label %72, label %77
+
+72:
+  %73 = getelementptr inbounds nuw i64, ptr %6, i64 %68
+  %74 = load i64, ptr %73, align 8
+  %75 = load i64, ptr %65, align 8
+  %76 = icmp eq i64 %74, %75
+  br i1 %76, label %79, label %77
+
+77:
+  %78 = add nuw nsw i64 %68, 1
+  br label %67, !llvm.loop !30
+
+79:
+  %80 = icmp eq i64 %68, %62
+  br i1 %80, label %81, label %87
+
+81:
+  %82 = add nsw i64 %24, %62
+  %83 = sub nsw i64 %74, %64
+  %84 = tail call ptr @lw_cuda_scratch(ptr noundef nonnull %23, i64 noundef %82, i64 noundef %83) #12
+  %85 = ptrtoint ptr %84 to i64
+  %86 = getelementptr inbounds nuw i64, ptr %7, i64 %62
+  store i64 %85, ptr %86, align 8
+  br label %87
+
+87:
+  %88 = getelementptr inbounds nuw i64, ptr %7, i64 %68
+  %89 = load i64, ptr %88, align 8
+  %90 = sub i64 %89, %64
+  %91 = shl nsw i64 %62, 4
+  %92 = getelementptr inbounds nuw i8, ptr %1, i64 %91
+  %93 = load i64, ptr %92, align 8
+  %94 = add nsw i64 %90, %93
+  store i64 %94, ptr %92, align 8
+  %95 = add nuw nsw i64 %62, 1
+  %96 = icmp eq i64 %95, %3
+  br i1 %96, label %66, label %61, !llvm.loop !31
 }
 
 define internal fastcc void @download(ptr noundef %0, ptr noundef %1, i64 noundef %2, i64 noundef %3) unnamed_addr #0 {
@@ -1747,6 +1971,8 @@ define internal fastcc void @download(ptr noundef %0, ptr noundef %1, i64 nounde
 declare ptr @lw_borrow(ptr noundef, i64 noundef) local_unnamed_addr #3
 
 declare i64 @llvm.umax.i64(i64, i64) #9
+
+declare i64 @llvm.umin.i64(i64, i64) #9
 
 declare i32 @bcmp(ptr captures(none), ptr captures(none), i64) local_unnamed_addr #10
 
@@ -1788,7 +2014,14 @@ attributes #14 = { nounwind optsize allocsize(0,1) }
 !18 = distinct !{!18, !6}
 !19 = distinct !{!19, !6}
 !20 = distinct !{!20, !6}
-!21 = !{i8 0, i8 2}
-!22 = !{}
-!23 = distinct !{!23, !6}
-!24 = distinct !{!24, !6}
+!21 = distinct !{!21, !6}
+!22 = distinct !{!22, !6}
+!23 = !{i8 0, i8 2}
+!24 = !{}
+!25 = distinct !{!25, !6}
+!26 = distinct !{!26, !6}
+!27 = distinct !{!27, !6}
+!28 = distinct !{!28, !6}
+!29 = distinct !{!29, !6}
+!30 = distinct !{!30, !6}
+!31 = distinct !{!31, !6}

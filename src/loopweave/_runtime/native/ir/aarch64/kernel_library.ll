@@ -1,0 +1,2166 @@
+; Made from processor.c, tensors.c, sharing.c, interface.c, kernel_interface.c by `make runtime`. Do not edit it.
+
+%struct.lw_library = type { %struct.loopweave_signature, ptr, i64, i64, i64, ptr, i64, i64, ptr, i64, i64, ptr, [2 x i64], i64, ptr }
+%struct.loopweave_signature = type { i64, ptr, i64, ptr, i64, ptr }
+%struct.anon = type { i64, i64, i64, ptr, i64, ptr }
+%struct.membership = type { i32, i32, i64, ptr }
+%struct.lw_segment = type { ptr, i64, i32, [2 x %struct.anon.0] }
+%struct.anon.0 = type { i64, i64 }
+%struct.lw_note = type { %struct.anon.1, i32 }
+%struct.anon.1 = type { i32, i32, i32, [12 x i8] }
+%struct.lw_feature = type { ptr, i64, i64, i64, i64, i64 }
+%struct.Dl_info = type { ptr, ptr, ptr, ptr }
+%struct.file_footer = type { [2 x i64], [2 x i64], i64, i64, i64, [8 x i8] }
+%struct.cpu_set_t = type { [16 x i64] }
+%struct.lw_note_search = type { ptr, ptr, ptr }
+%struct.__va_list = type { ptr, ptr, ptr, i32, i32 }
+%struct.loopweave_port = type { ptr, i32, %struct.DLDataType, ptr, ptr }
+%struct.DLDataType = type { i8, i8, i16 }
+%struct.lw_input = type { ptr, ptr }
+%struct.DLTensor = type { ptr, i32, i32, i32, %struct.DLDataType, ptr, ptr, i64 }
+%struct.lw_guard = type { i64, ptr }
+%struct.lw_kernel_result = type { i64, ptr, i64, i64 }
+%struct.lw_packing = type { ptr, ptr, ptr, i64, i8 }
+%struct.Elf64_Phdr = type { i32, i32, i64, i64, i64, i64, i64, i64 }
+%struct.lw_kernel_argument = type { ptr, %struct.DLDataType, %struct.lw_parameter }
+%struct.lw_parameter = type { i64, i64, i64, i64, i64 }
+
+@lw_library = external constant %struct.lw_library, align 8
+@on_load = internal global ptr @map_weights, section ".init_array", align 8
+@on_unload = internal global ptr @unmap_weights, section ".fini_array", align 8
+@.str = private unnamed_addr constant [32 x i8] c"the place for the model is null\00", align 1
+@.str.1 = private unnamed_addr constant [29 x i8] c"threads must be from 0 to %d\00", align 1
+@.str.2 = private unnamed_addr constant [3 x i8] c"%s\00", align 1
+@.str.3 = private unnamed_addr constant [14 x i8] c"out of memory\00", align 1
+@.str.4 = private unnamed_addr constant [29 x i8] c"the argument 'model' is null\00", align 1
+@.str.5 = private unnamed_addr constant [30 x i8] c"the argument 'inputs' is null\00", align 1
+@.str.6 = private unnamed_addr constant [31 x i8] c"the argument 'outputs' is null\00", align 1
+@.str.7 = private unnamed_addr constant [69 x i8] c"this model was created before a fork; create another in this process\00", align 1
+@lw_kernel = external local_unnamed_addr constant %struct.anon, align 8
+@lw_membership = hidden global %struct.membership zeroinitializer, align 8
+@problem = internal unnamed_addr global ptr null, align 8
+@weights = internal global %struct.lw_segment zeroinitializer, align 8
+@file_bytes = internal unnamed_addr global i64 0, align 8
+@file = internal unnamed_addr global ptr null, align 8
+@.str.8 = private unnamed_addr constant [36 x i8] c"the library cannot map its own file\00", align 1
+@.str.10 = private unnamed_addr constant [49 x i8] c"the weights do not belong to this library's code\00", align 1
+@lw_pool_note = external constant %struct.lw_note, align 4
+@weight_segments.segments = internal constant [1 x ptr] [ptr @weights], align 8
+@.str.11 = private unnamed_addr constant [11 x i8] c"%s, but %s\00", align 1
+@.str.12 = private unnamed_addr constant [31 x i8] c"%s, but %s is both %ld and %ld\00", align 1
+@.str.13 = private unnamed_addr constant [31 x i8] c"it is not in the host's memory\00", align 1
+@.str.14 = private unnamed_addr constant [17 x i8] c"its rank differs\00", align 1
+@.str.15 = private unnamed_addr constant [17 x i8] c"its type differs\00", align 1
+@.str.16 = private unnamed_addr constant [18 x i8] c"its shape is null\00", align 1
+@.str.17 = private unnamed_addr constant [15 x i8] c"a size differs\00", align 1
+@.str.18 = private unnamed_addr constant [33 x i8] c"a size is negative, or too large\00", align 1
+@.str.19 = private unnamed_addr constant [17 x i8] c"its data is null\00", align 1
+@.str.20 = private unnamed_addr constant [36 x i8] c"its data is not aligned to its type\00", align 1
+@.str.21 = private unnamed_addr constant [21 x i8] c"it is not contiguous\00", align 1
+@.str.22 = private unnamed_addr constant [30 x i8] c"out of memory for the outputs\00", align 1
+@.str.23 = private unnamed_addr constant [11 x i8] c"it is null\00", align 1
+@.str.24 = private unnamed_addr constant [55 x i8] c"a size is negative, or a size or a stride is too large\00", align 1
+@.str.25 = private unnamed_addr constant [19 x i8] c"its strides differ\00", align 1
+@.str.26 = private unnamed_addr constant [30 x i8] c"out of memory for the results\00", align 1
+@llvm.compiler.used = appending global [2 x ptr] [ptr @on_load, ptr @on_unload], section "llvm.metadata"
+
+define ptr @lw_check_processor() local_unnamed_addr #0 {
+  %1 = load i64, ptr getelementptr inbounds nuw (i8, ptr @lw_library, i64 120), align 8
+  %2 = icmp sgt i64 %1, 0
+  br i1 %2, label %3, label %21
+
+3:
+  %4 = load ptr, ptr getelementptr inbounds nuw (i8, ptr @lw_library, i64 128), align 8
+  br label %8
+
+5:
+  %6 = add nuw nsw i64 %9, 1
+  %7 = icmp eq i64 %6, %1
+  br i1 %7, label %21, label %8, !llvm.loop !4
+
+8:
+  %9 = phi i64 [ 0, %3 ], [ %6, %5 ]
+  %10 = getelementptr inbounds nuw %struct.lw_feature, ptr %4, i64 %9
+  %11 = getelementptr inbounds nuw i8, ptr %10, i64 8
+  %12 = load i64, ptr %11, align 8
+  %13 = tail call i64 @getauxval(i64 noundef %12) #19
+  %14 = getelementptr inbounds nuw i8, ptr %10, i64 32
+  %15 = load i64, ptr %14, align 8
+  %16 = shl nuw i64 1, %15
+  %17 = and i64 %16, %13
+  %18 = icmp eq i64 %17, 0
+  br i1 %18, label %19, label %5
+
+19:
+  %20 = load ptr, ptr %10, align 8
+  br label %21
+
+21:
+  %22 = phi ptr [ %20, %19 ], [ null, %0 ], [ null, %5 ]
+  ret ptr %22
+}
+
+declare void @llvm.lifetime.start.p0(ptr captures(none)) #1
+
+declare void @llvm.lifetime.end.p0(ptr captures(none)) #1
+
+define internal void @map_weights() #0 {
+  %1 = alloca %struct.Dl_info, align 8
+  %2 = alloca %struct.file_footer, align 8
+  call void @llvm.lifetime.start.p0(ptr nonnull %1) #20
+  %3 = call i32 @dladdr(ptr noundef nonnull @weights, ptr noundef nonnull %1) #19
+  %4 = icmp eq i32 %3, 0
+  br i1 %4, label %14, label %5
+
+5:
+  %6 = load ptr, ptr %1, align 8
+  %7 = call i32 (ptr, i32, ...) @open(ptr noundef %6, i32 noundef 524288) #19
+  %8 = icmp slt i32 %7, 0
+  br i1 %8, label %14, label %9
+
+9:
+  %10 = call i64 @lseek(i32 noundef %7, i64 noundef 0, i32 noundef 2) #19
+  store i64 %10, ptr @file_bytes, align 8
+  %11 = call ptr @mmap(ptr noundef null, i64 noundef %10, i32 noundef 1, i32 noundef 2, i32 noundef %7, i64 noundef 0) #19
+  %12 = call i32 @close(i32 noundef %7) #19
+  %13 = icmp eq ptr %11, inttoptr (i64 -1 to ptr)
+  br i1 %13, label %14, label %15
+
+14:
+  call void @llvm.lifetime.end.p0(ptr nonnull %1) #20
+  store ptr null, ptr @file, align 8
+  br label %54
+
+15:
+  call void @llvm.lifetime.end.p0(ptr nonnull %1) #20
+  store ptr %11, ptr @file, align 8
+  %16 = icmp eq ptr %11, null
+  br i1 %16, label %54, label %17
+
+17:
+  call void @llvm.lifetime.start.p0(ptr nonnull %2) #20
+  %18 = load i64, ptr @file_bytes, align 8
+  %19 = icmp ult i64 %18, 64
+  br i1 %19, label %20, label %22
+
+20:
+  %21 = load ptr, ptr getelementptr inbounds nuw (i8, ptr @lw_library, i64 160), align 8
+  br label %52
+
+22:
+  %23 = add i64 %18, -64
+  %24 = getelementptr inbounds nuw i8, ptr %11, i64 %23
+  call void @llvm.memcpy.p0.p0.i64(ptr noundef nonnull align 8 dereferenceable(64) %2, ptr noundef nonnull align 1 dereferenceable(64) %24, i64 64, i1 false)
+  %25 = getelementptr inbounds nuw i8, ptr %2, i64 56
+  %26 = load i64, ptr %25, align 8
+  %27 = icmp eq i64 %26, 8530210732878294892
+  br i1 %27, label %30, label %28
+
+28:
+  %29 = load ptr, ptr getelementptr inbounds nuw (i8, ptr @lw_library, i64 160), align 8
+  br label %52
+
+30:
+  %31 = call i32 @bcmp(ptr noundef nonnull dereferenceable(16) %2, ptr noundef nonnull dereferenceable(16) getelementptr inbounds nuw (i8, ptr @lw_library, i64 136), i64 16)
+  %32 = icmp eq i32 %31, 0
+  br i1 %32, label %33, label %52
+
+33:
+  %34 = getelementptr inbounds nuw i8, ptr %2, i64 48
+  %35 = load i64, ptr %34, align 8
+  %36 = load i64, ptr @lw_library, align 8
+  %37 = icmp eq i64 %35, %36
+  br i1 %37, label %38, label %52
+
+38:
+  %39 = getelementptr inbounds nuw i8, ptr %2, i64 40
+  %40 = load i64, ptr %39, align 8
+  %41 = icmp ugt i64 %40, %23
+  br i1 %41, label %52, label %42
+
+42:
+  %43 = getelementptr inbounds nuw i8, ptr %2, i64 32
+  %44 = load i64, ptr %43, align 8
+  %45 = icmp ugt i64 %44, %40
+  br i1 %45, label %52, label %46
+
+46:
+  %47 = sub nuw i64 %40, %44
+  %48 = load i64, ptr getelementptr inbounds nuw (i8, ptr @lw_library, i64 152), align 8
+  %49 = icmp eq i64 %47, %48
+  br i1 %49, label %50, label %52
+
+50:
+  %51 = getelementptr inbounds nuw i8, ptr %11, i64 %44
+  store ptr %51, ptr @weights, align 8
+  store i64 %47, ptr getelementptr inbounds nuw (i8, ptr @weights, i64 8), align 8
+  br label %52
+
+52:
+  %53 = phi ptr [ %21, %20 ], [ %29, %28 ], [ null, %50 ], [ @.str.10, %46 ], [ @.str.10, %30 ], [ @.str.10, %33 ], [ @.str.10, %38 ], [ @.str.10, %42 ]
+  call void @llvm.lifetime.end.p0(ptr nonnull %2) #20
+  br label %54
+
+54:
+  %55 = phi ptr [ %53, %52 ], [ @.str.8, %15 ], [ @.str.8, %14 ]
+  store ptr %55, ptr @problem, align 8
+  ret void
+}
+
+define internal void @unmap_weights() #0 {
+  %1 = load ptr, ptr @file, align 8
+  %2 = icmp eq ptr %1, null
+  %3 = load i64, ptr getelementptr inbounds nuw (i8, ptr @lw_membership, i64 8), align 8
+  %4 = icmp ne i64 %3, 0
+  %5 = select i1 %2, i1 true, i1 %4
+  br i1 %5, label %9, label %6
+
+6:
+  %7 = load i64, ptr @file_bytes, align 8
+  %8 = tail call i32 @munmap(ptr noundef nonnull %1, i64 noundef %7) #19
+  br label %9
+
+9:
+  ret void
+}
+
+define noundef nonnull ptr @lw_interface_signature() local_unnamed_addr #2 {
+  ret ptr @lw_library
+}
+
+define i32 @lw_interface_create(i32 noundef %0, ptr noundef writeonly captures(address_is_null) %1, ptr noundef %2) local_unnamed_addr #0 {
+  %4 = alloca %struct.cpu_set_t, align 8
+  %5 = alloca %struct.lw_note_search, align 8
+  %6 = icmp eq ptr %1, null
+  br i1 %6, label %7, label %9
+
+7:
+  %8 = tail call i32 (ptr, i32, ptr, ...) @report(ptr noundef %2, i32 noundef 1, ptr noundef nonnull @.str) #21
+  br label %72
+
+9:
+  store ptr null, ptr %1, align 8
+  %10 = icmp ugt i32 %0, 1024
+  br i1 %10, label %11, label %13
+
+11:
+  %12 = tail call i32 (ptr, i32, ptr, ...) @report(ptr noundef %2, i32 noundef 1, ptr noundef nonnull @.str.1, i32 noundef 1024) #21
+  br label %72
+
+13:
+  %14 = tail call ptr @lw_check_processor() #21
+  %15 = icmp eq ptr %14, null
+  br i1 %15, label %18, label %16
+
+16:
+  %17 = tail call i32 (ptr, i32, ptr, ...) @report(ptr noundef %2, i32 noundef 3, ptr noundef nonnull @.str.2, ptr noundef nonnull %14) #21
+  br label %72
+
+18:
+  %19 = load ptr, ptr @problem, align 8
+  %20 = icmp eq ptr %19, null
+  br i1 %20, label %23, label %21
+
+21:
+  %22 = tail call i32 (ptr, i32, ptr, ...) @report(ptr noundef %2, i32 noundef 4, ptr noundef nonnull @.str.2, ptr noundef nonnull %19) #21
+  br label %72
+
+23:
+  %24 = tail call noalias dereferenceable_or_null(16) ptr @malloc(i64 noundef 16) #22
+  %25 = icmp eq ptr %24, null
+  br i1 %25, label %52, label %26
+
+26:
+  call void @llvm.lifetime.start.p0(ptr nonnull %5) #20
+  store ptr @lw_pool_note, ptr %5, align 8
+  %27 = getelementptr inbounds nuw i8, ptr %5, i64 8
+  store ptr @hold_pool_of, ptr %27, align 8
+  %28 = getelementptr inbounds nuw i8, ptr %5, i64 16
+  store ptr null, ptr %28, align 8
+  %29 = call i32 @dl_iterate_phdr(ptr noundef nonnull @lw_search_library, ptr noundef nonnull %5) #19
+  %30 = load ptr, ptr %28, align 8
+  call void @llvm.lifetime.end.p0(ptr nonnull %5) #20
+  %31 = icmp eq ptr %30, null
+  br i1 %31, label %32, label %37
+
+32:
+  %33 = call ptr @lw_create_pool() #19
+  %34 = icmp eq ptr %33, null
+  br i1 %34, label %52, label %35
+
+35:
+  %36 = getelementptr inbounds nuw i8, ptr %33, i64 8
+  store atomic i64 1, ptr %36 seq_cst, align 8
+  br label %37
+
+37:
+  %38 = phi ptr [ %30, %26 ], [ %33, %35 ]
+  call fastcc void @lock_membership(ptr noundef nonnull @lw_membership) #21
+  %39 = load i64, ptr getelementptr inbounds nuw (i8, ptr @lw_membership, i64 8), align 8
+  %40 = add nsw i64 %39, 1
+  store i64 %40, ptr getelementptr inbounds nuw (i8, ptr @lw_membership, i64 8), align 8
+  %41 = icmp eq i64 %39, 0
+  br i1 %41, label %42, label %43
+
+42:
+  store ptr %38, ptr getelementptr inbounds nuw (i8, ptr @lw_membership, i64 16), align 8
+  store atomic i32 0, ptr @lw_membership seq_cst, align 8
+  br label %54
+
+43:
+  %44 = load ptr, ptr getelementptr inbounds nuw (i8, ptr @lw_membership, i64 16), align 8
+  store atomic i32 0, ptr @lw_membership seq_cst, align 8
+  %45 = getelementptr inbounds nuw i8, ptr %38, i64 8
+  %46 = atomicrmw sub ptr %45, i64 1 seq_cst, align 8
+  %47 = icmp eq i64 %46, 1
+  br i1 %47, label %48, label %50
+
+48:
+  %49 = call i32 @munmap(ptr noundef nonnull %38, i64 noundef 392960) #19
+  br label %50
+
+50:
+  %51 = icmp eq ptr %44, null
+  br i1 %51, label %52, label %54
+
+52:
+  call void @free(ptr noundef %24) #19
+  %53 = call i32 (ptr, i32, ptr, ...) @report(ptr noundef %2, i32 noundef 2, ptr noundef nonnull @.str.3) #21
+  br label %72
+
+54:
+  %55 = phi ptr [ %38, %42 ], [ %44, %50 ]
+  call void @llvm.lifetime.start.p0(ptr nonnull %4) #20
+  %56 = call i32 @sched_getaffinity(i32 noundef 0, i64 noundef 128, ptr noundef nonnull %4) #19
+  %57 = icmp eq i32 %56, 0
+  br i1 %57, label %58, label %61
+
+58:
+  %59 = call i32 @__sched_cpucount(i64 noundef 128, ptr noundef nonnull %4) #19
+  %60 = sext i32 %59 to i64
+  br label %61
+
+61:
+  %62 = phi i64 [ %60, %58 ], [ 1, %54 ]
+  call void @llvm.lifetime.end.p0(ptr nonnull %4) #20
+  %63 = icmp eq i32 %0, 0
+  %64 = zext nneg i32 %0 to i64
+  %65 = select i1 %63, i64 %62, i64 %64
+  %66 = call i32 @lw_create_program(ptr noundef nonnull %24, ptr noundef nonnull %55, i64 noundef %65, i64 noundef %62, ptr noundef nonnull @weight_segments.segments, i64 noundef 1, ptr noundef %2) #19
+  %67 = icmp eq i32 %66, 0
+  br i1 %67, label %69, label %68
+
+68:
+  call fastcc void @remove_model() #21
+  call void @free(ptr noundef nonnull %24) #19
+  br label %72
+
+69:
+  %70 = call i32 @getpid() #19
+  %71 = getelementptr inbounds nuw i8, ptr %24, i64 8
+  store i32 %70, ptr %71, align 8
+  store ptr %24, ptr %1, align 8
+  br label %72
+
+72:
+  %73 = phi i32 [ 1, %11 ], [ 1, %7 ], [ 3, %16 ], [ 4, %21 ], [ 2, %52 ], [ %66, %68 ], [ 0, %69 ]
+  ret i32 %73
+}
+
+define internal noundef range(i32 1, 0) i32 @report(ptr noundef captures(address_is_null) %0, i32 noundef returned range(i32 1, 0) %1, ptr noundef readonly captures(none) %2, ...) unnamed_addr #3 {
+  %4 = alloca %struct.__va_list, align 8
+  %5 = alloca %struct.__va_list, align 8
+  call void @llvm.lifetime.start.p0(ptr nonnull %4) #20
+  call void @llvm.va_start.p0(ptr nonnull %4)
+  %6 = icmp eq ptr %0, null
+  br i1 %6, label %9, label %7
+
+7:
+  call void @llvm.lifetime.start.p0(ptr nonnull %5) #20
+  call void @llvm.memcpy.p0.p0.i64(ptr noundef nonnull align 8 dereferenceable(32) %5, ptr noundef nonnull align 8 dereferenceable(32) %4, i64 32, i1 false)
+  %8 = call i32 @vsnprintf(ptr noundef nonnull %0, i64 noundef 1024, ptr noundef %2, ptr dead_on_return noundef nonnull %5) #19
+  call void @llvm.lifetime.end.p0(ptr nonnull %5) #20
+  br label %9
+
+9:
+  call void @llvm.va_end.p0(ptr nonnull %4)
+  call void @llvm.lifetime.end.p0(ptr nonnull %4) #20
+  ret i32 %1
+}
+
+declare noalias noundef ptr @malloc(i64 noundef) local_unnamed_addr #4
+
+declare void @free(ptr allocptr noundef captures(none)) #5
+
+declare i32 @lw_create_program(ptr noundef, ptr noundef, i64 noundef, i64 noundef, ptr noundef, i64 noundef, ptr noundef) local_unnamed_addr #6
+
+define internal fastcc void @remove_model() unnamed_addr #0 {
+  tail call fastcc void @lock_membership(ptr noundef nonnull @lw_membership) #21
+  %1 = load ptr, ptr getelementptr inbounds nuw (i8, ptr @lw_membership, i64 16), align 8
+  %2 = load i64, ptr getelementptr inbounds nuw (i8, ptr @lw_membership, i64 8), align 8
+  %3 = add nsw i64 %2, -1
+  store i64 %3, ptr getelementptr inbounds nuw (i8, ptr @lw_membership, i64 8), align 8
+  %4 = icmp eq i64 %3, 0
+  br i1 %4, label %5, label %11
+
+5:
+  store ptr null, ptr getelementptr inbounds nuw (i8, ptr @lw_membership, i64 16), align 8
+  store atomic i32 0, ptr @lw_membership seq_cst, align 8
+  tail call void @lw_leave_pool(ptr noundef %1) #19
+  %6 = getelementptr inbounds nuw i8, ptr %1, i64 8
+  %7 = atomicrmw sub ptr %6, i64 1 seq_cst, align 8
+  %8 = icmp eq i64 %7, 1
+  br i1 %8, label %9, label %12
+
+9:
+  %10 = tail call i32 @munmap(ptr noundef %1, i64 noundef 392960) #19
+  br label %12
+
+11:
+  store atomic i32 0, ptr @lw_membership seq_cst, align 8
+  br label %12
+
+12:
+  ret void
+}
+
+define void @lw_interface_destroy(ptr noundef captures(address_is_null) %0) local_unnamed_addr #0 {
+  %2 = icmp eq ptr %0, null
+  br i1 %2, label %10, label %3
+
+3:
+  %4 = getelementptr inbounds nuw i8, ptr %0, i64 8
+  %5 = load i32, ptr %4, align 8
+  %6 = tail call i32 @getpid() #19
+  %7 = icmp eq i32 %5, %6
+  br i1 %7, label %8, label %10
+
+8:
+  %9 = load ptr, ptr %0, align 8
+  tail call void @lw_destroy_program(ptr noundef %9) #19
+  tail call void @free(ptr noundef nonnull %0) #19
+  tail call fastcc void @remove_model() #21
+  br label %10
+
+10:
+  ret void
+}
+
+declare void @lw_destroy_program(ptr noundef) local_unnamed_addr #6
+
+define i32 @lw_interface_run(ptr noundef readonly captures(address_is_null) %0, ptr noundef readonly captures(address_is_null) %1, ptr noundef captures(address_is_null) %2, ptr noundef captures(address_is_null) %3) local_unnamed_addr #0 {
+  %5 = load i64, ptr getelementptr inbounds nuw (i8, ptr @lw_library, i64 32), align 8
+  %6 = icmp ne ptr %2, null
+  %7 = icmp sgt i64 %5, 0
+  %8 = select i1 %6, i1 %7, i1 false
+  br i1 %8, label %11, label %9
+
+9:
+  %10 = icmp eq ptr %0, null
+  br i1 %10, label %39, label %16
+
+11:
+  %12 = phi i64 [ %14, %11 ], [ 0, %4 ]
+  %13 = getelementptr inbounds nuw ptr, ptr %2, i64 %12
+  store ptr null, ptr %13, align 8
+  %14 = add nuw nsw i64 %12, 1
+  %15 = icmp slt i64 %14, %5
+  br i1 %15, label %11, label %9, !llvm.loop !6
+
+16:
+  %17 = icmp ne ptr %1, null
+  %18 = load i64, ptr getelementptr inbounds nuw (i8, ptr @lw_library, i64 16), align 8
+  %19 = icmp eq i64 %18, 0
+  %20 = select i1 %17, i1 true, i1 %19
+  %21 = and i1 %20, %6
+  %22 = select i1 %20, ptr @.str.6, ptr @.str.5
+  br i1 %21, label %23, label %39
+
+23:
+  %24 = getelementptr inbounds nuw i8, ptr %0, i64 8
+  %25 = load i32, ptr %24, align 8
+  %26 = tail call i32 @getpid() #19
+  %27 = icmp eq i32 %25, %26
+  br i1 %27, label %28, label %39
+
+28:
+  %29 = load ptr, ptr %0, align 8
+  %30 = tail call fastcc i32 @run_checked(ptr noundef %29, ptr noundef %1, ptr noundef %2, ptr noundef %3) #21
+  %31 = icmp ne i32 %30, 0
+  %32 = select i1 %31, i1 %7, i1 false
+  br i1 %32, label %33, label %42
+
+33:
+  %34 = phi i64 [ %37, %33 ], [ 0, %28 ]
+  %35 = getelementptr inbounds nuw ptr, ptr %2, i64 %34
+  %36 = load ptr, ptr %35, align 8
+  tail call void @free(ptr noundef %36) #19
+  store ptr null, ptr %35, align 8
+  %37 = add nuw nsw i64 %34, 1
+  %38 = icmp slt i64 %37, %5
+  br i1 %38, label %33, label %42, !llvm.loop !7
+
+39:
+  %40 = phi ptr [ @.str.7, %23 ], [ %22, %16 ], [ @.str.4, %9 ]
+  %41 = tail call i32 (ptr, i32, ptr, ...) @report(ptr noundef %3, i32 noundef 1, ptr noundef nonnull %40) #21
+  br label %42
+
+42:
+  %43 = phi i32 [ %30, %28 ], [ 1, %39 ], [ %30, %33 ]
+  ret i32 %43
+}
+
+define internal fastcc i32 @run_checked(ptr noundef %0, ptr noundef readonly captures(none) %1, ptr noundef nonnull captures(none) %2, ptr noundef captures(address_is_null) %3) unnamed_addr #0 {
+  %5 = load i64, ptr getelementptr inbounds nuw (i8, ptr @lw_library, i64 56), align 8
+  %6 = add nsw i64 %5, 1
+  %7 = alloca i64, i64 %6, align 8
+  %8 = load i64, ptr getelementptr inbounds nuw (i8, ptr @lw_library, i64 96), align 8
+  %9 = add nsw i64 %8, 1
+  %10 = alloca i64, i64 %9, align 8
+  %11 = icmp sgt i64 %5, 0
+  br i1 %11, label %12, label %14
+
+12:
+  %13 = shl nuw i64 %5, 3
+  call void @llvm.memset.p0.i64(ptr nonnull align 8 %7, i8 -1, i64 %13, i1 false)
+  br label %14
+
+14:
+  %15 = load i64, ptr getelementptr inbounds nuw (i8, ptr @lw_library, i64 16), align 8
+  %16 = icmp sgt i64 %15, 0
+  br i1 %16, label %17, label %172
+
+17:
+  %18 = load ptr, ptr getelementptr inbounds nuw (i8, ptr @lw_library, i64 24), align 8
+  %19 = load ptr, ptr getelementptr inbounds nuw (i8, ptr @lw_library, i64 48), align 8
+  %20 = load i64, ptr getelementptr inbounds nuw (i8, ptr @lw_library, i64 64), align 8
+  br label %21
+
+21:
+  %22 = phi i64 [ 0, %17 ], [ %170, %169 ]
+  %23 = getelementptr inbounds nuw %struct.loopweave_port, ptr %18, i64 %22
+  %24 = getelementptr inbounds nuw %struct.lw_input, ptr %19, i64 %22
+  %25 = getelementptr inbounds nuw %struct.DLTensor, ptr %1, i64 %22
+  %26 = getelementptr inbounds nuw i8, ptr %25, i64 8
+  %27 = load i32, ptr %26, align 8
+  switch i32 %27, label %124 [
+    i32 1, label %28
+    i32 3, label %28
+  ]
+
+28:
+  %29 = getelementptr inbounds nuw i8, ptr %25, i64 16
+  %30 = load i32, ptr %29, align 8
+  %31 = getelementptr inbounds nuw i8, ptr %23, i64 8
+  %32 = load i32, ptr %31, align 8
+  %33 = icmp eq i32 %30, %32
+  br i1 %33, label %34, label %124
+
+34:
+  %35 = getelementptr inbounds nuw i8, ptr %25, i64 20
+  %36 = getelementptr inbounds nuw i8, ptr %23, i64 12
+  %37 = tail call i32 @bcmp(ptr noundef nonnull readonly dereferenceable(4) %35, ptr noundef nonnull readonly dereferenceable(4) %36, i64 4)
+  %38 = icmp eq i32 %37, 0
+  br i1 %38, label %39, label %124
+
+39:
+  %40 = icmp eq i32 %30, 0
+  br i1 %40, label %68, label %41
+
+41:
+  %42 = getelementptr inbounds nuw i8, ptr %25, i64 24
+  %43 = load ptr, ptr %42, align 8
+  %44 = icmp eq ptr %43, null
+  br i1 %44, label %124, label %45
+
+45:
+  %46 = icmp sgt i32 %30, 0
+  br i1 %46, label %47, label %68
+
+47:
+  %48 = getelementptr inbounds nuw i8, ptr %23, i64 16
+  %49 = load ptr, ptr %48, align 8
+  %50 = zext nneg i32 %30 to i64
+  br label %51
+
+51:
+  %52 = phi i64 [ 0, %47 ], [ %66, %65 ]
+  %53 = getelementptr inbounds nuw i64, ptr %43, i64 %52
+  %54 = load i64, ptr %53, align 8
+  %55 = getelementptr inbounds nuw i64, ptr %49, i64 %52
+  %56 = load i64, ptr %55, align 8
+  %57 = icmp slt i64 %56, 0
+  %58 = icmp eq i64 %54, %56
+  %59 = select i1 %57, i1 true, i1 %58
+  br i1 %59, label %60, label %124
+
+60:
+  br i1 %57, label %61, label %65
+
+61:
+  %62 = icmp slt i64 %54, 0
+  %63 = icmp sgt i64 %54, %20
+  %64 = select i1 %62, i1 true, i1 %63
+  br i1 %64, label %124, label %65
+
+65:
+  %66 = add nuw nsw i64 %52, 1
+  %67 = icmp eq i64 %66, %50
+  br i1 %67, label %73, label %51, !llvm.loop !8
+
+68:
+  %69 = getelementptr inbounds nuw i8, ptr %25, i64 21
+  %70 = load i8, ptr %69, align 1
+  %71 = lshr i8 %70, 3
+  %72 = zext nneg i8 %71 to i64
+  br label %86
+
+73:
+  %74 = getelementptr inbounds nuw i8, ptr %25, i64 21
+  %75 = load i8, ptr %74, align 1
+  %76 = lshr i8 %75, 3
+  %77 = zext nneg i8 %76 to i64
+  br label %78
+
+78:
+  %79 = phi i64 [ 0, %73 ], [ %84, %78 ]
+  %80 = phi i64 [ %77, %73 ], [ %83, %78 ]
+  %81 = getelementptr inbounds nuw i64, ptr %43, i64 %79
+  %82 = load i64, ptr %81, align 8
+  %83 = mul i64 %82, %80
+  %84 = add nuw nsw i64 %79, 1
+  %85 = icmp eq i64 %84, %50
+  br i1 %85, label %86, label %78, !llvm.loop !9
+
+86:
+  %87 = phi i64 [ %72, %68 ], [ %77, %78 ]
+  %88 = phi i64 [ %72, %68 ], [ %83, %78 ]
+  %89 = icmp eq i64 %88, 0
+  br i1 %89, label %128, label %90
+
+90:
+  %91 = load ptr, ptr %25, align 8
+  %92 = icmp eq ptr %91, null
+  br i1 %92, label %124, label %93
+
+93:
+  %94 = ptrtoint ptr %91 to i64
+  %95 = getelementptr inbounds nuw i8, ptr %25, i64 40
+  %96 = load i64, ptr %95, align 8
+  %97 = add i64 %96, %94
+  %98 = urem i64 %97, %87
+  %99 = icmp eq i64 %98, 0
+  br i1 %99, label %100, label %124
+
+100:
+  %101 = getelementptr inbounds nuw i8, ptr %25, i64 32
+  %102 = load ptr, ptr %101, align 8
+  %103 = icmp eq ptr %102, null
+  %104 = icmp slt i32 %30, 1
+  %105 = or i1 %104, %103
+  br i1 %105, label %128, label %106
+
+106:
+  %107 = getelementptr inbounds nuw i8, ptr %25, i64 24
+  %108 = load ptr, ptr %107, align 8
+  %109 = zext nneg i32 %30 to i64
+  br label %110
+
+110:
+  %111 = phi i64 [ %109, %106 ], [ %113, %121 ]
+  %112 = phi i64 [ 1, %106 ], [ %122, %121 ]
+  %113 = add nsw i64 %111, -1
+  %114 = getelementptr inbounds nuw i64, ptr %108, i64 %113
+  %115 = load i64, ptr %114, align 8
+  %116 = icmp eq i64 %115, 1
+  br i1 %116, label %121, label %117
+
+117:
+  %118 = getelementptr inbounds nuw i64, ptr %102, i64 %113
+  %119 = load i64, ptr %118, align 8
+  %120 = icmp eq i64 %119, %112
+  br i1 %120, label %121, label %124
+
+121:
+  %122 = mul nsw i64 %115, %112
+  %123 = icmp samesign ult i64 %111, 2
+  br i1 %123, label %128, label %110, !llvm.loop !10
+
+124:
+  %125 = phi ptr [ @.str.17, %51 ], [ @.str.21, %117 ], [ @.str.18, %61 ], [ @.str.20, %93 ], [ @.str.16, %41 ], [ @.str.19, %90 ], [ @.str.14, %28 ], [ @.str.15, %34 ], [ @.str.13, %21 ]
+  %126 = load ptr, ptr %24, align 8
+  %127 = tail call i32 (ptr, i32, ptr, ...) @report(ptr noundef %3, i32 noundef 1, ptr noundef nonnull @.str.11, ptr noundef %126, ptr noundef nonnull %125) #21
+  br label %305
+
+128:
+  %129 = icmp sgt i32 %30, 0
+  br i1 %129, label %130, label %169
+
+130:
+  %131 = getelementptr inbounds nuw i8, ptr %24, i64 8
+  %132 = load ptr, ptr %131, align 8
+  %133 = getelementptr inbounds nuw i8, ptr %23, i64 16
+  %134 = getelementptr inbounds nuw i8, ptr %25, i64 24
+  br label %135
+
+135:
+  %136 = phi i32 [ %30, %130 ], [ %164, %163 ]
+  %137 = phi i64 [ 0, %130 ], [ %166, %163 ]
+  %138 = phi ptr [ %132, %130 ], [ %165, %163 ]
+  %139 = load ptr, ptr %133, align 8
+  %140 = getelementptr inbounds nuw i64, ptr %139, i64 %137
+  %141 = load i64, ptr %140, align 8
+  %142 = icmp sgt i64 %141, -1
+  br i1 %142, label %163, label %143
+
+143:
+  %144 = load i64, ptr %138, align 8
+  %145 = getelementptr inbounds i64, ptr %7, i64 %144
+  %146 = load ptr, ptr %134, align 8
+  %147 = getelementptr inbounds nuw i64, ptr %146, i64 %137
+  %148 = load i64, ptr %147, align 8
+  %149 = load i64, ptr %145, align 8
+  %150 = icmp slt i64 %149, 0
+  %151 = icmp eq i64 %149, %148
+  %152 = select i1 %150, i1 true, i1 %151
+  br i1 %152, label %153, label %156
+
+153:
+  %154 = getelementptr inbounds nuw i8, ptr %138, i64 8
+  store i64 %148, ptr %145, align 8
+  %155 = load i32, ptr %31, align 8
+  br label %163
+
+156:
+  %157 = load ptr, ptr %24, align 8
+  %158 = getelementptr inbounds nuw i8, ptr %23, i64 24
+  %159 = load ptr, ptr %158, align 8
+  %160 = getelementptr inbounds nuw ptr, ptr %159, i64 %137
+  %161 = load ptr, ptr %160, align 8
+  %162 = tail call i32 (ptr, i32, ptr, ...) @report(ptr noundef %3, i32 noundef 1, ptr noundef nonnull @.str.12, ptr noundef %157, ptr noundef %161, i64 noundef %149, i64 noundef %148) #21
+  br label %305
+
+163:
+  %164 = phi i32 [ %136, %135 ], [ %155, %153 ]
+  %165 = phi ptr [ %138, %135 ], [ %154, %153 ]
+  %166 = add nuw nsw i64 %137, 1
+  %167 = sext i32 %164 to i64
+  %168 = icmp slt i64 %166, %167
+  br i1 %168, label %135, label %169, !llvm.loop !11
+
+169:
+  %170 = add nuw nsw i64 %22, 1
+  %171 = icmp eq i64 %170, %15
+  br i1 %171, label %172, label %21, !llvm.loop !12
+
+172:
+  %173 = load ptr, ptr getelementptr inbounds nuw (i8, ptr @lw_library, i64 104), align 8
+  call void %173(ptr noundef nonnull %7, ptr noundef nonnull %10) #19
+  %174 = load i64, ptr getelementptr inbounds nuw (i8, ptr @lw_library, i64 72), align 8
+  %175 = icmp sgt i64 %174, 0
+  br i1 %175, label %176, label %197
+
+176:
+  %177 = load ptr, ptr getelementptr inbounds nuw (i8, ptr @lw_library, i64 80), align 8
+  br label %178
+
+178:
+  %179 = phi i64 [ 0, %176 ], [ %190, %189 ]
+  %180 = getelementptr inbounds nuw %struct.lw_guard, ptr %177, i64 %179
+  %181 = load i64, ptr %180, align 8
+  %182 = icmp eq i64 %181, 0
+  %183 = getelementptr inbounds nuw i64, ptr %10, i64 %179
+  %184 = load i64, ptr %183, align 8
+  br i1 %182, label %187, label %185
+
+185:
+  %186 = icmp eq i64 %184, 0
+  br i1 %186, label %189, label %192
+
+187:
+  %188 = icmp slt i64 %184, 0
+  br i1 %188, label %192, label %189
+
+189:
+  %190 = add nuw nsw i64 %179, 1
+  %191 = icmp eq i64 %190, %174
+  br i1 %191, label %197, label %178, !llvm.loop !13
+
+192:
+  %193 = getelementptr inbounds nuw %struct.lw_guard, ptr %177, i64 %179
+  %194 = getelementptr inbounds nuw i8, ptr %193, i64 8
+  %195 = load ptr, ptr %194, align 8
+  %196 = call i32 (ptr, i32, ptr, ...) @report(ptr noundef %3, i32 noundef 1, ptr noundef nonnull @.str.2, ptr noundef %195) #21
+  br label %305
+
+197:
+  %198 = load i64, ptr getelementptr inbounds nuw (i8, ptr @lw_library, i64 88), align 8
+  %199 = icmp eq i64 %198, 0
+  br i1 %199, label %200, label %204
+
+200:
+  %201 = getelementptr inbounds i64, ptr %10, i64 %174
+  %202 = call fastcc i32 @make_outputs(ptr noundef %2, ptr noundef %201, ptr noundef %3) #21
+  %203 = icmp eq i32 %202, 0
+  br i1 %203, label %204, label %305
+
+204:
+  %205 = load i64, ptr getelementptr inbounds nuw (i8, ptr @lw_library, i64 112), align 8
+  %206 = alloca i64, i64 %205, align 8
+  br i1 %16, label %212, label %207
+
+207:
+  %208 = phi ptr [ %206, %204 ], [ %243, %240 ]
+  %209 = load i64, ptr getelementptr inbounds nuw (i8, ptr @lw_library, i64 32), align 8
+  %210 = icmp sgt i64 %209, 0
+  %211 = and i1 %199, %210
+  br i1 %211, label %246, label %278
+
+212:
+  %213 = phi i64 [ %244, %240 ], [ 0, %204 ]
+  %214 = phi ptr [ %243, %240 ], [ %206, %204 ]
+  %215 = getelementptr inbounds nuw %struct.DLTensor, ptr %1, i64 %213
+  %216 = load ptr, ptr %215, align 8
+  %217 = ptrtoint ptr %216 to i64
+  %218 = getelementptr inbounds nuw i8, ptr %215, i64 40
+  %219 = load i64, ptr %218, align 8
+  %220 = add i64 %219, %217
+  %221 = getelementptr inbounds nuw i8, ptr %215, i64 21
+  %222 = load i8, ptr %221, align 1
+  %223 = lshr i8 %222, 3
+  %224 = zext nneg i8 %223 to i64
+  %225 = getelementptr inbounds nuw i8, ptr %215, i64 16
+  %226 = load i32, ptr %225, align 8
+  %227 = icmp sgt i32 %226, 0
+  br i1 %227, label %228, label %240
+
+228:
+  %229 = getelementptr inbounds nuw i8, ptr %215, i64 24
+  %230 = load ptr, ptr %229, align 8
+  %231 = zext nneg i32 %226 to i64
+  br label %232
+
+232:
+  %233 = phi i64 [ 0, %228 ], [ %238, %232 ]
+  %234 = phi i64 [ %224, %228 ], [ %237, %232 ]
+  %235 = getelementptr inbounds nuw i64, ptr %230, i64 %233
+  %236 = load i64, ptr %235, align 8
+  %237 = mul i64 %236, %234
+  %238 = add nuw nsw i64 %233, 1
+  %239 = icmp eq i64 %238, %231
+  br i1 %239, label %240, label %232, !llvm.loop !9
+
+240:
+  %241 = phi i64 [ %224, %212 ], [ %237, %232 ]
+  store i64 %220, ptr %214, align 8
+  %242 = getelementptr inbounds nuw i8, ptr %214, i64 8
+  store i64 %241, ptr %242, align 8
+  %243 = getelementptr inbounds nuw i8, ptr %214, i64 16
+  %244 = add nuw nsw i64 %213, 1
+  %245 = icmp eq i64 %244, %15
+  br i1 %245, label %207, label %212, !llvm.loop !14
+
+246:
+  %247 = phi i64 [ %276, %271 ], [ 0, %207 ]
+  %248 = phi ptr [ %275, %271 ], [ %208, %207 ]
+  %249 = getelementptr inbounds nuw ptr, ptr %2, i64 %247
+  %250 = load ptr, ptr %249, align 8
+  %251 = load ptr, ptr %250, align 8
+  %252 = getelementptr inbounds nuw i8, ptr %250, i64 21
+  %253 = load i8, ptr %252, align 1
+  %254 = lshr i8 %253, 3
+  %255 = zext nneg i8 %254 to i64
+  %256 = getelementptr inbounds nuw i8, ptr %250, i64 16
+  %257 = load i32, ptr %256, align 8
+  %258 = icmp sgt i32 %257, 0
+  br i1 %258, label %259, label %271
+
+259:
+  %260 = getelementptr inbounds nuw i8, ptr %250, i64 24
+  %261 = load ptr, ptr %260, align 8
+  %262 = zext nneg i32 %257 to i64
+  br label %263
+
+263:
+  %264 = phi i64 [ 0, %259 ], [ %269, %263 ]
+  %265 = phi i64 [ %255, %259 ], [ %268, %263 ]
+  %266 = getelementptr inbounds nuw i64, ptr %261, i64 %264
+  %267 = load i64, ptr %266, align 8
+  %268 = mul i64 %267, %265
+  %269 = add nuw nsw i64 %264, 1
+  %270 = icmp eq i64 %269, %262
+  br i1 %270, label %271, label %263, !llvm.loop !9
+
+271:
+  %272 = phi i64 [ %255, %246 ], [ %268, %263 ]
+  %273 = ptrtoint ptr %251 to i64
+  store i64 %273, ptr %248, align 8
+  %274 = getelementptr inbounds nuw i8, ptr %248, i64 8
+  store i64 %272, ptr %274, align 8
+  %275 = getelementptr inbounds nuw i8, ptr %248, i64 16
+  %276 = add nuw nsw i64 %247, 1
+  %277 = icmp eq i64 %276, %209
+  br i1 %277, label %278, label %246, !llvm.loop !15
+
+278:
+  %279 = phi ptr [ %208, %207 ], [ %275, %271 ]
+  %280 = load ptr, ptr @weights, align 8
+  %281 = load i64, ptr getelementptr inbounds nuw (i8, ptr @weights, i64 8), align 8
+  %282 = ptrtoint ptr %280 to i64
+  store i64 %282, ptr %279, align 8
+  %283 = getelementptr inbounds nuw i8, ptr %279, i64 8
+  store i64 %281, ptr %283, align 8
+  %284 = getelementptr inbounds nuw i8, ptr %279, i64 16
+  %285 = shl i64 %5, 3
+  call void @llvm.memcpy.p0.p0.i64(ptr nonnull align 8 %284, ptr nonnull readonly align 8 %7, i64 %285, i1 false)
+  %286 = getelementptr inbounds i64, ptr %284, i64 %5
+  %287 = call ptr @lw_acquire_context(ptr noundef %0) #19
+  %288 = icmp eq ptr %287, null
+  br i1 %288, label %289, label %291
+
+289:
+  %290 = call i32 (ptr, i32, ptr, ...) @report(ptr noundef %3, i32 noundef 2, ptr noundef nonnull @.str.3) #21
+  br label %305
+
+291:
+  %292 = call i32 @lw_run(ptr noundef nonnull %287, ptr noundef nonnull %206) #19
+  %293 = icmp eq i32 %292, 6
+  %294 = select i1 %293, i32 1, i32 %292
+  %295 = icmp eq i32 %294, 0
+  br i1 %295, label %300, label %296
+
+296:
+  %297 = getelementptr inbounds nuw i8, ptr %287, i64 24
+  %298 = load ptr, ptr %297, align 8
+  %299 = call i32 (ptr, i32, ptr, ...) @report(ptr noundef %3, i32 noundef %294, ptr noundef nonnull @.str.2, ptr noundef %298) #21
+  br label %303
+
+300:
+  br i1 %199, label %303, label %301
+
+301:
+  %302 = call fastcc i32 @make_outputs(ptr noundef %2, ptr noundef %286, ptr noundef %3) #21
+  br label %303
+
+303:
+  %304 = phi i32 [ %294, %296 ], [ %302, %301 ], [ 0, %300 ]
+  call void @lw_release_context(ptr noundef nonnull %287) #19
+  br label %305
+
+305:
+  %306 = phi i32 [ %202, %200 ], [ 2, %289 ], [ %304, %303 ], [ 1, %124 ], [ 1, %156 ], [ 1, %192 ]
+  ret i32 %306
+}
+
+define i32 @lw_interface_call(ptr noundef readonly captures(address_is_null) %0, ptr noundef %1, ptr noundef %2) local_unnamed_addr #0 {
+  %4 = load i64, ptr getelementptr inbounds nuw (i8, ptr @lw_kernel, i64 16), align 8
+  %5 = getelementptr inbounds ptr, ptr %1, i64 %4
+  %6 = load i64, ptr getelementptr inbounds nuw (i8, ptr @lw_kernel, i64 32), align 8
+  %7 = icmp slt i64 %6, 1
+  br i1 %7, label %24, label %8
+
+8:
+  %9 = load ptr, ptr getelementptr inbounds nuw (i8, ptr @lw_kernel, i64 40), align 8
+  br label %10
+
+10:
+  %11 = phi i64 [ 0, %8 ], [ %22, %21 ]
+  %12 = getelementptr inbounds nuw ptr, ptr %5, i64 %11
+  %13 = load ptr, ptr %12, align 8
+  %14 = icmp eq ptr %13, null
+  br i1 %14, label %21, label %15
+
+15:
+  %16 = getelementptr inbounds nuw %struct.lw_kernel_result, ptr %9, i64 %11
+  %17 = getelementptr inbounds nuw i8, ptr %16, i64 8
+  %18 = load ptr, ptr %17, align 8
+  %19 = icmp eq ptr %18, null
+  br i1 %19, label %21, label %20
+
+20:
+  store ptr null, ptr %13, align 8
+  br label %21
+
+21:
+  %22 = add nuw nsw i64 %11, 1
+  %23 = icmp eq i64 %22, %6
+  br i1 %23, label %24, label %10, !llvm.loop !16
+
+24:
+  %25 = icmp eq ptr %0, null
+  br i1 %25, label %53, label %26
+
+26:
+  %27 = getelementptr inbounds nuw i8, ptr %0, i64 8
+  %28 = load i32, ptr %27, align 8
+  %29 = tail call i32 @getpid() #19
+  %30 = icmp eq i32 %28, %29
+  br i1 %30, label %31, label %53
+
+31:
+  %32 = load ptr, ptr %0, align 8
+  %33 = tail call fastcc i32 @run_in_mode(ptr noundef %32, ptr noundef %1, i64 noundef 0, ptr noundef %2) #21
+  %34 = icmp eq i32 %33, 0
+  %35 = or i1 %7, %34
+  br i1 %35, label %56, label %36
+
+36:
+  %37 = load ptr, ptr getelementptr inbounds nuw (i8, ptr @lw_kernel, i64 40), align 8
+  br label %38
+
+38:
+  %39 = phi i64 [ 0, %36 ], [ %51, %50 ]
+  %40 = getelementptr inbounds nuw ptr, ptr %5, i64 %39
+  %41 = load ptr, ptr %40, align 8
+  %42 = icmp eq ptr %41, null
+  br i1 %42, label %50, label %43
+
+43:
+  %44 = getelementptr inbounds nuw %struct.lw_kernel_result, ptr %37, i64 %39
+  %45 = getelementptr inbounds nuw i8, ptr %44, i64 8
+  %46 = load ptr, ptr %45, align 8
+  %47 = icmp eq ptr %46, null
+  br i1 %47, label %50, label %48
+
+48:
+  %49 = load ptr, ptr %41, align 8
+  tail call void @free(ptr noundef %49) #19
+  store ptr null, ptr %41, align 8
+  br label %50
+
+50:
+  %51 = add nuw nsw i64 %39, 1
+  %52 = icmp eq i64 %51, %6
+  br i1 %52, label %56, label %38, !llvm.loop !16
+
+53:
+  %54 = phi ptr [ @.str.4, %24 ], [ @.str.7, %26 ]
+  %55 = tail call i32 (ptr, i32, ptr, ...) @report(ptr noundef %2, i32 noundef 1, ptr noundef nonnull %54) #21
+  br label %56
+
+56:
+  %57 = phi i32 [ %33, %31 ], [ 1, %53 ], [ %33, %50 ]
+  ret i32 %57
+}
+
+define internal fastcc i32 @run_in_mode(ptr noundef %0, ptr noundef %1, i64 noundef range(i64 0, 3) %2, ptr noundef %3) unnamed_addr #0 {
+  %5 = alloca ptr, align 8
+  %6 = alloca %struct.lw_packing, align 8
+  %7 = load i64, ptr getelementptr inbounds nuw (i8, ptr @lw_kernel, i64 8), align 8
+  %8 = alloca i64, i64 %7, align 8
+  %9 = load i64, ptr @lw_kernel, align 8
+  %10 = add nsw i64 %9, 1
+  %11 = alloca i8, i64 %10, align 1
+  call void @llvm.lifetime.start.p0(ptr nonnull %6) #20
+  tail call void @llvm.experimental.noalias.scope.decl(metadata !17)
+  %12 = shl nsw i64 %9, 4
+  %13 = getelementptr inbounds i8, ptr %8, i64 %12
+  %14 = getelementptr inbounds nuw i8, ptr %13, i64 16
+  call void @llvm.memset.p0.i64(ptr noundef nonnull align 8 dereferenceable(16) %13, i8 0, i64 16, i1 false), !noalias !17
+  store i64 %2, ptr %14, align 8, !noalias !17
+  store ptr %8, ptr %6, align 8, !alias.scope !17
+  %15 = getelementptr inbounds nuw i8, ptr %6, i64 8
+  %16 = getelementptr inbounds nuw i8, ptr %13, i64 24
+  store ptr %16, ptr %15, align 8, !alias.scope !17
+  %17 = getelementptr inbounds nuw i8, ptr %6, i64 16
+  store ptr %11, ptr %17, align 8, !alias.scope !17
+  %18 = getelementptr inbounds nuw i8, ptr %6, i64 24
+  call void @llvm.memset.p0.i64(ptr noundef nonnull align 8 dereferenceable(16) %18, i8 0, i64 16, i1 false), !alias.scope !17
+  %19 = call fastcc i32 @pack_arguments(ptr noundef %6, ptr noundef %1, ptr noundef %3) #21
+  %20 = icmp eq i32 %19, 0
+  br i1 %20, label %21, label %158
+
+21:
+  %22 = icmp eq i64 %2, 2
+  br i1 %22, label %69, label %23
+
+23:
+  %24 = getelementptr inbounds nuw i8, ptr %6, i64 32
+  %25 = load i8, ptr %24, align 8, !range !20, !noundef !21
+  %26 = trunc nuw i8 %25 to i1
+  br i1 %26, label %67, label %27
+
+27:
+  %28 = load i64, ptr %18, align 8
+  %29 = icmp sgt i64 %28, 0
+  br i1 %29, label %30, label %69
+
+30:
+  %31 = load ptr, ptr %6, align 8
+  %32 = load ptr, ptr %17, align 8
+  %33 = shl nsw i64 %28, 4
+  %34 = getelementptr inbounds nuw i8, ptr %31, i64 %33
+  br label %35
+
+35:
+  %36 = phi i64 [ 0, %30 ], [ %65, %64 ]
+  %37 = shl nsw i64 %36, 4
+  %38 = getelementptr inbounds nuw i8, ptr %31, i64 %37
+  %39 = getelementptr inbounds nuw i8, ptr %32, i64 %36
+  %40 = load i8, ptr %39, align 1, !range !20, !noundef !21
+  %41 = trunc nuw i8 %40 to i1
+  br i1 %41, label %42, label %64
+
+42:
+  %43 = getelementptr inbounds nuw i8, ptr %38, i64 8
+  %44 = load i64, ptr %43, align 8
+  %45 = icmp eq i64 %44, 0
+  br i1 %45, label %64, label %46
+
+46:
+  %47 = phi ptr [ %62, %61 ], [ %31, %42 ]
+  %48 = icmp eq ptr %47, %38
+  br i1 %48, label %61, label %49
+
+49:
+  %50 = getelementptr inbounds nuw i8, ptr %47, i64 8
+  %51 = load i64, ptr %50, align 8
+  %52 = icmp eq i64 %51, 0
+  br i1 %52, label %61, label %53
+
+53:
+  %54 = load i64, ptr %47, align 8
+  %55 = load i64, ptr %38, align 8
+  %56 = add nsw i64 %55, %44
+  %57 = icmp slt i64 %54, %56
+  %58 = add nsw i64 %54, %51
+  %59 = icmp slt i64 %55, %58
+  %60 = select i1 %57, i1 %59, i1 false
+  br i1 %60, label %67, label %61
+
+61:
+  %62 = getelementptr inbounds nuw i8, ptr %47, i64 16
+  %63 = icmp ult ptr %62, %34
+  br i1 %63, label %46, label %64, !llvm.loop !22
+
+64:
+  %65 = add nuw nsw i64 %36, 1
+  %66 = icmp eq i64 %65, %28
+  br i1 %66, label %69, label %35, !llvm.loop !23
+
+67:
+  %68 = call fastcc i32 @run_in_mode(ptr noundef %0, ptr noundef %1, i64 noundef 2, ptr noundef %3) #21
+  br label %158
+
+69:
+  %70 = call ptr @lw_acquire_context(ptr noundef %0) #19
+  %71 = icmp eq ptr %70, null
+  br i1 %71, label %72, label %74
+
+72:
+  %73 = call i32 (ptr, i32, ptr, ...) @report(ptr noundef %3, i32 noundef 2, ptr noundef nonnull @.str.3) #21
+  br label %158
+
+74:
+  %75 = call i32 @lw_run(ptr noundef nonnull %70, ptr noundef nonnull %8) #19
+  switch i32 %75, label %147 [
+    i32 0, label %76
+    i32 6, label %151
+  ]
+
+76:
+  %77 = load i64, ptr getelementptr inbounds nuw (i8, ptr @lw_kernel, i64 16), align 8
+  %78 = getelementptr inbounds ptr, ptr %1, i64 %77
+  %79 = load ptr, ptr %15, align 8
+  %80 = load i64, ptr getelementptr inbounds nuw (i8, ptr @lw_kernel, i64 32), align 8
+  %81 = icmp sgt i64 %80, 0
+  br i1 %81, label %82, label %151
+
+82:
+  %83 = load ptr, ptr getelementptr inbounds nuw (i8, ptr @lw_kernel, i64 40), align 8
+  br label %84
+
+84:
+  %85 = phi i64 [ 0, %82 ], [ %143, %142 ]
+  %86 = getelementptr inbounds nuw %struct.lw_kernel_result, ptr %83, i64 %85
+  %87 = load i64, ptr %86, align 8
+  %88 = getelementptr inbounds i64, ptr %79, i64 %87
+  call void @llvm.lifetime.start.p0(ptr nonnull %5) #20
+  %89 = getelementptr inbounds nuw i8, ptr %88, i64 8
+  store ptr %89, ptr %5, align 8
+  %90 = getelementptr inbounds nuw ptr, ptr %78, i64 %85
+  %91 = load ptr, ptr %90, align 8
+  %92 = icmp eq ptr %91, null
+  br i1 %92, label %142, label %93
+
+93:
+  %94 = getelementptr inbounds nuw i8, ptr %86, i64 8
+  %95 = load ptr, ptr %94, align 8
+  %96 = icmp eq ptr %95, null
+  br i1 %96, label %97, label %113
+
+97:
+  %98 = getelementptr inbounds nuw i8, ptr %86, i64 16
+  %99 = load i64, ptr %98, align 8
+  %100 = getelementptr inbounds nuw i8, ptr %86, i64 24
+  %101 = load i64, ptr %100, align 8
+  %102 = sdiv i64 %99, %101
+  %103 = icmp sgt i64 %101, 0
+  br i1 %103, label %104, label %142
+
+104:
+  %105 = phi i64 [ %110, %104 ], [ 0, %97 ]
+  %106 = load ptr, ptr %90, align 8
+  %107 = mul nsw i64 %105, %102
+  %108 = getelementptr inbounds i8, ptr %106, i64 %107
+  %109 = getelementptr inbounds nuw i64, ptr %88, i64 %105
+  call void @llvm.memcpy.p0.p0.i64(ptr align 1 %108, ptr align 8 %109, i64 %102, i1 false)
+  %110 = add nuw nsw i64 %105, 1
+  %111 = load i64, ptr %100, align 8
+  %112 = icmp slt i64 %110, %111
+  br i1 %112, label %104, label %142, !llvm.loop !24
+
+113:
+  %114 = call fastcc ptr @new_tensor(ptr noundef nonnull %95, ptr noundef %5) #21
+  %115 = load ptr, ptr %90, align 8
+  store ptr %114, ptr %115, align 8
+  %116 = icmp eq ptr %114, null
+  br i1 %116, label %145, label %117
+
+117:
+  %118 = load ptr, ptr %114, align 8
+  %119 = load i64, ptr %88, align 8
+  %120 = inttoptr i64 %119 to ptr
+  %121 = getelementptr inbounds nuw i8, ptr %114, i64 21
+  %122 = load i8, ptr %121, align 1
+  %123 = lshr i8 %122, 3
+  %124 = zext nneg i8 %123 to i64
+  %125 = getelementptr inbounds nuw i8, ptr %114, i64 16
+  %126 = load i32, ptr %125, align 8
+  %127 = icmp sgt i32 %126, 0
+  br i1 %127, label %128, label %140
+
+128:
+  %129 = getelementptr inbounds nuw i8, ptr %114, i64 24
+  %130 = load ptr, ptr %129, align 8
+  %131 = zext nneg i32 %126 to i64
+  br label %132
+
+132:
+  %133 = phi i64 [ 0, %128 ], [ %138, %132 ]
+  %134 = phi i64 [ %124, %128 ], [ %137, %132 ]
+  %135 = getelementptr inbounds nuw i64, ptr %130, i64 %133
+  %136 = load i64, ptr %135, align 8
+  %137 = mul i64 %136, %134
+  %138 = add nuw nsw i64 %133, 1
+  %139 = icmp eq i64 %138, %131
+  br i1 %139, label %140, label %132, !llvm.loop !9
+
+140:
+  %141 = phi i64 [ %124, %117 ], [ %137, %132 ]
+  call void @llvm.memcpy.p0.p0.i64(ptr align 1 %118, ptr align 1 %120, i64 %141, i1 false)
+  br label %142
+
+142:
+  call void @llvm.lifetime.end.p0(ptr nonnull %5) #20
+  %143 = add nuw nsw i64 %85, 1
+  %144 = icmp eq i64 %143, %80
+  br i1 %144, label %151, label %84, !llvm.loop !25
+
+145:
+  %146 = call i32 (ptr, i32, ptr, ...) @report(ptr noundef %3, i32 noundef 2, ptr noundef nonnull @.str.26) #21
+  call void @llvm.lifetime.end.p0(ptr nonnull %5) #20
+  br label %151
+
+147:
+  %148 = getelementptr inbounds nuw i8, ptr %70, i64 24
+  %149 = load ptr, ptr %148, align 8
+  %150 = call i32 (ptr, i32, ptr, ...) @report(ptr noundef %3, i32 noundef %75, ptr noundef nonnull @.str.2, ptr noundef %149) #21
+  br label %151
+
+151:
+  %152 = phi i32 [ %75, %74 ], [ %75, %147 ], [ 2, %145 ], [ 0, %76 ], [ 0, %142 ]
+  call void @lw_release_context(ptr noundef nonnull %70) #19
+  %153 = icmp eq i32 %152, 6
+  %154 = icmp eq i64 %2, 0
+  %155 = and i1 %154, %153
+  br i1 %155, label %156, label %158
+
+156:
+  %157 = call fastcc i32 @run_in_mode(ptr noundef %0, ptr noundef %1, i64 noundef 1, ptr noundef %3) #21
+  br label %158
+
+158:
+  %159 = phi i32 [ 1, %4 ], [ %68, %67 ], [ 2, %72 ], [ %157, %156 ], [ %152, %151 ]
+  call void @llvm.lifetime.end.p0(ptr nonnull %6) #20
+  ret i32 %159
+}
+
+declare i64 @getauxval(i64 noundef) local_unnamed_addr #7
+
+declare void @llvm.memcpy.p0.p0.i64(ptr noalias writeonly captures(none), ptr noalias readonly captures(none), i64, i1 immarg) #8
+
+declare i32 @dladdr(ptr noundef, ptr noundef) local_unnamed_addr #7
+
+declare noundef i32 @open(ptr noundef readonly captures(none), i32 noundef, ...) local_unnamed_addr #9
+
+declare i64 @lseek(i32 noundef, i64 noundef, i32 noundef) local_unnamed_addr #7
+
+declare ptr @mmap(ptr noundef, i64 noundef, i32 noundef, i32 noundef, i32 noundef, i64 noundef) local_unnamed_addr #7
+
+declare i32 @close(i32 noundef) local_unnamed_addr #6
+
+declare i32 @munmap(ptr noundef, i64 noundef) local_unnamed_addr #7
+
+declare void @llvm.va_start.p0(ptr) #10
+
+declare noundef i32 @vsnprintf(ptr noundef captures(none), i64 noundef, ptr noundef readonly captures(none), ptr dead_on_return noundef) local_unnamed_addr #11
+
+declare void @llvm.va_end.p0(ptr) #10
+
+define internal ptr @hold_pool_of(ptr noundef captures(none) %0) #0 {
+  tail call fastcc void @lock_membership(ptr noundef %0) #21
+  %2 = getelementptr inbounds nuw i8, ptr %0, i64 16
+  %3 = load ptr, ptr %2, align 8
+  %4 = icmp eq ptr %3, null
+  br i1 %4, label %8, label %5
+
+5:
+  %6 = getelementptr inbounds nuw i8, ptr %3, i64 8
+  %7 = atomicrmw add ptr %6, i64 1 seq_cst, align 8
+  br label %8
+
+8:
+  store atomic i32 0, ptr %0 seq_cst, align 8
+  ret ptr %3
+}
+
+declare ptr @lw_create_pool() local_unnamed_addr #6
+
+define internal fastcc void @lock_membership(ptr noundef captures(none) %0) unnamed_addr #0 {
+  %2 = tail call i32 @getpid() #19
+  %3 = atomicrmw xchg ptr %0, i32 %2 seq_cst, align 8
+  %4 = icmp eq i32 %3, %2
+  br i1 %4, label %5, label %9
+
+5:
+  %6 = tail call i32 @sched_yield() #19
+  %7 = atomicrmw xchg ptr %0, i32 %2 seq_cst, align 8
+  %8 = icmp eq i32 %7, %2
+  br i1 %8, label %5, label %9, !llvm.loop !26
+
+9:
+  %10 = getelementptr inbounds nuw i8, ptr %0, i64 4
+  %11 = load i32, ptr %10, align 4
+  %12 = icmp eq i32 %11, %2
+  br i1 %12, label %15, label %13
+
+13:
+  store i32 %2, ptr %10, align 4
+  %14 = getelementptr inbounds nuw i8, ptr %0, i64 8
+  tail call void @llvm.memset.p0.i64(ptr noundef nonnull align 8 dereferenceable(16) %14, i8 0, i64 16, i1 false)
+  br label %15
+
+15:
+  ret void
+}
+
+declare i32 @dl_iterate_phdr(ptr noundef, ptr noundef) local_unnamed_addr #6
+
+define internal range(i32 0, 2) i32 @lw_search_library(ptr noundef readonly captures(none) %0, i64 %1, ptr noundef captures(none) %2) #12 {
+  %4 = getelementptr inbounds nuw i8, ptr %2, i64 16
+  %5 = getelementptr inbounds nuw i8, ptr %0, i64 24
+  %6 = load i16, ptr %5, align 8
+  %7 = icmp eq i16 %6, 0
+  %8 = load ptr, ptr %4, align 8
+  br i1 %7, label %18, label %9
+
+9:
+  %10 = getelementptr inbounds nuw i8, ptr %0, i64 16
+  %11 = getelementptr inbounds nuw i8, ptr %2, i64 8
+  br label %12
+
+12:
+  %13 = phi ptr [ %8, %9 ], [ %49, %48 ]
+  %14 = phi i16 [ %6, %9 ], [ %50, %48 ]
+  %15 = phi ptr [ %8, %9 ], [ %51, %48 ]
+  %16 = phi i64 [ 0, %9 ], [ %52, %48 ]
+  %17 = icmp eq ptr %15, null
+  br i1 %17, label %22, label %18
+
+18:
+  %19 = phi ptr [ %8, %3 ], [ %13, %12 ], [ %49, %48 ]
+  %20 = icmp ne ptr %19, null
+  %21 = zext i1 %20 to i32
+  ret i32 %21
+
+22:
+  %23 = load ptr, ptr %10, align 8
+  %24 = getelementptr inbounds nuw %struct.Elf64_Phdr, ptr %23, i64 %16
+  %25 = load i32, ptr %24, align 8
+  %26 = icmp eq i32 %25, 4
+  br i1 %26, label %27, label %48
+
+27:
+  %28 = getelementptr inbounds nuw i8, ptr %24, i64 40
+  %29 = load i64, ptr %28, align 8
+  %30 = icmp eq i64 %29, 28
+  br i1 %30, label %31, label %48
+
+31:
+  %32 = load i64, ptr %0, align 8
+  %33 = getelementptr inbounds nuw i8, ptr %24, i64 16
+  %34 = load i64, ptr %33, align 8
+  %35 = add i64 %34, %32
+  %36 = inttoptr i64 %35 to ptr
+  %37 = load ptr, ptr %2, align 8
+  %38 = tail call i32 @bcmp(ptr noundef nonnull dereferenceable(24) %36, ptr noundef nonnull dereferenceable(24) %37, i64 24)
+  %39 = icmp eq i32 %38, 0
+  br i1 %39, label %40, label %48
+
+40:
+  %41 = load ptr, ptr %11, align 8
+  %42 = getelementptr inbounds nuw i8, ptr %36, i64 24
+  %43 = load i32, ptr %42, align 4
+  %44 = sext i32 %43 to i64
+  %45 = getelementptr inbounds i8, ptr %36, i64 %44
+  %46 = tail call ptr %41(ptr noundef nonnull %45) #19
+  store ptr %46, ptr %4, align 8
+  %47 = load i16, ptr %5, align 8
+  br label %48
+
+48:
+  %49 = phi ptr [ %46, %40 ], [ %13, %31 ], [ %13, %22 ], [ %13, %27 ]
+  %50 = phi i16 [ %47, %40 ], [ %14, %31 ], [ %14, %22 ], [ %14, %27 ]
+  %51 = phi ptr [ %46, %40 ], [ null, %31 ], [ null, %22 ], [ null, %27 ]
+  %52 = add nuw nsw i64 %16, 1
+  %53 = zext i16 %50 to i64
+  %54 = icmp samesign ult i64 %52, %53
+  br i1 %54, label %12, label %18, !llvm.loop !27
+}
+
+declare i32 @sched_yield() local_unnamed_addr #7
+
+declare i32 @sched_getaffinity(i32 noundef, i64 noundef, ptr noundef) local_unnamed_addr #7
+
+declare i32 @__sched_cpucount(i64 noundef, ptr noundef) local_unnamed_addr #7
+
+declare void @lw_leave_pool(ptr noundef) local_unnamed_addr #6
+
+declare i32 @getpid() local_unnamed_addr #7
+
+declare ptr @llvm.stacksave.p0() #10
+
+define internal fastcc range(i32 0, 3) i32 @make_outputs(ptr noundef nonnull writeonly captures(none) %0, ptr noundef nonnull %1, ptr noundef captures(address_is_null) %2) unnamed_addr #3 {
+  %4 = alloca ptr, align 8
+  store ptr %1, ptr %4, align 8
+  %5 = load i64, ptr getelementptr inbounds nuw (i8, ptr @lw_library, i64 32), align 8
+  %6 = icmp sgt i64 %5, 0
+  br i1 %6, label %7, label %54
+
+7:
+  %8 = load i64, ptr getelementptr inbounds nuw (i8, ptr @lw_library, i64 88), align 8
+  %9 = icmp eq i64 %8, 0
+  %10 = load ptr, ptr getelementptr inbounds nuw (i8, ptr @lw_library, i64 40), align 8
+  br label %11
+
+11:
+  %12 = phi i64 [ 0, %7 ], [ %50, %49 ]
+  br i1 %9, label %18, label %13
+
+13:
+  %14 = load ptr, ptr %4, align 8
+  %15 = getelementptr inbounds nuw i8, ptr %14, i64 8
+  store ptr %15, ptr %4, align 8
+  %16 = load i64, ptr %14, align 8
+  %17 = inttoptr i64 %16 to ptr
+  br label %18
+
+18:
+  %19 = phi ptr [ %17, %13 ], [ null, %11 ]
+  %20 = getelementptr inbounds nuw %struct.loopweave_port, ptr %10, i64 %12
+  %21 = call fastcc ptr @new_tensor(ptr noundef %20, ptr noundef %4) #21
+  %22 = getelementptr inbounds nuw ptr, ptr %0, i64 %12
+  store ptr %21, ptr %22, align 8
+  %23 = icmp eq ptr %21, null
+  br i1 %23, label %52, label %24
+
+24:
+  %25 = icmp eq ptr %19, null
+  br i1 %25, label %49, label %26
+
+26:
+  %27 = load ptr, ptr %21, align 8
+  %28 = getelementptr inbounds nuw i8, ptr %21, i64 21
+  %29 = load i8, ptr %28, align 1
+  %30 = lshr i8 %29, 3
+  %31 = zext nneg i8 %30 to i64
+  %32 = getelementptr inbounds nuw i8, ptr %21, i64 16
+  %33 = load i32, ptr %32, align 8
+  %34 = icmp sgt i32 %33, 0
+  br i1 %34, label %35, label %47
+
+35:
+  %36 = getelementptr inbounds nuw i8, ptr %21, i64 24
+  %37 = load ptr, ptr %36, align 8
+  %38 = zext nneg i32 %33 to i64
+  br label %39
+
+39:
+  %40 = phi i64 [ 0, %35 ], [ %45, %39 ]
+  %41 = phi i64 [ %31, %35 ], [ %44, %39 ]
+  %42 = getelementptr inbounds nuw i64, ptr %37, i64 %40
+  %43 = load i64, ptr %42, align 8
+  %44 = mul i64 %43, %41
+  %45 = add nuw nsw i64 %40, 1
+  %46 = icmp eq i64 %45, %38
+  br i1 %46, label %47, label %39, !llvm.loop !9
+
+47:
+  %48 = phi i64 [ %31, %26 ], [ %44, %39 ]
+  tail call void @llvm.memcpy.p0.p0.i64(ptr align 1 %27, ptr nonnull align 1 %19, i64 %48, i1 false)
+  br label %49
+
+49:
+  %50 = add nuw nsw i64 %12, 1
+  %51 = icmp eq i64 %50, %5
+  br i1 %51, label %54, label %11, !llvm.loop !28
+
+52:
+  %53 = tail call i32 (ptr, i32, ptr, ...) @report(ptr noundef %2, i32 noundef 2, ptr noundef nonnull @.str.22) #21
+  br label %54
+
+54:
+  %55 = phi i32 [ 2, %52 ], [ 0, %3 ], [ 0, %49 ]
+  ret i32 %55
+}
+
+declare ptr @lw_acquire_context(ptr noundef) local_unnamed_addr #6
+
+declare i32 @lw_run(ptr noundef, ptr noundef) local_unnamed_addr #6
+
+declare void @lw_release_context(ptr noundef) local_unnamed_addr #6
+
+declare void @llvm.stackrestore.p0(ptr) #10
+
+define internal fastcc ptr @new_tensor(ptr noundef readonly captures(none) %0, ptr noundef nonnull captures(none) %1) unnamed_addr #3 {
+  %3 = alloca ptr, align 8
+  %4 = getelementptr inbounds nuw i8, ptr %0, i64 8
+  %5 = load i32, ptr %4, align 8
+  %6 = add nsw i32 %5, 1
+  %7 = zext i32 %6 to i64
+  %8 = alloca i64, i64 %7, align 8
+  %9 = icmp sgt i32 %5, 0
+  br i1 %9, label %10, label %13
+
+10:
+  %11 = getelementptr inbounds nuw i8, ptr %0, i64 16
+  %12 = zext nneg i32 %5 to i64
+  br label %44
+
+13:
+  %14 = getelementptr inbounds nuw i8, ptr %0, i64 12
+  %15 = load i32, ptr %14, align 4
+  %16 = shl nsw i32 %5, 1
+  %17 = sext i32 %16 to i64
+  %18 = shl nsw i64 %17, 3
+  %19 = add nsw i64 %18, 319
+  %20 = and i64 %19, -256
+  %21 = lshr i32 %15, 11
+  %22 = and i32 %21, 31
+  %23 = zext nneg i32 %22 to i64
+  br i1 %9, label %24, label %36
+
+24:
+  %25 = zext nneg i32 %5 to i64
+  br label %26
+
+26:
+  %27 = phi i64 [ 0, %24 ], [ %32, %26 ]
+  %28 = phi i64 [ %23, %24 ], [ %31, %26 ]
+  %29 = getelementptr inbounds nuw i64, ptr %8, i64 %27
+  %30 = load i64, ptr %29, align 8
+  %31 = mul i64 %30, %28
+  %32 = add nuw nsw i64 %27, 1
+  %33 = icmp eq i64 %32, %25
+  br i1 %33, label %34, label %26, !llvm.loop !9
+
+34:
+  %35 = tail call range(i64 0, 4611686018427387904) i64 @llvm.umin.i64(i64 %31, i64 4611686018427387903)
+  br label %36
+
+36:
+  %37 = phi i64 [ %23, %13 ], [ %35, %34 ]
+  %38 = add nsw i64 %37, %20
+  call void @llvm.lifetime.start.p0(ptr nonnull %3) #20
+  %39 = call i32 @posix_memalign(ptr noundef nonnull %3, i64 noundef 256, i64 noundef %38) #19
+  %40 = icmp ne i32 %39, 0
+  %41 = load ptr, ptr %3, align 8
+  call void @llvm.lifetime.end.p0(ptr nonnull %3) #20
+  %42 = icmp eq ptr %41, null
+  %43 = select i1 %40, i1 true, i1 %42
+  br i1 %43, label %85, label %59
+
+44:
+  %45 = phi i64 [ 0, %10 ], [ %57, %54 ]
+  %46 = load ptr, ptr %11, align 8
+  %47 = getelementptr inbounds nuw i64, ptr %46, i64 %45
+  %48 = load i64, ptr %47, align 8
+  %49 = icmp sgt i64 %48, -1
+  br i1 %49, label %54, label %50
+
+50:
+  %51 = load ptr, ptr %1, align 8
+  %52 = getelementptr inbounds nuw i8, ptr %51, i64 8
+  store ptr %52, ptr %1, align 8
+  %53 = load i64, ptr %51, align 8
+  br label %54
+
+54:
+  %55 = phi i64 [ %53, %50 ], [ %48, %44 ]
+  %56 = getelementptr inbounds nuw i64, ptr %8, i64 %45
+  store i64 %55, ptr %56, align 8
+  %57 = add nuw nsw i64 %45, 1
+  %58 = icmp eq i64 %57, %12
+  br i1 %58, label %13, label %44, !llvm.loop !29
+
+59:
+  %60 = getelementptr inbounds nuw i8, ptr %41, i64 %20
+  %61 = getelementptr inbounds nuw i8, ptr %41, i64 64
+  %62 = sext i32 %5 to i64
+  %63 = getelementptr inbounds i64, ptr %61, i64 %62
+  br i1 %9, label %64, label %66
+
+64:
+  %65 = zext nneg i32 %5 to i64
+  br label %75
+
+66:
+  store ptr %60, ptr %41, align 8
+  %67 = getelementptr inbounds nuw i8, ptr %41, i64 8
+  store i32 1, ptr %67, align 8
+  %68 = getelementptr inbounds nuw i8, ptr %41, i64 12
+  store i32 0, ptr %68, align 4
+  %69 = getelementptr inbounds nuw i8, ptr %41, i64 16
+  store i32 %5, ptr %69, align 8
+  %70 = getelementptr inbounds nuw i8, ptr %41, i64 20
+  store i32 %15, ptr %70, align 4
+  %71 = getelementptr inbounds nuw i8, ptr %41, i64 24
+  store ptr %61, ptr %71, align 8
+  %72 = getelementptr inbounds nuw i8, ptr %41, i64 32
+  store ptr %63, ptr %72, align 8
+  %73 = getelementptr inbounds nuw i8, ptr %41, i64 40
+  %74 = getelementptr inbounds nuw i8, ptr %41, i64 56
+  call void @llvm.memset.p0.i64(ptr noundef nonnull align 8 dereferenceable(16) %73, i8 0, i64 16, i1 false)
+  store ptr @free, ptr %74, align 8
+  br label %85
+
+75:
+  %76 = phi i64 [ %65, %64 ], [ %78, %75 ]
+  %77 = phi i64 [ 1, %64 ], [ %83, %75 ]
+  %78 = add nsw i64 %76, -1
+  %79 = getelementptr inbounds nuw i64, ptr %8, i64 %78
+  %80 = load i64, ptr %79, align 8
+  %81 = getelementptr inbounds nuw i64, ptr %61, i64 %78
+  store i64 %80, ptr %81, align 8
+  %82 = getelementptr inbounds nuw i64, ptr %63, i64 %78
+  store i64 %77, ptr %82, align 8
+  %83 = mul nsw i64 %80, %77
+  %84 = icmp samesign ugt i64 %76, 1
+  br i1 %84, label %75, label %66, !llvm.loop !30
+
+85:
+  %86 = phi ptr [ %41, %66 ], [ null, %36 ]
+  ret ptr %86
+}
+
+declare i32 @posix_memalign(ptr noundef, i64 noundef, i64 noundef) local_unnamed_addr #11
+
+define internal fastcc range(i32 0, 2) i32 @pack_arguments(ptr noundef nonnull captures(none) %0, ptr noundef readonly captures(none) %1, ptr noundef captures(address_is_null) %2) unnamed_addr #3 {
+  %4 = load i64, ptr getelementptr inbounds nuw (i8, ptr @lw_kernel, i64 16), align 8
+  %5 = icmp sgt i64 %4, 0
+  br i1 %5, label %6, label %294
+
+6:
+  %7 = load ptr, ptr getelementptr inbounds nuw (i8, ptr @lw_kernel, i64 24), align 8
+  %8 = getelementptr inbounds nuw i8, ptr %0, i64 8
+  %9 = getelementptr inbounds nuw i8, ptr %0, i64 32
+  %10 = getelementptr inbounds nuw i8, ptr %0, i64 24
+  %11 = getelementptr inbounds nuw i8, ptr %0, i64 16
+  br label %12
+
+12:
+  %13 = phi i64 [ 0, %6 ], [ %288, %287 ]
+  %14 = getelementptr inbounds nuw %struct.lw_kernel_argument, ptr %7, i64 %13
+  %15 = load ptr, ptr %14, align 8
+  %16 = icmp eq ptr %15, null
+  br i1 %16, label %17, label %36
+
+17:
+  %18 = getelementptr inbounds nuw i8, ptr %14, i64 16
+  %19 = getelementptr inbounds nuw ptr, ptr %1, i64 %13
+  %20 = load ptr, ptr %19, align 8
+  %21 = load i64, ptr %18, align 8
+  %22 = getelementptr inbounds nuw i8, ptr %14, i64 24
+  %23 = load i64, ptr %22, align 8
+  %24 = sdiv i64 %21, %23
+  %25 = icmp sgt i64 %23, 0
+  br i1 %25, label %26, label %287
+
+26:
+  %27 = phi i64 [ %33, %26 ], [ 0, %17 ]
+  %28 = load ptr, ptr %8, align 8
+  store i64 0, ptr %28, align 8
+  %29 = load ptr, ptr %8, align 8
+  %30 = getelementptr inbounds nuw i8, ptr %29, i64 8
+  store ptr %30, ptr %8, align 8
+  %31 = mul nsw i64 %27, %24
+  %32 = getelementptr inbounds i8, ptr %20, i64 %31
+  tail call void @llvm.memcpy.p0.p0.i64(ptr align 8 %29, ptr readonly align 1 %32, i64 %24, i1 false)
+  %33 = add nuw nsw i64 %27, 1
+  %34 = load i64, ptr %22, align 8
+  %35 = icmp slt i64 %33, %34
+  br i1 %35, label %26, label %287, !llvm.loop !31
+
+36:
+  %37 = getelementptr inbounds nuw ptr, ptr %1, i64 %13
+  %38 = load ptr, ptr %37, align 8
+  %39 = getelementptr inbounds nuw i8, ptr %14, i64 32
+  %40 = load i64, ptr %39, align 8
+  %41 = add nsw i64 %40, 1
+  %42 = tail call ptr @llvm.stacksave.p0()
+  %43 = alloca i64, i64 %41, align 8
+  %44 = getelementptr inbounds nuw i8, ptr %14, i64 16
+  %45 = icmp eq ptr %38, null
+  br i1 %45, label %290, label %46
+
+46:
+  %47 = getelementptr inbounds nuw i8, ptr %38, i64 8
+  %48 = load i32, ptr %47, align 8
+  switch i32 %48, label %290 [
+    i32 1, label %49
+    i32 3, label %49
+  ]
+
+49:
+  %50 = getelementptr inbounds nuw i8, ptr %38, i64 16
+  %51 = load i32, ptr %50, align 8
+  %52 = sext i32 %51 to i64
+  %53 = load i64, ptr %39, align 8
+  %54 = icmp eq i64 %53, %52
+  br i1 %54, label %55, label %290
+
+55:
+  %56 = getelementptr inbounds nuw i8, ptr %38, i64 20
+  %57 = getelementptr inbounds nuw i8, ptr %14, i64 8
+  %58 = tail call i32 @bcmp(ptr noundef nonnull readonly dereferenceable(4) %56, ptr noundef nonnull readonly dereferenceable(4) %57, i64 4)
+  %59 = icmp eq i32 %58, 0
+  br i1 %59, label %60, label %290
+
+60:
+  %61 = icmp eq i32 %51, 0
+  br i1 %61, label %66, label %62
+
+62:
+  %63 = getelementptr inbounds nuw i8, ptr %38, i64 24
+  %64 = load ptr, ptr %63, align 8
+  %65 = icmp eq ptr %64, null
+  br i1 %65, label %290, label %66
+
+66:
+  %67 = load i64, ptr %44, align 8
+  %68 = getelementptr inbounds nuw i8, ptr %38, i64 32
+  %69 = getelementptr inbounds nuw i8, ptr %38, i64 24
+  %70 = zext i32 %51 to i64
+  br label %71
+
+71:
+  %72 = phi i64 [ %74, %89 ], [ %70, %66 ]
+  %73 = phi i64 [ %96, %89 ], [ %67, %66 ]
+  %74 = add nsw i64 %72, -1
+  %75 = trunc nuw i64 %72 to i32
+  %76 = icmp slt i32 %75, 1
+  br i1 %76, label %98, label %77
+
+77:
+  %78 = load ptr, ptr %68, align 8
+  %79 = icmp eq ptr %78, null
+  br i1 %79, label %80, label %82
+
+80:
+  %81 = getelementptr inbounds nuw i64, ptr %43, i64 %74
+  store i64 %73, ptr %81, align 8
+  br label %89
+
+82:
+  %83 = getelementptr inbounds nuw i64, ptr %78, i64 %74
+  %84 = load i64, ptr %83, align 8
+  %85 = getelementptr inbounds nuw i64, ptr %43, i64 %74
+  %86 = tail call { i64, i1 } @llvm.smul.with.overflow.i64(i64 %84, i64 %67)
+  %87 = extractvalue { i64, i1 } %86, 1
+  %88 = extractvalue { i64, i1 } %86, 0
+  store i64 %88, ptr %85, align 8
+  br i1 %87, label %290, label %89
+
+89:
+  %90 = load ptr, ptr %69, align 8
+  %91 = getelementptr inbounds nuw i64, ptr %90, i64 %74
+  %92 = load i64, ptr %91, align 8
+  %93 = icmp slt i64 %92, 0
+  %94 = tail call { i64, i1 } @llvm.smul.with.overflow.i64(i64 %73, i64 %92)
+  %95 = extractvalue { i64, i1 } %94, 1
+  %96 = extractvalue { i64, i1 } %94, 0
+  %97 = select i1 %93, i1 true, i1 %95
+  br i1 %97, label %290, label %71, !llvm.loop !32
+
+98:
+  %99 = icmp eq i64 %73, 0
+  %100 = load ptr, ptr %38, align 8
+  br i1 %99, label %101, label %106
+
+101:
+  %102 = getelementptr inbounds nuw i8, ptr %38, i64 40
+  %103 = load i64, ptr %102, align 8
+  %104 = ptrtoint ptr %100 to i64
+  %105 = add i64 %103, %104
+  br label %147
+
+106:
+  %107 = icmp eq ptr %100, null
+  br i1 %107, label %290, label %108
+
+108:
+  %109 = ptrtoint ptr %100 to i64
+  %110 = getelementptr inbounds nuw i8, ptr %38, i64 40
+  %111 = load i64, ptr %110, align 8
+  %112 = add i64 %111, %109
+  %113 = getelementptr inbounds nuw i8, ptr %14, i64 24
+  %114 = load i64, ptr %113, align 8
+  %115 = sdiv i64 %67, %114
+  %116 = urem i64 %112, %115
+  %117 = icmp eq i64 %116, 0
+  br i1 %117, label %118, label %290
+
+118:
+  %119 = getelementptr inbounds nuw i8, ptr %14, i64 40
+  %120 = load i64, ptr %119, align 8
+  switch i64 %120, label %121 [
+    i64 3, label %147
+    i64 2, label %126
+  ]
+
+121:
+  %122 = icmp sgt i32 %51, 0
+  br i1 %122, label %126, label %123
+
+123:
+  %124 = load ptr, ptr %69, align 8
+  %125 = getelementptr inbounds nuw i8, ptr %14, i64 40
+  br label %156
+
+126:
+  %127 = phi i64 [ %52, %121 ], [ 1, %118 ]
+  %128 = icmp eq i64 %120, 1
+  %129 = load ptr, ptr %69, align 8
+  br label %130
+
+130:
+  %131 = phi i64 [ 0, %126 ], [ %145, %143 ]
+  %132 = phi i64 [ %67, %126 ], [ %144, %143 ]
+  %133 = xor i64 %131, -1
+  %134 = add i64 %52, %133
+  %135 = select i1 %128, i64 %131, i64 %134
+  %136 = getelementptr inbounds i64, ptr %129, i64 %135
+  %137 = load i64, ptr %136, align 8
+  %138 = icmp eq i64 %137, 1
+  br i1 %138, label %143, label %139
+
+139:
+  %140 = getelementptr inbounds i64, ptr %43, i64 %135
+  %141 = load i64, ptr %140, align 8
+  %142 = icmp eq i64 %141, %132
+  br i1 %142, label %143, label %290
+
+143:
+  %144 = mul nsw i64 %137, %132
+  %145 = add nuw nsw i64 %131, 1
+  %146 = icmp eq i64 %145, %127
+  br i1 %146, label %147, label %130, !llvm.loop !33
+
+147:
+  %148 = phi i64 [ %105, %101 ], [ %112, %118 ], [ %112, %143 ]
+  %149 = load ptr, ptr %69, align 8
+  %150 = icmp sgt i32 %51, 0
+  %151 = getelementptr inbounds nuw i8, ptr %14, i64 40
+  br i1 %150, label %164, label %156
+
+152:
+  %153 = select i1 %190, i64 0, i64 %186
+  %154 = load i64, ptr %151, align 8
+  %155 = icmp sgt i64 %154, 1
+  br i1 %155, label %162, label %258
+
+156:
+  %157 = phi ptr [ %125, %123 ], [ %151, %147 ]
+  %158 = phi ptr [ %124, %123 ], [ %149, %147 ]
+  %159 = phi i64 [ %112, %123 ], [ %148, %147 ]
+  %160 = load i64, ptr %157, align 8
+  %161 = icmp sgt i64 %160, 1
+  br i1 %161, label %193, label %265
+
+162:
+  %163 = getelementptr inbounds nuw i8, ptr %14, i64 24
+  br label %205
+
+164:
+  %165 = phi i64 [ %186, %164 ], [ 0, %147 ]
+  %166 = phi i64 [ %191, %164 ], [ 0, %147 ]
+  %167 = phi i1 [ %190, %164 ], [ false, %147 ]
+  %168 = phi i64 [ %188, %164 ], [ %67, %147 ]
+  %169 = load i64, ptr %151, align 8
+  %170 = icmp eq i64 %169, 1
+  %171 = xor i64 %166, -1
+  %172 = add nsw i64 %52, %171
+  %173 = select i1 %170, i64 %172, i64 %166
+  %174 = getelementptr inbounds i64, ptr %149, i64 %173
+  %175 = load i64, ptr %174, align 8
+  %176 = load ptr, ptr %8, align 8
+  %177 = getelementptr inbounds nuw i8, ptr %176, i64 8
+  store ptr %177, ptr %8, align 8
+  store i64 %175, ptr %176, align 8
+  %178 = getelementptr inbounds nuw i64, ptr %43, i64 %166
+  %179 = load i64, ptr %178, align 8
+  %180 = getelementptr inbounds nuw i64, ptr %149, i64 %166
+  %181 = load i64, ptr %180, align 8
+  %182 = freeze i64 %181
+  %183 = add nsw i64 %182, -1
+  %184 = mul nsw i64 %183, %179
+  %185 = tail call i64 @llvm.smin.i64(i64 %184, i64 0)
+  %186 = sub nsw i64 %165, %185
+  %187 = tail call i64 @llvm.abs.i64(i64 %184, i1 true)
+  %188 = add nsw i64 %187, %168
+  %189 = icmp eq i64 %182, 0
+  %190 = or i1 %167, %189
+  %191 = add nuw nsw i64 %166, 1
+  %192 = icmp eq i64 %191, %52
+  br i1 %192, label %152, label %164, !llvm.loop !34
+
+193:
+  %194 = phi ptr [ %158, %156 ], [ %149, %205 ]
+  %195 = phi i64 [ %159, %156 ], [ %148, %205 ]
+  %196 = phi i1 [ false, %156 ], [ %190, %205 ]
+  %197 = phi i64 [ %67, %156 ], [ %188, %205 ]
+  %198 = phi i64 [ 0, %156 ], [ %153, %205 ]
+  %199 = load ptr, ptr %8, align 8
+  %200 = getelementptr inbounds nuw i8, ptr %199, i64 8
+  store ptr %200, ptr %8, align 8
+  store i64 %198, ptr %199, align 8
+  %201 = getelementptr inbounds nuw i8, ptr %14, i64 48
+  %202 = load i64, ptr %201, align 8
+  %203 = icmp eq i64 %202, 0
+  %204 = or i1 %196, %203
+  br i1 %204, label %258, label %217
+
+205:
+  %206 = phi i64 [ 0, %162 ], [ %215, %205 ]
+  %207 = getelementptr inbounds nuw i64, ptr %43, i64 %206
+  %208 = load i64, ptr %207, align 8
+  %209 = load i64, ptr %44, align 8
+  %210 = load i64, ptr %163, align 8
+  %211 = sdiv i64 %209, %210
+  %212 = sdiv i64 %208, %211
+  %213 = load ptr, ptr %8, align 8
+  %214 = getelementptr inbounds nuw i8, ptr %213, i64 8
+  store ptr %214, ptr %8, align 8
+  store i64 %212, ptr %213, align 8
+  %215 = add nuw nsw i64 %206, 1
+  %216 = icmp eq i64 %215, %52
+  br i1 %216, label %193, label %205, !llvm.loop !35
+
+217:
+  %218 = load i64, ptr %39, align 8
+  %219 = icmp sgt i64 %218, 0
+  br i1 %219, label %220, label %265
+
+220:
+  %221 = load i64, ptr %44, align 8
+  br label %222
+
+222:
+  %223 = phi i64 [ 0, %220 ], [ %255, %254 ]
+  %224 = getelementptr inbounds nuw i64, ptr %43, i64 %223
+  br label %229
+
+225:
+  %226 = getelementptr inbounds nuw i64, ptr %194, i64 %223
+  %227 = load i64, ptr %226, align 8
+  %228 = icmp sgt i64 %227, 1
+  br i1 %228, label %250, label %254
+
+229:
+  %230 = phi i64 [ 0, %222 ], [ %248, %246 ]
+  %231 = phi i64 [ %221, %222 ], [ %247, %246 ]
+  %232 = icmp eq i64 %230, %223
+  br i1 %232, label %246, label %233
+
+233:
+  %234 = getelementptr inbounds nuw i64, ptr %43, i64 %230
+  %235 = load i64, ptr %234, align 8
+  %236 = tail call i64 @llvm.abs.i64(i64 %235, i1 true)
+  %237 = load i64, ptr %224, align 8
+  %238 = tail call i64 @llvm.abs.i64(i64 %237, i1 true)
+  %239 = icmp samesign ugt i64 %236, %238
+  br i1 %239, label %246, label %240
+
+240:
+  %241 = getelementptr inbounds nuw i64, ptr %194, i64 %230
+  %242 = load i64, ptr %241, align 8
+  %243 = add nsw i64 %242, -1
+  %244 = mul nsw i64 %243, %236
+  %245 = add nsw i64 %244, %231
+  br label %246
+
+246:
+  %247 = phi i64 [ %245, %240 ], [ %231, %233 ], [ %231, %229 ]
+  %248 = add nuw nsw i64 %230, 1
+  %249 = icmp eq i64 %248, %218
+  br i1 %249, label %225, label %229, !llvm.loop !36
+
+250:
+  %251 = load i64, ptr %224, align 8
+  %252 = tail call i64 @llvm.abs.i64(i64 %251, i1 true)
+  %253 = icmp slt i64 %252, %247
+  br i1 %253, label %257, label %254
+
+254:
+  %255 = add nuw nsw i64 %223, 1
+  %256 = icmp eq i64 %255, %218
+  br i1 %256, label %265, label %222, !llvm.loop !37
+
+257:
+  store i8 1, ptr %9, align 8
+  br label %265
+
+258:
+  %259 = phi i64 [ %195, %193 ], [ %148, %152 ]
+  %260 = phi i64 [ %198, %193 ], [ %153, %152 ]
+  %261 = phi i64 [ %197, %193 ], [ %188, %152 ]
+  %262 = phi i1 [ %196, %193 ], [ %190, %152 ]
+  %263 = freeze i1 %262
+  %264 = select i1 %263, i64 0, i64 %261
+  br label %265
+
+265:
+  %266 = phi i64 [ %195, %217 ], [ %259, %258 ], [ %195, %257 ], [ %159, %156 ], [ %195, %254 ]
+  %267 = phi i64 [ %198, %217 ], [ %260, %258 ], [ %198, %257 ], [ 0, %156 ], [ %198, %254 ]
+  %268 = phi i64 [ %197, %217 ], [ %264, %258 ], [ %197, %257 ], [ %67, %156 ], [ %197, %254 ]
+  %269 = sub i64 %266, %267
+  %270 = load ptr, ptr %0, align 8
+  %271 = load i64, ptr %10, align 8
+  %272 = shl nsw i64 %271, 4
+  %273 = getelementptr inbounds i8, ptr %270, i64 %272
+  store i64 %269, ptr %273, align 8
+  %274 = load ptr, ptr %0, align 8
+  %275 = load i64, ptr %10, align 8
+  %276 = shl i64 %275, 4
+  %277 = getelementptr i8, ptr %274, i64 %276
+  %278 = getelementptr i8, ptr %277, i64 8
+  store i64 %268, ptr %278, align 8
+  %279 = getelementptr inbounds nuw i8, ptr %14, i64 48
+  %280 = load i64, ptr %279, align 8
+  %281 = icmp ne i64 %280, 0
+  %282 = load ptr, ptr %11, align 8
+  %283 = load i64, ptr %10, align 8
+  %284 = add nsw i64 %283, 1
+  store i64 %284, ptr %10, align 8
+  %285 = getelementptr inbounds i8, ptr %282, i64 %283
+  %286 = zext i1 %281 to i8
+  store i8 %286, ptr %285, align 1
+  call void @llvm.stackrestore.p0(ptr %42)
+  br label %287
+
+287:
+  %288 = add nuw nsw i64 %13, 1
+  %289 = icmp eq i64 %288, %4
+  br i1 %289, label %294, label %12, !llvm.loop !38
+
+290:
+  %291 = phi ptr [ @.str.24, %89 ], [ @.str.25, %139 ], [ @.str.24, %82 ], [ @.str.14, %49 ], [ @.str.16, %62 ], [ @.str.15, %55 ], [ @.str.19, %106 ], [ @.str.20, %108 ], [ @.str.13, %46 ], [ @.str.23, %36 ]
+  %292 = load ptr, ptr %14, align 8
+  %293 = tail call i32 (ptr, i32, ptr, ...) @report(ptr noundef %2, i32 noundef 1, ptr noundef nonnull @.str.11, ptr noundef %292, ptr noundef nonnull %291) #21
+  call void @llvm.stackrestore.p0(ptr %42)
+  br label %294
+
+294:
+  %295 = phi i32 [ 1, %290 ], [ 0, %3 ], [ 0, %287 ]
+  ret i32 %295
+}
+
+declare void @llvm.memset.p0.i64(ptr writeonly captures(none), i8, i64, i1 immarg) #13
+
+declare { i64, i1 } @llvm.smul.with.overflow.i64(i64, i64) #14
+
+declare i64 @llvm.abs.i64(i64, i1 immarg) #15
+
+declare i32 @bcmp(ptr captures(none), ptr captures(none), i64) local_unnamed_addr #16
+
+declare i64 @llvm.umin.i64(i64, i64) #17
+
+declare i64 @llvm.smin.i64(i64, i64) #17
+
+declare void @llvm.experimental.noalias.scope.decl(metadata) #18
+
+attributes #0 = { nounwind optsize uwtable "no-trapping-math"="true" "stack-protector-buffer-size"="8" }
+attributes #1 = { mustprogress nocallback nofree nosync nounwind willreturn memory(argmem: readwrite) }
+attributes #2 = { mustprogress nofree norecurse nosync nounwind optsize willreturn memory(none) uwtable "no-trapping-math"="true" "stack-protector-buffer-size"="8" }
+attributes #3 = { nofree nounwind optsize uwtable "no-trapping-math"="true" "stack-protector-buffer-size"="8" }
+attributes #4 = { mustprogress nofree nounwind optsize willreturn allockind("alloc,uninitialized") allocsize(0) memory(inaccessiblemem: readwrite) "alloc-family"="malloc" "no-trapping-math"="true" "stack-protector-buffer-size"="8" }
+attributes #5 = { mustprogress nounwind optsize willreturn allockind("free") memory(argmem: readwrite, inaccessiblemem: readwrite) "alloc-family"="malloc" "no-trapping-math"="true" "stack-protector-buffer-size"="8" }
+attributes #6 = { optsize "no-trapping-math"="true" "stack-protector-buffer-size"="8" }
+attributes #7 = { nounwind optsize "no-trapping-math"="true" "stack-protector-buffer-size"="8" }
+attributes #8 = { mustprogress nocallback nofree nounwind willreturn memory(argmem: readwrite) }
+attributes #9 = { nofree optsize "no-trapping-math"="true" "stack-protector-buffer-size"="8" }
+attributes #10 = { mustprogress nocallback nofree nosync nounwind willreturn }
+attributes #11 = { nofree nounwind optsize "no-trapping-math"="true" "stack-protector-buffer-size"="8" }
+attributes #12 = { inlinehint nounwind optsize uwtable "no-trapping-math"="true" "stack-protector-buffer-size"="8" }
+attributes #13 = { mustprogress nocallback nofree nounwind willreturn memory(argmem: write) }
+attributes #14 = { mustprogress nocallback nocreateundeforpoison nofree nosync nounwind speculatable willreturn memory(none) }
+attributes #15 = { mustprogress nocallback nofree nosync nounwind speculatable willreturn memory(none) }
+attributes #16 = { nocallback nofree nounwind willreturn memory(argmem: read) }
+attributes #17 = { nocallback nocreateundeforpoison nofree nosync nounwind speculatable willreturn memory(none) }
+attributes #18 = { nocallback nofree nosync nounwind willreturn memory(inaccessiblemem: readwrite) }
+attributes #19 = { nounwind optsize }
+attributes #20 = { nounwind }
+attributes #21 = { optsize }
+attributes #22 = { nounwind optsize allocsize(0) }
+
+!llvm.module.flags = !{!0, !1, !2}
+
+!0 = !{i32 1, !"wchar_size", i32 4}
+!1 = !{i32 8, !"PIC Level", i32 2}
+!2 = !{i32 7, !"uwtable", i32 2}
+!4 = distinct !{!4, !5}
+!5 = !{!"llvm.loop.mustprogress"}
+!6 = distinct !{!6, !5}
+!7 = distinct !{!7, !5}
+!8 = distinct !{!8, !5}
+!9 = distinct !{!9, !5}
+!10 = distinct !{!10, !5}
+!11 = distinct !{!11, !5}
+!12 = distinct !{!12, !5}
+!13 = distinct !{!13, !5}
+!14 = distinct !{!14, !5}
+!15 = distinct !{!15, !5}
+!16 = distinct !{!16, !5}
+!17 = !{!18}
+!18 = distinct !{!18, !19, !"lw_start_packing: argument 0"}
+!19 = distinct !{!19, !"lw_start_packing"}
+!20 = !{i8 0, i8 2}
+!21 = !{}
+!22 = distinct !{!22, !5}
+!23 = distinct !{!23, !5}
+!24 = distinct !{!24, !5}
+!25 = distinct !{!25, !5}
+!26 = distinct !{!26, !5}
+!27 = distinct !{!27, !5}
+!28 = distinct !{!28, !5}
+!29 = distinct !{!29, !5}
+!30 = distinct !{!30, !5}
+!31 = distinct !{!31, !5}
+!32 = distinct !{!32, !5}
+!33 = distinct !{!33, !5}
+!34 = distinct !{!34, !5}
+!35 = distinct !{!35, !5}
+!36 = distinct !{!36, !5}
+!37 = distinct !{!37, !5}
+!38 = distinct !{!38, !5}
