@@ -17,7 +17,7 @@ from xdsl.traits import SymbolTable
 
 from loopweave._ir import types
 from loopweave._ir.accesses import Access, access_of
-from loopweave._ir.dialects import gpu, gpu_ops, krnl, nvvm, simt
+from loopweave._ir.dialects import gpu, gpu_ops, krnl, simt
 from loopweave._ir.indexing import values_in
 from loopweave._ir.nesting import Function, blocks_in, scope_of
 from loopweave._support.symbolic import Dim
@@ -31,10 +31,10 @@ DIVISIONS = {f"arith.{name}" for name in ("divsi", "divui", "remsi", "remui", "f
 ALLOCATIONS = {"memref.alloc", "memref.alloca"}
 # `memref.reshape` is not among them, since it reads its shape from memory.
 _PURE = {"affine.apply", "affine.min", "affine.max", "memref.dim", "memref.get_global", *VIEWS} - {"memref.reshape"}
-_PURE |= {*gpu_ops.IDS, *nvvm.REGISTERS, "llvm.extractvalue", "nvvm.convert.float.to.tf32"}
+_PURE |= {*gpu_ops.IDS, "llvm.extractvalue", "nvvm.convert.float.to.tf32"}
 BARRIERS = {"gpu.barrier", "gpu.all_reduce", "nvvm.barrier0", "nvvm.barrier"}
 _FENCES = {*BARRIERS, "nvvm.bar.warp.sync", *simt.MARKERS}
-_PURE_DIALECTS = ("arith.", "math.", "vector.", "host.dot")
+_PURE_DIALECTS = ("arith.", "math.", "vector.", "host.dot", "nvvm.read.ptx.sreg.")
 _STRUCTURE = {"affine.for", "affine.if", "affine.yield", "scf.for", "scf.if", "scf.while", "scf.yield", "scf.condition"}
 _NEUTRAL = {"cf.assert", "memref.prefetch", "func.return", "gpu.return", "gpu.terminator", *_STRUCTURE, *ALLOCATIONS}
 

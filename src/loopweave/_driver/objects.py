@@ -11,8 +11,6 @@ from xdsl.dialects.builtin import ModuleOp
 
 from loopweave._codegen.backend import machine_code
 from loopweave._codegen.backend.runtime_objects import parts_for, runtime_object
-from loopweave._codegen.cuda.device import emit_device_code, link_device_text
-from loopweave._codegen.cuda.host import emit_cuda_host, model_table
 from loopweave._codegen.llvm.module import emit_units, link_text, share_out
 from loopweave._codegen.llvm.text import Unit
 from loopweave._driver.options import Options
@@ -42,6 +40,8 @@ class Loops:
 
 def llvm_text_of(loops: Loops, options: Options) -> str:
     if options.target == "cuda":
+        from loopweave._codegen.cuda.device import emit_device_code, link_device_text
+
         return link_device_text([*emit_device_code(loops.module, hosted=True).units.values()], options.gpu)
     return link_text(emit_units(loops.module, loops.entry, options.cpu), options.cpu)
 
@@ -78,6 +78,9 @@ def _generate_for_cpu(loops: Loops, options: Options, pool: Executor, workers: i
 
 
 def _generate_for_cuda(loops: Loops, options: Options, pool: Executor, workers: int) -> list[Future[bytes]]:
+    from loopweave._codegen.cuda.device import emit_device_code, link_device_text
+    from loopweave._codegen.cuda.host import emit_cuda_host, model_table
+
     cpu, gpu = options.cpu, options.gpu
     device = emit_device_code(loops.module, hosted=True)
     if loops.written is None and loops.signature.returns_outputs and not device.units:

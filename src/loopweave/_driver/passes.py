@@ -2,49 +2,64 @@
 
 from __future__ import annotations
 
+import importlib
 import math
 import os
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 from functools import partial
+from typing import TYPE_CHECKING, Any
 
 from xdsl.dialects.builtin import ModuleOp
 
-from loopweave._graph.nodes import Graph
-from loopweave._graph.passes.decompose import decompose
-from loopweave._graph.passes.precision import round_to_bf16
-from loopweave._graph.passes.quantize import quantize
-from loopweave._graph.passes.winograd import use_winograd
 from loopweave._ir.diagnostics import within_limits
 from loopweave._ir.dialects import krnl
 from loopweave._ir.nesting import Function, functions_in
-from loopweave._ir.verifier import verify
-from loopweave._passes.check_bounds import check_bounds
 from loopweave._passes.dead_code import remove_dead_code
-from loopweave._passes.fusion import test_modes
 from loopweave._passes.fusion.forward_stores import forward_stores
 from loopweave._passes.fusion.production import COMPUTE_TOLERANCE, fuse_loops
 from loopweave._passes.fusion.shrink_buffers import shrink_buffers
-from loopweave._passes.gpu.collectives import expand_collectives
-from loopweave._passes.gpu.convergence import check_convergence
-from loopweave._passes.gpu.launches import convert_mapped_loops
-from loopweave._passes.gpu.mapping import map_loops_to_gpu
-from loopweave._passes.gpu.outline import outline_kernels
-from loopweave._passes.gpu.print_uniformity import print_uniformity
-from loopweave._passes.gpu.remainder import expand_remainder
-from loopweave._passes.gpu.sink import sink_constants
-from loopweave._passes.gpu.to_nvvm import convert_gpu_to_nvvm
-from loopweave._passes.gpu.unmasked import inline_unmasked, transform_unmasked
 from loopweave._passes.krnl_to_affine import convert_krnl_to_affine
-from loopweave._passes.lift_branches import lift_branches
 from loopweave._passes.math.expand import expand_math
-from loopweave._passes.resolve_sizes import resolve_sizes
-from loopweave._passes.simt.kernels import convert_gpu_to_simt
 from loopweave._passes.unroll import check_unrolling, unroll_loops
 from loopweave._passes.vectors.vectorize import vectorize
 from loopweave._support.errors import LoopweaveError
 from loopweave._support.garbage import without_collecting
 from loopweave._target.cpu import Target, find_target
+
+if TYPE_CHECKING:
+    from loopweave._graph.nodes import Graph
+
+
+def _deferred(module: str, name: str) -> Callable[..., Any]:
+    """A pass that is imported when it first runs, so that a Python kernel for the CPU does not wait for it."""
+
+    def run(*arguments: Any, **options: Any) -> Any:
+        return getattr(importlib.import_module(f"loopweave.{module}"), name)(*arguments, **options)
+
+    return run
+
+
+decompose = _deferred("_graph.passes.decompose", "decompose")
+round_to_bf16 = _deferred("_graph.passes.precision", "round_to_bf16")
+quantize = _deferred("_graph.passes.quantize", "quantize")
+use_winograd = _deferred("_graph.passes.winograd", "use_winograd")
+check_bounds = _deferred("_passes.check_bounds", "check_bounds")
+expand_collectives = _deferred("_passes.gpu.collectives", "expand_collectives")
+check_convergence = _deferred("_passes.gpu.convergence", "check_convergence")
+convert_mapped_loops = _deferred("_passes.gpu.launches", "convert_mapped_loops")
+map_loops_to_gpu = _deferred("_passes.gpu.mapping", "map_loops_to_gpu")
+outline_kernels = _deferred("_passes.gpu.outline", "outline_kernels")
+print_uniformity = _deferred("_passes.gpu.print_uniformity", "print_uniformity")
+expand_remainder = _deferred("_passes.gpu.remainder", "expand_remainder")
+sink_constants = _deferred("_passes.gpu.sink", "sink_constants")
+convert_gpu_to_nvvm = _deferred("_passes.gpu.to_nvvm", "convert_gpu_to_nvvm")
+inline_unmasked = _deferred("_passes.gpu.unmasked", "inline_unmasked")
+transform_unmasked = _deferred("_passes.gpu.unmasked", "transform_unmasked")
+lift_branches = _deferred("_passes.lift_branches", "lift_branches")
+resolve_sizes = _deferred("_passes.resolve_sizes", "resolve_sizes")
+convert_gpu_to_simt = _deferred("_passes.simt.kernels", "convert_gpu_to_simt")
+verify = _deferred("_ir.verifier", "verify")
 
 GRAPH_PASSES: dict[str, Callable[[Graph, Target], Graph]] = {
     "quantize": quantize,
@@ -63,9 +78,9 @@ Pass = Callable[[Function], None] | ModulePass
 Settings = dict[str, str]
 
 TEST_MODES: dict[str, Pass] = {
-    "test-loop-fusion-dependence-check": test_modes.check_dependences,
-    "test-loop-fusion-slice-computation": test_modes.compute_slices,
-    "test-loop-fusion-transformation": test_modes.transform,
+    "test-loop-fusion-dependence-check": _deferred("_passes.fusion.test_modes", "check_dependences"),
+    "test-loop-fusion-slice-computation": _deferred("_passes.fusion.test_modes", "compute_slices"),
+    "test-loop-fusion-transformation": _deferred("_passes.fusion.test_modes", "transform"),
 }
 
 

@@ -10,14 +10,12 @@ from xdsl.dialects import func
 from xdsl.dialects.builtin import DenseIntOrFPElementsAttr, ModuleOp
 
 from loopweave._analysis.effects import reachable_functions
-from loopweave._codegen.llvm.dialect import emit_llvm_symbol
 from loopweave._codegen.llvm.emitter import Emitter
 from loopweave._codegen.llvm.frame import WORKER, Frame, Program, Summary, passed_types
 from loopweave._codegen.llvm.text import FunctionText, Typed, Unit, quoted
 from loopweave._codegen.llvm.threads import ThreadedEmitter
 from loopweave._ir import types
 from loopweave._ir.diagnostics import error_at, within_limits
-from loopweave._ir.dialects import llvm
 from loopweave._ir.dialects.memref_ops import GlobalOp
 from loopweave._ir.nesting import Module
 from loopweave._target.cpu import Target
@@ -39,6 +37,9 @@ def emit_units(module: ModuleOp, entry: str, target: Target) -> list[Unit]:
 
 def emit_plain(module: ModuleOp, target: Target) -> str:
     """Functions under their own names, for a C program to call."""
+    from loopweave._codegen.llvm.dialect import emit_llvm_symbol
+    from loopweave._ir.dialects import llvm
+
     program = Program(hosted=False)
     units = [emit_llvm_symbol(op, program.symbol) for op in module.ops if isinstance(op, llvm.FuncOp | llvm.GlobalOp)]
     return link_text([*units, *emit_host(module, program, None, Emitter)], target)

@@ -11,7 +11,6 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 from xdsl.dialects.builtin import MemRefType
-from xdsl.dialects.llvm import LLVMArrayType, LLVMPointerType, LLVMStructType
 from xdsl.ir import Attribute
 
 from loopweave._ir import types
@@ -26,15 +25,23 @@ _FLOATS = {16: "half", 32: "float", 64: "double"}
 def type_name(kind: Attribute) -> str:
     if isinstance(kind, MemRefType):
         return "ptr"
+    if kind.name.startswith("llvm."):
+        return _llvm_type_name(kind)
+    bits = types.bits_of(kind)
+    return with_lanes(_FLOATS[bits] if types.is_float(kind) else f"i{bits}", types.lanes_of(kind))
+
+
+def _llvm_type_name(kind: Attribute) -> str:
+    # The dialect is slow to import, and most code for a CPU has none of it.
+    from xdsl.dialects.llvm import LLVMArrayType, LLVMPointerType, LLVMStructType
+
     if isinstance(kind, LLVMPointerType):
         space = getattr(kind.addr_space, "data", 0)
         return f"ptr addrspace({space})" if space else "ptr"
     if isinstance(kind, LLVMStructType):
         return "{" + ", ".join(map(type_name, kind.types)) + "}"
-    if isinstance(kind, LLVMArrayType):
-        return f"[{kind.size.data} x {type_name(kind.type)}]"
-    bits = types.bits_of(kind)
-    return with_lanes(_FLOATS[bits] if types.is_float(kind) else f"i{bits}", types.lanes_of(kind))
+    assert isinstance(kind, LLVMArrayType)
+    return f"[{kind.size.data} x {type_name(kind.type)}]"
 
 
 def with_lanes(element: str, lanes: int | None) -> str:

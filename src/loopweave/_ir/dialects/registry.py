@@ -3,22 +3,11 @@
 from __future__ import annotations
 
 from xdsl.dialects import affine, arith, builtin, cf, func, math, memref, scf, vector
-from xdsl.ir import Operation
+from xdsl.ir import Dialect, Operation
 
-from loopweave._ir.dialects import (
-    affine_ops,
-    arith_ops,
-    func_ops,
-    gpu_ops,
-    host_ops,
-    krnl,
-    llvm,
-    memref_ops,
-    nvvm,
-    simt,
-)
+from loopweave._ir.dialects import affine_ops, arith_ops, func_ops, gpu_ops, host_ops, krnl, memref_ops, simt
 
-DIALECTS = (
+_COMMON = (
     builtin.Builtin,
     affine.Affine,
     arith.Arith,
@@ -30,10 +19,27 @@ DIALECTS = (
     vector.Vector,
     krnl.KRNL,
     gpu_ops.GPU,
-    llvm.LLVM,
-    nvvm.NVVM,
     simt.SIMT,
     host_ops.HOST,
 )
-OPS: dict[str, type[Operation]] = {op.name: op for dialect in DIALECTS for op in dialect.operations}
-OPS |= {op.name: op for module in (affine_ops, arith_ops, func_ops, memref_ops) for op in module.OVERRIDES}
+
+
+def all_dialects() -> tuple[Dialect, ...]:
+    """It adds the ops of those that are slow to import, and that code for a CPU does without."""
+    from loopweave._ir.dialects import llvm, nvvm
+
+    rare = (llvm.LLVM, nvvm.NVVM)
+    OPS.update((op.name, op) for dialect in rare for op in dialect.operations)
+    return (*_COMMON, *rare)
+
+
+class _Ops(dict[str, type[Operation]]):
+    def __missing__(self, name: str) -> type[Operation]:
+        all_dialects()
+        if name not in self:
+            raise KeyError(name)
+        return self[name]
+
+
+OPS = _Ops((op.name, op) for dialect in _COMMON for op in dialect.operations)
+OPS.update((op.name, op) for module in (affine_ops, arith_ops, func_ops, memref_ops) for op in module.OVERRIDES)

@@ -26,10 +26,11 @@ from xdsl.parser import Parser
 from xdsl.utils.exceptions import ParseError
 
 from loopweave._ir.diagnostics import Diagnostic, IRError
-from loopweave._ir.dialects.registry import DIALECTS, OPS
+from loopweave._ir.dialects.registry import OPS, all_dialects
 from loopweave._ir.text.affine_syntax import parse_expression
 from loopweave._ir.verifier import verify
 
+DIALECTS = all_dialects()
 _T = TypeVar("_T")
 MAX_NESTING = 40
 MAX_ELEMENTS = 1 << 26
