@@ -122,7 +122,8 @@ class Emitter:
             for iteration in range(trips):
                 carried = run_body(lower + iteration * step, carried)
         else:
-            with frame.counted(lower, reduce(minimum, uppers), step, initial) as (position, carried):
+            upper, is_short = reduce(minimum, uppers), krnl.SCALAR in loop.attributes
+            with frame.counted(lower, upper, step, initial, stays_scalar=is_short) as (position, carried):
                 carried[:] = run_body(position, carried)
         frame.receive(loop.results, carried)
 

@@ -115,9 +115,10 @@ class Frame:
 
     @contextmanager
     def counted(
-        self, lower: Dim, upper: Dim, step: Dim = 1, initial: Sequence[Typed] = ()
+        self, lower: Dim, upper: Dim, step: Dim = 1, initial: Sequence[Typed] = (), *, stays_scalar: bool = False
     ) -> Iterator[tuple[Dim, list[str]]]:
-        with self.text.loop(*map(self.addressing.index, (lower, upper, step)), initial=initial) as (index, carried):
+        span = map(self.addressing.index, (lower, upper, step))
+        with self.text.loop(*span, initial=initial, stays_scalar=stays_scalar) as (index, carried):
             yield symbol(Register(index, (interval_of(lower)[0], interval_of(upper)[1] - 1))), carried
 
     def fail_unless(self, condition: str, assert_message: str, status: Status = Status.BAD_ARGUMENT) -> None:

@@ -11,7 +11,6 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 from xdsl.dialects.builtin import MemRefType
-from xdsl.dialects.llvm import LLVMArrayType, LLVMPointerType, LLVMStructType
 from xdsl.ir import Attribute
 
 from loopweave._ir import types
@@ -26,15 +25,23 @@ _FLOATS = {16: "half", 32: "float", 64: "double"}
 def type_name(kind: Attribute) -> str:
     if isinstance(kind, MemRefType):
         return "ptr"
+    if kind.name.startswith("llvm."):
+        return _llvm_type_name(kind)
+    bits = types.bits_of(kind)
+    return with_lanes(_FLOATS[bits] if types.is_float(kind) else f"i{bits}", types.lanes_of(kind))
+
+
+def _llvm_type_name(kind: Attribute) -> str:
+    # The dialect is slow to import, and most code for a CPU has none of it.
+    from xdsl.dialects.llvm import LLVMArrayType, LLVMPointerType, LLVMStructType
+
     if isinstance(kind, LLVMPointerType):
         space = getattr(kind.addr_space, "data", 0)
         return f"ptr addrspace({space})" if space else "ptr"
     if isinstance(kind, LLVMStructType):
         return "{" + ", ".join(map(type_name, kind.types)) + "}"
-    if isinstance(kind, LLVMArrayType):
-        return f"[{kind.size.data} x {type_name(kind.type)}]"
-    bits = types.bits_of(kind)
-    return with_lanes(_FLOATS[bits] if types.is_float(kind) else f"i{bits}", types.lanes_of(kind))
+    assert isinstance(kind, LLVMArrayType)
+    return f"[{kind.size.data} x {type_name(kind.type)}]"
 
 
 def with_lanes(element: str, lanes: int | None) -> str:
@@ -188,7 +195,9 @@ class FunctionText:
         self.scopes[-1].lines += lines
 
     @contextmanager
-    def loop(self, *span: str, initial: Sequence[Typed] = ()) -> Iterator[tuple[str, list[str]]]:
+    def loop(
+        self, *span: str, initial: Sequence[Typed] = (), stays_scalar: bool = False
+    ) -> Iterator[tuple[str, list[str]]]:
         """`span` is the lower bound, the upper bound and the step. Yields the index and the carried values.
 
         The caller puts the next values in that list. Afterwards it holds the final ones.
@@ -203,8 +212,9 @@ class FunctionText:
         body = self.scopes.pop().lines
         merges = [_phi(kind, (first, before), (last, latch)) for (kind, first), last in zip(initial, values)]
 
-        def branch(position: str) -> None:
-            self.line(f"br i1 {self.compute(f'icmp slt i64 {position}, {upper}')}, label %{top}, label %{after}")
+        def branch(position: str, hints: str = "") -> None:
+            goes_on = self.compute(f"icmp slt i64 {position}, {upper}")
+            self.line(f"br i1 {goes_on}, label %{top}, label %{after}{hints}")
 
         self._fall_into(before)
         branch(lower)
@@ -214,7 +224,7 @@ class FunctionText:
         self.scopes[-1].lines += body
         self._fall_into(latch)
         self.line(f"{following} = add nsw i64 {index}, {step}")
-        branch(following)
+        branch(following, ", !llvm.loop !100" if stays_scalar else "")
         self.label(after)
         values[:] = [self.compute(merge) for merge in merges]
 

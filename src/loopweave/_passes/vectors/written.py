@@ -9,10 +9,13 @@ import functools
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from xdsl.dialects import arith, scf
 from xdsl.dialects.affine import ForOp
+from xdsl.dialects.utils import FastMathFlag
 from xdsl.ir import Block, Operation, SSAValue
 
 from loopweave._analysis.affine.lanes import Lanes, lanes_or_obstacle
+from loopweave._analysis.affine.reductions import reductions_of
 from loopweave._analysis.affine.work import likely_trips
 from loopweave._analysis.effects import DIVISIONS, untraced_memref
 from loopweave._ir import types
@@ -64,6 +67,15 @@ def vectorize_written_loops(function: Function, target: Target) -> None:
     for choice in choices:
         remark(choice.lanes.loop, f"vectorised, {choice.width * choice.vectors} iterations at a time")
         _vectorize(b, choice, target)
+    _permit_reordering(function)
+
+
+def _permit_reordering(function: Function) -> None:
+    """LLVM may still vectorise a sum whose bounds depend on data."""
+    for loop in filter(is_innermost, all_of(scf.ForOp, function)):
+        for reduction in reductions_of(loop) or () if krnl.SCALAR not in loop.attributes else ():
+            for op in reduction.ops if reduction.name in ("arith.addf", "arith.mulf") else ():
+                op.properties["fastmath"] = arith.FastMathFlagsAttr([FastMathFlag.REASSOC, FastMathFlag.ALLOW_CONTRACT])
 
 
 class _Planner:

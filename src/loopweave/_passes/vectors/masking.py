@@ -1,0 +1,53 @@
+"""Copies a loop with its iterations as the lanes of a subgroup, under masks where they take different ways."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Sequence
+
+from xdsl.dialects.affine import ForOp
+from xdsl.ir import Operation, SSAValue
+
+from loopweave._analysis.affine.reductions import Reduction
+from loopweave._analysis.effects import captured_values, is_memref
+from loopweave._analysis.gpu.uniformity import Level, Run
+from loopweave._ir import types
+from loopweave._ir.build.builder import Builder
+from loopweave._ir.build.copier import erase
+from loopweave._ir.dialects import krnl
+from loopweave._ir.dialects.gpu_ops import SUBGROUP_SIZE
+from loopweave._ir.indexing import expression_of, span_of
+from loopweave._ir.loops import carried_by, index_value
+from loopweave._passes.scalars.partial_results import join_lanes, starting_value
+from loopweave._passes.schedule.nests import SHORT
+from loopweave._passes.simt import memory
+from loopweave._passes.simt.control import Subgroup
+from loopweave._passes.simt.forms import LANE, Test, forget_lanes
+from loopweave._support.symbolic import maximum, minimum, symbol
+
+
+def run_as_subgroup(b: Builder, loop: ForOp, facts: Run, reductions: Sequence[Reduction]) -> None:
+    def is_uniform(item: SSAValue | Operation) -> bool:
+        return (facts[item] if isinstance(item, SSAValue) else facts.choices[item]).level < Level.LANE
+
+    b.move_before(loop)
+    lowers, uppers, _ = span_of(loop)
+    start, stop = b.named(functools.reduce(maximum, lowers)), b.named(functools.reduce(minimum, uppers))
+    lanes = Subgroup(b, is_uniform, keeps_patterns=True)
+    for value in captured_values(loop):
+        if is_memref(value):
+            lanes.forms[value] = memory.existing_memory(b, value)
+        else:
+            lanes.forms[value] = expression_of(value) if value.type == types.INDEX else value
+    initial = [starting_value(b, each, value, SUBGROUP_SIZE) for each, value in zip(reductions, loop.inits)]
+    marks = {name: mark for name, mark in loop.attributes.items() if name != krnl.VECTOR} | dict(SHORT)
+    with b.loop([start], [stop], SUBGROUP_SIZE, initial, marks) as body:
+        index = body.indices[0] + symbol(LANE)
+        # One masked copy serves the last iterations too. Beside divergent work, its mask costs little.
+        lanes.mask = present = lanes.vector(Test((stop - 1 - index,)))
+        lanes.define(index_value(loop), index)
+        lanes.unpack(carried_by(loop), body.carried)
+        following = lanes.pack(carried_by(loop), lanes.body(loop.body.block))
+        body.yields = [b.select(present, *pair) for pair in zip(following, body.carried)]
+    forget_lanes()
+    erase(loop, [join_lanes(b, *parts) for parts in zip(reductions, body.results, loop.inits)])
