@@ -14,6 +14,7 @@ from loopweave._support.symbolic import Dim
 
 _LOADS = {"affine.load", "affine.vector_load", "krnl.load", "memref.load", "vector.load"}
 _STORES = {"affine.store", "affine.vector_store", "krnl.store", "memref.store", "vector.store"}
+Element = tuple[SSAValue, tuple[Dim, ...]]
 
 
 @dataclass(frozen=True)
@@ -50,6 +51,10 @@ class Access:
         if self.map is not None:
             return results_of(self.map.data, self.indices)
         return [expression_of(index) for index in self.indices]
+
+    @property
+    def element(self) -> Element:
+        return self.memref, tuple(self.subscripts)
 
 
 def access_of(op: Operation) -> Access | None:

@@ -41,7 +41,9 @@ class System:
     def _unknown(self, monomial: Monomial, side: int) -> str:
         atom: Any = monomial[0] if len(monomial) == 1 else None
         values = [atom] if isinstance(atom, SSAValue) else values_in(from_terms({monomial: 1}))
-        key = monomial, side if any(map(self._varies, values)) else 0
+        key: object = monomial, side if any(map(self._varies, values)) else 0
+        if isinstance(atom, OpResult) and atom.op.name == "memref.dim" and not self._varies(atom):
+            key = atom.op.operands[0], expression_of(atom.op.operands[1])
         if key not in self._names:
             self._names[key] = f"v{len(self._names)}"
             self._define(self._names[key], atom, side)
@@ -64,6 +66,10 @@ class System:
         self.add(f"{name} {order} {first} and {name} {order} {second}")
         if sum(" or " in constraint for constraint in self._constraints) < _MAX_EXTREMES:
             self.add(f"({name} = {first} or {name} = {second})")
+
+    def size(self, memref: SSAValue, axis: int) -> str:
+        """A dynamic size, as any `memref.dim` of it is named."""
+        return self._names.setdefault((memref, axis), f"v{len(self._names)}")
 
     def add(self, constraint: str) -> None:
         self._constraints.append(constraint)

@@ -53,7 +53,7 @@ def lanes_or_obstacle(loop: affine.ForOp, *, is_written: bool) -> Lanes | str:
     """The text says why the iterations cannot run side by side."""
     if step_of(loop) != 1 or (len(loop.lowerBoundMap.data.results) != 1 and not is_written):
         return "its step is not 1"
-    if (reductions := reductions_of(loop)) is None:
+    if (reductions := reductions_of(loop, with_places=is_written)) is None:
         return "it carries a value that is no reduction, or whose order must stay"
     lanes = Lanes(loop, reductions, is_written, set(loop.body.block.args))
     for op in loop.body.walk():

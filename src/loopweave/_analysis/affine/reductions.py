@@ -10,13 +10,15 @@ from xdsl.dialects import scf
 from xdsl.ir import Attribute, Block, Operation, SSAValue, Use
 
 from loopweave._analysis.affine.conflicts import Site
-from loopweave._analysis.effects import buffer_of, effects_of
+from loopweave._analysis.effects import buffer_of, effects_of, is_inside
 from loopweave._ir import types
 from loopweave._ir.accesses import Access, access_of
 from loopweave._ir.dialects import krnl
 from loopweave._ir.dialects.arith_ops import CmpfOp, CmpiOp
-from loopweave._ir.loops import Branch, Loop, carried_by, initial_values, yielded_by
+from loopweave._ir.indexing import expression_of, values_in
+from loopweave._ir.loops import Branch, Loop, carried_by, index_value, initial_values, yielded_by
 from loopweave._ir.nesting import ancestors, blocks_in
+from loopweave._support.symbolic import linear_coefficient
 
 # For each op that a reduction may use: MLIR's name for the kind, and the value that changes nothing.
 REDUCTIONS: dict[str, tuple[str, float | None]] = {
@@ -45,6 +47,8 @@ class Reduction:
     """None if a partial result must start from the initial value instead."""
     ops: tuple[Operation, ...]
     """Those that update it."""
+    leader: int | None = None
+    """If it is the place of a maximum or a minimum, that one's number. The least place wins a tie."""
 
     @property
     def kind(self) -> str:
@@ -60,18 +64,44 @@ def keeps_float_order(op: Operation) -> bool:
     return any(krnl.EXACT in parent.attributes for parent in ancestors(op))
 
 
-def reductions_of(loop: Loop) -> list[Reduction] | None:
+def reductions_of(loop: Loop, *, with_places: bool = False) -> list[Reduction] | None:
     """One for each carried value, if all of them are reductions that may be reordered."""
-    found = [reduction_of(loop, number) for number in range(len(loop.results))]
+    end, carried = loop.body.block.last_op, carried_by(loop)
+    assert end is not None
+    places = {n: place for n in range(len(carried)) if with_places and (place := _place_of_extreme(loop, n))}
+    followers = [place.ops[0] for place in places.values()]
+    found = [places.get(n) or _reduction_between(value, end, n, followers) for n, value in enumerate(carried)]
     return None if None in found else [reduction for reduction in found if reduction is not None]
 
 
-def reduction_of(loop: Loop, number: int) -> Reduction | None:
-    assert loop.body.block.last_op is not None
-    return _reduction_between(carried_by(loop)[number], loop.body.block.last_op, number)
+def _place_of_extreme(loop: Loop, number: int) -> Reduction | None:
+    """As in `if x > best: best, place = x, i`."""
+    carried, yielded = carried_by(loop), yielded_by(loop.body.block)
+    select = yielded[number].owner
+    if not isinstance(select, Operation) or select.name != "arith.select" or not yielded[number].has_one_use():
+        return None
+    test, place, kept = select.operands
+    if kept is not carried[number] or not kept.has_one_use() or types.bits_of(kept.type) < 64:
+        return None
+    if isinstance(cast := place.owner, Operation) and cast.name == "arith.index_cast":
+        place = cast.operands[0]
+    if place.type != types.INDEX or (slope := linear_coefficient(expression_of(place), index_value(loop))) is None:
+        return None
+    if slope < 0 or any(is_inside(v, loop) and v is not index_value(loop) for v in values_in(expression_of(place))):
+        return None
+    for leader, value in enumerate(yielded):
+        op = value.owner
+        if leader == number or not isinstance(op, Operation) or op.name != "arith.select" or not selection_name(op):
+            continue
+        is_strict = isinstance(test.owner, CmpfOp | CmpiOp) and test.owner.predicate_name.endswith("t")
+        if is_strict and op.operands[0] is test and op.operands[2] is carried[leader]:
+            return Reduction("arith.minsi", None, (select,), leader)
+    return None
 
 
-def _reduction_between(start: SSAValue, end: Operation, position: int) -> Reduction | None:
+def _reduction_between(
+    start: SSAValue, end: Operation, position: int, followers: Sequence[Operation] = ()
+) -> Reduction | None:
     """Follows `start` through all that it flows into. It must end in that operand of `end`, and nowhere else."""
     if not types.is_number(start.type) or (types.is_float(start.type) and keeps_float_order(end)):
         return None
@@ -97,7 +127,7 @@ def _reduction_between(start: SSAValue, end: Operation, position: int) -> Reduct
     selections = {op for op in updates if op.name == "arith.select"}
     if len(names := set(updates.values())) != 1:
         return None
-    if any(use.operation not in selections for test in tests for use in test.results[0].uses):
+    if any(use.operation not in (*selections, *followers) for test in tests for use in test.results[0].uses):
         return None
     name = names.pop()
     # A selection would lose a NaN that `maximumf` had let in.

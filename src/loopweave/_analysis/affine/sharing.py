@@ -27,7 +27,7 @@ def can_share_out(loop: Loop) -> bool:
 
 def shares_of(loop: Loop) -> Shares | str:
     """Or why the iterations must run in order."""
-    if (values := reductions_of(loop)) is None:
+    if (values := reductions_of(loop, with_places=True)) is None:
         if keeps_float_order(loop):
             return "it carries a value from one iteration to the next, and sums keep their order"
         return "it carries a value from one iteration to the next that is no plain reduction"

@@ -1,31 +1,24 @@
-"""`--convert-ifs`: turns a short branch on data, inside a loop, into selects.
-
-Assumes that the memory which an access names is there whatever the data, unless an assertion or a comparison of
-indices guards it. Checked kernels are like that.
-"""
+"""`--convert-ifs`: turns a short branch on data, inside a loop, into selects."""
 
 from __future__ import annotations
 
 from xdsl.dialects import scf
 from xdsl.ir import Operation, SSAValue
 
+from loopweave._analysis.affine.speculation import exists_outside
 from loopweave._analysis.effects import buffer_of, is_speculatable, untraced_memref
 from loopweave._ir import types
-from loopweave._ir.accesses import Access, access_of
+from loopweave._ir.accesses import Access, Element, access_of
 from loopweave._ir.build.builder import Builder
 from loopweave._ir.build.copier import erase
 from loopweave._ir.build.number import Number
-from loopweave._ir.dialects.arith_ops import CmpiOp
-from loopweave._ir.indexing import constant_of, is_affine
+from loopweave._ir.indexing import constant_of
 from loopweave._ir.loops import is_innermost, is_repetition, yielded_by
 from loopweave._ir.nesting import Function, all_of, ancestors, blocks_in, ops_in, scope_of
-from loopweave._support.symbolic import Dim
 
 _MAX_COST = 24
 _SLOW_OP_COST = 6
 _CHEAP_MATH = ("math.absf", "math.absi", "math.fma", "math.floor", "math.ceil", "math.trunc", "math.copysign")
-_MAX_DEPTH = 8
-Element = tuple[SSAValue, tuple[Dim, ...]]
 
 
 def convert_ifs(function: Function) -> None:
@@ -34,10 +27,6 @@ def convert_ifs(function: Function) -> None:
         loop = next(filter(is_repetition, ancestors(op)), None)
         if loop is not None and scope_of(op) is function and _is_convertible(op, moves_accesses and is_innermost(loop)):
             _convert(b, op)
-
-
-def element_of(access: Access) -> Element:
-    return access.memref, tuple(access.subscripts)
 
 
 def _cost(op: Operation) -> int:
@@ -55,10 +44,10 @@ def _is_convertible(op: scf.IfOp, moves_accesses: bool) -> bool:
         return False
     stored: dict[SSAValue, Element] = {}
     for access in accesses:
-        if access.lanes or not (is_touched_before(access, op) or _is_there_anyway(access, op)):
+        if access.lanes or not exists_outside(access, op):
             return False
         # The stores go last, so none may be followed in its arm by a load of its buffer.
-        if access.writes and stored.setdefault(buffer_of(access.memref), element_of(access)) != element_of(access):
+        if access.writes and stored.setdefault(buffer_of(access.memref), access.element) != access.element:
             return False
         if access.writes and _is_followed_by_load(access):
             return False
@@ -74,48 +63,13 @@ def _is_followed_by_load(store: Access) -> bool:
     return False
 
 
-def is_touched_before(access: Access, place: Operation) -> bool:
-    """Whether an op that is sure to have run just before `place` touched the same element."""
-    op = place.prev_op
-    for _ in range(4 * _MAX_COST):
-        if op is None:
-            break
-        if (other := access_of(op)) and element_of(other) == element_of(access):
-            return True
-        op = op.prev_op
-    return False
-
-
-def _is_there_anyway(access: Access, op: scf.IfOp) -> bool:
-    return all(map(is_affine, access.subscripts)) and says_nothing_of_indices(op.cond)
-
-
-def says_nothing_of_indices(condition: SSAValue, depth: int = _MAX_DEPTH) -> bool:
-    """Whether no proof that an affine subscript is in range could rest on it."""
-    op = condition.owner
-    if not isinstance(op, Operation) or access_of(op) or op.name in ("arith.cmpf", "arith.constant"):
-        return isinstance(op, Operation)
-    if isinstance(op, CmpiOp):
-        return any(map(_is_loaded_in_a_loop, op.operands))
-    is_logic = op.name in ("arith.andi", "arith.ori", "arith.xori", "arith.select")
-    return is_logic and depth > 0 and all(says_nothing_of_indices(operand, depth - 1) for operand in op.operands)
-
-
-def _is_loaded_in_a_loop(value: SSAValue, depth: int = _MAX_DEPTH) -> bool:
-    if not isinstance(op := value.owner, Operation) or op.regions or not depth:
-        return False
-    if access_of(op):
-        return any(map(is_repetition, ancestors(op)))
-    return any(_is_loaded_in_a_loop(operand, depth - 1) for operand in op.operands)
-
-
 def _convert(b: Builder, op: scf.IfOp) -> None:
     b.move_before(op)
     stores: dict[Element, dict[int, SSAValue]] = {}
     for side, block in enumerate(blocks_in(op)):
         for inner in list(block.ops)[:-1]:
             if (access := access_of(inner)) and access.writes:
-                stores.setdefault(element_of(access), {})[side] = access.value
+                stores.setdefault(access.element, {})[side] = access.value
             else:
                 inner.detach()
                 b.insert(inner)

@@ -13,14 +13,15 @@ from xdsl.ir import Block, Operation, SSAValue
 
 from loopweave._analysis.affine.conflicts import Conflicts, Site
 from loopweave._analysis.affine.feasibility import known_at
+from loopweave._analysis.affine.speculation import exists_outside, is_touched_before
 from loopweave._analysis.effects import is_inside, is_speculatable, untraced_memref
 from loopweave._ir import types
-from loopweave._ir.accesses import Access, access_of
+from loopweave._ir.accesses import Access, Element, access_of
 from loopweave._ir.build.builder import Builder
 from loopweave._ir.build.copier import Copier, erase
 from loopweave._ir.dialects import krnl
 from loopweave._ir.dialects.affine_ops import IfOp
-from loopweave._ir.indexing import is_affine, values_in
+from loopweave._ir.indexing import values_in
 from loopweave._ir.loops import (
     Branch,
     Loop,
@@ -33,7 +34,6 @@ from loopweave._ir.loops import (
     range_of_loop,
 )
 from loopweave._ir.nesting import Function, ancestors, blocks_in, scope_of
-from loopweave._passes.scalars.if_conversion import Element, element_of, is_touched_before, says_nothing_of_indices
 from loopweave._support.symbolic import Dim
 
 
@@ -68,7 +68,7 @@ def _hoist_invariants(b: Builder, loop: Loop) -> None:
                 conflicts.may_meet(site, store) for store in stores
             ):
                 b.location = op.location
-                erase(op, [_load_if(b, guard, element_of(site.access))])
+                erase(op, [_load_if(b, guard, site.access.element)])
 
 
 def _guard_for(access: Access, loop: Loop) -> list[Dim] | None:
@@ -83,9 +83,7 @@ def _guard_for(access: Access, loop: Loop) -> list[Dim] | None:
         if isinstance(parent, Loop) and counts_in_indices(parent):
             lowers, uppers, _ = range_of_loop(parent)
             guard += [upper - 1 - lower for upper in uppers for lower in lowers]
-        elif not (isinstance(parent, scf.IfOp) and says_nothing_of_indices(parent.cond)) or not all(
-            map(is_affine, access.subscripts)
-        ):
+        elif not (isinstance(parent, scf.IfOp) and exists_outside(access, parent)):
             return None
         if (inner := parent) is loop:
             break
@@ -115,7 +113,7 @@ def _carry_elements(b: Builder, loop: Loop) -> Loop:
         groups: dict[Element, list[Site]] = defaultdict(list)
         for site in sites:
             if site.access and not conflicts.varies(site.access.memref) and conflicts.is_fixed(*site.access.subscripts):
-                groups[element_of(site.access)].append(site)
+                groups[site.access.element].append(site)
         for element, group in groups.items():
             if (guard := _guard_for_group(conflicts, loop, group, sites)) is not None:
                 guards[element] = guard
@@ -157,15 +155,15 @@ class _Carrier(Copier):
         self.contents = contents
 
     def _stored_in(self, op: Operation) -> list[Element]:
-        stores = (element_of(access) for access in map(access_of, op.walk()) if access and access.writes)
+        stores = (access.element for access in map(access_of, op.walk()) if access and access.writes)
         return [element for element in dict.fromkeys(stores) if element in self.contents]
 
     def copy(self, op: Operation) -> None:
-        if (access := access_of(op)) and element_of(access) in self.contents:
+        if (access := access_of(op)) and access.element in self.contents:
             if access.writes:
-                self.contents[element_of(access)] = self.value(access.value)
+                self.contents[access.element] = self.value(access.value)
             else:
-                self.values[access.value] = self.contents[element_of(access)]
+                self.values[access.value] = self.contents[access.element]
         elif isinstance(op, Loop) and self._stored_in(op):
             self.carry_through(op)
         elif isinstance(op, Branch) and self._stored_in(op):

@@ -14,7 +14,7 @@ from loopweave._analysis.affine.conflicts import may_run_inside
 from loopweave._analysis.affine.lanes import analyse_lanes
 from loopweave._analysis.affine.work import likely_trips, slides_over
 from loopweave._analysis.effects import ALLOCATIONS, buffer_of, effects_of, is_inside
-from loopweave._ir.accesses import access_of
+from loopweave._ir.accesses import Element, access_of
 from loopweave._ir.build.builder import Builder
 from loopweave._ir.build.copier import Copier, erase
 from loopweave._ir.diagnostics import remark
@@ -23,7 +23,6 @@ from loopweave._ir.indexing import span_of, step_of, values_in
 from loopweave._ir.loops import body_of, index_value, is_innermost, size_of
 from loopweave._ir.nesting import Function, all_of
 from loopweave._passes.fusion.forward_stores import forward_in
-from loopweave._passes.scalars.if_conversion import Element, element_of
 from loopweave._passes.schedule.nests import free_nests
 from loopweave._support.symbolic import Dim
 
@@ -118,9 +117,9 @@ def _drop_overwritten_stores(block: Block) -> None:
     unread: dict[Element, Operation] = {}
     for op in list(block.ops):
         if (access := access_of(op)) is not None and access.writes:
-            if (earlier := unread.get(element_of(access))) is not None:
+            if (earlier := unread.get(access.element)) is not None:
                 erase(earlier)
-            unread[element_of(access)] = op
+            unread[access.element] = op
         else:
             effects = effects_of(op)
             unread = {element: store for element, store in unread.items() if not effects.touches(buffer_of(element[0]))}

@@ -26,7 +26,7 @@ from loopweave._ir.indexing import span_of, step_of, trip_count
 from loopweave._ir.loops import Loop, counts_in_indices, is_innermost, is_repetition, outermost_loops
 from loopweave._ir.nesting import Function, ancestors
 from loopweave._passes.resolve_sizes import Sizes
-from loopweave._passes.scalars.partial_results import starting_value
+from loopweave._passes.scalars.partial_results import join, starting_values
 from loopweave._passes.schedule.nests import SHORT, THREADED, are_symbols, free_nests
 from loopweave._passes.schedule.privatize import privatize
 from loopweave._support.symbolic import Dim, ceil_div, maximum, minimum, product
@@ -149,8 +149,7 @@ class _Chunks:
         if not cells:
             return []
         with b.loop([0], [self.count], 1, loop.inits, SHORT) as chunks:
-            parts = zip(self.shares.values, chunks.carried, cells)
-            chunks.yields = [b.value(each.name, total, b.load(cell, chunks.indices)) for each, total, cell in parts]
+            chunks.yields = join(b, self.shares.values, chunks.carried, [b.load(c, chunks.indices) for c in cells])
         return chunks.results
 
     def _chunk(
@@ -165,7 +164,7 @@ class _Chunks:
                 b.store(
                     b.load(memref, point) if is_repeatable else b.constant(reduction.neutral or 0, kind), own, point
                 )
-        initial = [starting_value(b, reduction, value) for reduction, value in zip(self.shares.values, loop.inits)]
+        initial = starting_values(b, self.shares.values, loop.inits)
         with b.loop(lowers, uppers, 1, initial) as body:
             body.yields = copier.enter(loop, body.indices[0], body.carried)
         for value, cell in zip(body.results, cells):

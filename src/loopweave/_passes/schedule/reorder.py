@@ -28,6 +28,7 @@ from loopweave._passes.schedule.nests import (
     new_index,
 )
 from loopweave._passes.schedule.sinking import can_sink, sink
+from loopweave._passes.schedule.triangles import can_turn, turn
 from loopweave._support.symbolic import Dim, ceil_div, linear_coefficient, maximum, minimum, round_up, symbol
 from loopweave._target.cpu import Target
 
@@ -109,9 +110,9 @@ def _improve(b: Builder, leaf: ForOp, target: Target) -> bool:
         if _cost(accesses, path[0]) < cost and _is_better_for_some(accesses, path[0], leaf) and _is_long(path[0])
     ]
     for path in sorted(paths, key=lambda path: _cost(accesses, path[0])):
-        if can_sink(path):
+        if (is_sunk := can_sink(path)) or (len(path) == 2 and can_turn(*path)):
             remark(path[0], f"moved inside the loop at {place_of(leaf)}, so that it walks along memory")
-            _sink(b, path, target)
+            _sink(b, path, target) if is_sunk else turn(b, *path)
             return True
         remark(path[0], f"not moved inside the loop at {place_of(leaf)}: that could change the result")
     return False

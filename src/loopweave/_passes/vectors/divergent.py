@@ -36,7 +36,11 @@ def vectorize_divergent(b: Builder, function: Function) -> None:
         if not _may_diverge(loop):
             continue
         facts = Uniformity().of_loop(loop)
-        if (reductions := reductions_of(loop)) is not None and _gains(loop, facts) and has_independent_memory(loop):
+        if (
+            (reductions := reductions_of(loop, with_places=True)) is not None
+            and _gains(loop, facts)
+            and has_independent_memory(loop)
+        ):
             remark(loop, f"vectorised, {SUBGROUP_SIZE} iterations at a time, with masks where they take different ways")
             # Most kernels have no such loop, and need not wait for the lowering to load.
             from loopweave._passes.vectors.masking import run_as_subgroup

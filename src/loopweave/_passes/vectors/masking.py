@@ -18,7 +18,7 @@ from loopweave._ir.dialects import krnl
 from loopweave._ir.dialects.gpu_ops import SUBGROUP_SIZE
 from loopweave._ir.indexing import expression_of, span_of
 from loopweave._ir.loops import carried_by, index_value
-from loopweave._passes.scalars.partial_results import join_lanes, starting_value
+from loopweave._passes.scalars.partial_results import join_lanes, starting_values
 from loopweave._passes.schedule.nests import SHORT
 from loopweave._passes.simt import memory
 from loopweave._passes.simt.control import Subgroup
@@ -39,7 +39,7 @@ def run_as_subgroup(b: Builder, loop: ForOp, facts: Run, reductions: Sequence[Re
             lanes.forms[value] = memory.existing_memory(b, value)
         else:
             lanes.forms[value] = expression_of(value) if value.type == types.INDEX else value
-    initial = [starting_value(b, each, value, SUBGROUP_SIZE) for each, value in zip(reductions, loop.inits)]
+    initial = starting_values(b, reductions, loop.inits, SUBGROUP_SIZE)
     marks = {name: mark for name, mark in loop.attributes.items() if name != krnl.VECTOR} | dict(SHORT)
     with b.loop([start], [stop], SUBGROUP_SIZE, initial, marks) as body:
         index = body.indices[0] + symbol(LANE)
@@ -50,4 +50,4 @@ def run_as_subgroup(b: Builder, loop: ForOp, facts: Run, reductions: Sequence[Re
         following = lanes.pack(carried_by(loop), lanes.body(loop.body.block))
         body.yields = [b.select(present, *pair) for pair in zip(following, body.carried)]
     forget_lanes()
-    erase(loop, [join_lanes(b, *parts) for parts in zip(reductions, body.results, loop.inits)])
+    erase(loop, join_lanes(b, reductions, body.results, loop.inits))

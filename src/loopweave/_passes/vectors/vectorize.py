@@ -15,7 +15,7 @@ from loopweave._ir.build.builder import Builder
 from loopweave._ir.build.copier import Copier, erase
 from loopweave._ir.indexing import lower_bounds, span_of, trip_count, typical_trips, upper_bounds
 from loopweave._ir.nesting import Function, blocks_in
-from loopweave._passes.scalars.partial_results import join_lanes, starting_value
+from loopweave._passes.scalars.partial_results import join_lanes, starting_values
 from loopweave._passes.vectors.transposing import transpose_in_tiles
 from loopweave._passes.vectors.widener import Split, Widener, width_of
 from loopweave._target.cpu import Target
@@ -105,12 +105,12 @@ def _vectorize(b: Builder, lanes: Lanes, width: int) -> None:
     b.move_before(loop)
     lower, ends, uppers = split = Split.of(loop, width)
     edges = split.edges
-    sums = [starting_value(b, each, initial, width) for each, initial in zip(lanes.reductions, loop.inits)]
+    sums = starting_values(b, lanes.reductions, loop.inits, width)
     if trip_count([lower], ends, width) != 0:
         sums = Widener(b, lanes, width).run([lower], ends, sums, None)
     if edges and not lanes.scattered:
         sums = Widener(b, lanes, width).run(split.leftover_starts, uppers, sums, edges[0][1])
-    results = [join_lanes(b, *parts) for parts in zip(lanes.reductions, sums, loop.inits)]
+    results = join_lanes(b, lanes.reductions, sums, loop.inits)
     if edges and lanes.scattered:
         copier = Copier(b)
         with b.loop(split.leftover_starts, uppers, 1, results) as body:

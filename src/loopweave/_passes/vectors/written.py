@@ -6,13 +6,13 @@ A loop becomes up to three: over several vectors at a time, over one, and over t
 from __future__ import annotations
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from xdsl.dialects import arith, scf
 from xdsl.dialects.affine import ForOp
 from xdsl.dialects.utils import FastMathFlag
-from xdsl.ir import Block, Operation, SSAValue
+from xdsl.ir import Attribute, Block, Operation, SSAValue
 
 from loopweave._analysis.affine.lanes import Lanes, lanes_or_obstacle
 from loopweave._analysis.affine.reductions import reductions_of
@@ -26,7 +26,7 @@ from loopweave._ir.dialects import krnl
 from loopweave._ir.indexing import constant_of, span_of, trip_count
 from loopweave._ir.loops import is_innermost, size_of
 from loopweave._ir.nesting import Function, all_of, blocks_in
-from loopweave._passes.scalars.partial_results import join_lanes, starting_value
+from loopweave._passes.scalars.partial_results import join, join_lanes, starting_values
 from loopweave._passes.schedule.nests import SHORT
 from loopweave._passes.vectors.divergent import vectorize_divergent
 from loopweave._passes.vectors.transposing import transpose_in_tiles
@@ -170,7 +170,7 @@ def _vectorize(b: Builder, choice: _Choice, target: Target) -> None:
     marks = {name: mark for name, mark in loop.attributes.items() if name != krnl.VECTOR}
 
     def in_vectors() -> Sequence[SSAValue]:
-        sums = [starting_value(b, each, initial, width) for each, initial in zip(lanes.reductions, loop.inits)]
+        sums = starting_values(b, lanes.reductions, loop.inits, width)
         done = start
         if choice.vectors > 1:
             done = start + (stop - start) // (count := width * choice.vectors) * count
@@ -178,7 +178,7 @@ def _vectorize(b: Builder, choice: _Choice, target: Target) -> None:
         sums = Widener(b, lanes, width, marks if choice.vectors == 1 else SHORT).run([done], [whole], sums, None)
         if is_masked and whole != stop:
             sums = Widener(b, lanes, width, SHORT).run([whole], [stop], sums, stop)
-        return [join_lanes(b, *parts) for parts in zip(lanes.reductions, sums, loop.inits)]
+        return join_lanes(b, lanes.reductions, sums, loop.inits)
 
     def singly(first: Dim, initial: Sequence[SSAValue]) -> Sequence[SSAValue]:
         b.location = loop.location
@@ -194,15 +194,16 @@ def _vectorize(b: Builder, choice: _Choice, target: Target) -> None:
     erase(loop, results if is_masked or whole == stop else singly(whole, results))
 
 
-def _interleaved(b: Builder, choice: _Choice, start: Dim, end: Dim, marks: dict) -> list[SSAValue]:  # type: ignore[type-arg]
+def _interleaved(b: Builder, choice: _Choice, start: Dim, end: Dim, marks: Mapping[str, Attribute]) -> list[SSAValue]:
     """Gives the sums as single vectors."""
     lanes, width, count = choice.lanes, choice.width, choice.width * choice.vectors
-    sums = [starting_value(b, each, initial, count) for each, initial in zip(lanes.reductions, lanes.loop.inits)]
-    joined = []
-    for reduction, wide in zip(lanes.reductions, Widener(b, lanes, count, marks).run([start], [end], sums, None)):
-        parts = (b.shuffle(wide, wide, range(first, first + width)) for first in range(0, count, width))
-        joined.append(functools.reduce(lambda one, other, name=reduction.name: b.value(name, one, other), parts))  # type: ignore[misc]
-    return joined
+    sums = starting_values(b, lanes.reductions, lanes.loop.inits, count)
+    sums = Widener(b, lanes, count, marks).run([start], [end], sums, None)
+    while count > width:
+        count //= 2
+        halves = ([b.shuffle(wide, wide, range(first, first + count)) for wide in sums] for first in (0, count))
+        sums = join(b, lanes.reductions, *halves)
+    return sums
 
 
 class _ScalarCopier(Copier):
