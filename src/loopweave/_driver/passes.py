@@ -38,6 +38,7 @@ from loopweave._passes.vectors.written import vectorize_written_loops
 from loopweave._support.errors import LoopweaveError
 from loopweave._support.garbage import without_collecting
 from loopweave._target.cpu import Target, find_target
+from loopweave._target.gpu import DEFAULT_GPU, find_gpu
 
 if TYPE_CHECKING:
     from loopweave._graph.nodes import Graph
@@ -143,6 +144,10 @@ def _for_target(summary: str, step: Callable[..., None], *, on_module: bool = Fa
     return PassInfo(summary, make, {"cpu": "host", "bytes": "", "registers": "", "threads": "2"})
 
 
+def _gpu_products(settings: Settings) -> list[Pass]:
+    return [ModulePass(partial(schedule_products, target=find_gpu(settings["gpu"])))]
+
+
 def _krnl_lowering(settings: Settings) -> list[Pass]:
     is_checked = _is_on(settings["checked"])
     lowering = partial(convert_krnl_to_affine, checked=is_checked)
@@ -190,6 +195,7 @@ PASSES = {
     "simplify-loops": _plain("Write out short loops, and merge equal ops.", simplify_loops),
     "convert-ifs": _plain("Turn short branches on data into selects.", convert_ifs),
     "schedule-products": _for_target("Give matrix products register tiles.", schedule_products, on_module=True),
+    "schedule-products-for-gpu": PassInfo("Give matrix products a GPU's tiles.", _gpu_products, {"gpu": DEFAULT_GPU}),
     "reorder-loops": _for_target("Distribute, interchange and tile loops to walk along memory.", reorder_loops),
     "tile-time": _for_target("Run several steps of a stencil on each tile.", tile_time),
     "fuse-windows": _plain("Fuse the stages of a filter with shifts and sliding windows.", fuse_windows),

@@ -53,6 +53,8 @@ def _written_stages(options: Options, lowering: list[str], *, slices: bool) -> l
     cpu = options.cpu
     machine = f"bytes={cpu.vector_bytes} registers={cpu.vector_registers} threads={cpu.threads}"
     passes = ["simplify-loops", "convert-ifs"]
+    if options.target == "cuda":
+        passes.append(f"schedule-products-for-gpu=gpu={options.gpu.cpu}")
     if options.target == "cpu":
         passes += [f"schedule-products={machine}", f"reorder-loops={machine}", "affine-loop-fusion=cautious"]
         passes += [f"tile-time={machine}", "fuse-windows", "split-loops", "skew-loops", f"parallelize-loops={machine}"]

@@ -123,10 +123,10 @@ def _operand(launch: Launch, number: int, axes: tuple[int, ...]) -> Operand:
     def is_whole(size: Dim) -> bool:
         return launch.size(size) % VECTOR == 0
 
-    # Every tensor starts at an aligned address.
-    start = 0 if buffer.prepacked else launch.buffers[number].offset
     steps = (stride for axis, stride in enumerate(buffer.strides) if axis != fastest)
-    is_aligned = start % VECTOR == 0 and all(map(is_whole, (buffer.offset, kernel.extents[fastest], *steps)))
+    is_aligned = all(map(is_whole, (buffer.offset, kernel.extents[fastest], *steps)))
+    # Every tensor starts at an aligned address.
+    is_aligned = is_aligned and (buffer.prepacked or launch.buffers[number].offset % VECTOR == 0)
     return Operand(number, axes, along_depth, VECTOR if is_aligned and buffer.strides[fastest] == 1 else 1)
 
 

@@ -32,14 +32,18 @@ from loopweave._ir.loops import index_value
 from loopweave._ir.nesting import ancestors, fresh_symbol
 from loopweave._lowering.cpu.contraction import lower_contraction
 from loopweave._lowering.cpu.tiling import choose_tiling
+from loopweave._lowering.gpu.contraction import lower_gpu_contraction
+from loopweave._lowering.gpu.tiling import plan_contraction
 from loopweave._lowering.kernels.contraction import Contraction
 from loopweave._lowering.kernels.function import Function, KernelFunction
 from loopweave._passes.dead_code import remove_dead_code
+from loopweave._passes.gpu.launches import convert_mapped_loops
 from loopweave._passes.krnl_to_affine import convert_krnl_to_affine
 from loopweave._passes.resolve_sizes import Sizes
 from loopweave._passes.schedule.nests import THREADED, bounds_on, is_under_threads
 from loopweave._support.symbolic import Dim, dot, linear_coefficient, maximum, minimum, product, substitute, symbol
 from loopweave._target.cpu import Target
+from loopweave._target.gpu import Gpu
 
 # Each block packs the other factor again. A triangle's blocks are lower, since their corners are wasted.
 _BLOCK, _TRIANGLE_BLOCK = 1024, 128
@@ -57,25 +61,34 @@ class _Operand:
 class Callees:
     """Products that differ only in their sizes share a function."""
 
-    def __init__(self, module: ModuleOp, target: Target) -> None:
-        self._module, self._target = module, target
+    def __init__(self, module: ModuleOp, target: Target | Gpu) -> None:
+        self._module, self.target = module, target
         self._functions: dict[Kernel, func.FuncOp] = {}
 
     def function_for(self, kernel: Kernel, origin: Operation) -> func.FuncOp:
         if kernel not in self._functions:
-            contraction = Contraction.of(kernel)
-            assert contraction is not None
-            tiling = choose_tiling(contraction, self._target)
-            assert tiling is not None
-            launch = Launch(kernel, (), (), (f"the product at {place_of(origin)}",))
+            launch = Launch(kernel, (), tuple(map(symbol, kernel.symbols)), (f"the product at {place_of(origin)}",))
             function = Function(fresh_symbol(self._module, "contract"), [launch])
-            lower_contraction(KernelFunction(function, launch), tiling, self._target)
+            self._lower(KernelFunction(function, launch), launch)
             op = self._functions[kernel] = function.finish()
             op.attributes[krnl.SCHEDULED] = UnitAttr()
             self._module.body.block.add_op(op)
             convert_krnl_to_affine(op, checked=False)
+            convert_mapped_loops(op)
             remove_dead_code(op)
         return self._functions[kernel]
+
+    def _lower(self, function: KernelFunction, launch: Launch) -> None:
+        if isinstance(self.target, Gpu):
+            plan = plan_contraction(launch, self.target, tensor_cores=False)
+            assert plan is not None
+            lower_gpu_contraction(function, plan, self.target)
+            return
+        contraction = Contraction.of(launch.kernel)
+        assert contraction is not None
+        tiling = choose_tiling(contraction, self.target)
+        assert tiling is not None
+        lower_contraction(function, tiling, self.target)
 
 
 class Rewrite:
@@ -90,7 +103,7 @@ class Rewrite:
         b, found = self.b, self.product
         # No analysis will see through the call.
         loops = [op for op in ancestors(self.root) if isinstance(op, ForOp) and not is_under_threads(self.root)]
-        if batch := next((loop for loop in reversed(loops) if is_independent(loop)), None):
+        if isinstance(self.callees.target, Target) and (batch := next(filter(is_independent, reversed(loops)), None)):
             batch.attributes.update(THREADED)
             remark(batch, "runs on threads")
         remark(found.sums[0], "a matrix product: packed, tiled for registers, and on threads")
