@@ -66,6 +66,8 @@ class TupleKind:
     """The parameters of its items, in order."""
 
     items: tuple[Kind, ...]
+    fields: tuple[str, ...] = ()
+    """Of a named tuple."""
 
 
 Kind: TypeAlias = ScalarKind | ArrayKind | ConstantKind | TupleKind

@@ -92,7 +92,9 @@ class _Walk:
 
     def add(self, value: Any, attributes: tuple[str, ...]) -> None:
         """`attributes` are the names that the code which sees `value` may look up in it."""
-        if value is None or isinstance(value, int | float | complex | str | bytes | np.generic | np.dtype | range):
+        if value is None or isinstance(
+            value, int | float | complex | str | bytes | np.generic | np.dtype | range | slice
+        ):
             self._note(type(value).__name__, value)
         elif isinstance(value, np.ndarray):
             self._array(value)

@@ -1,0 +1,1 @@
+"""Arrays: their memory, their views, and work on all of their elements."""

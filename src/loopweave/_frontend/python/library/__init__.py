@@ -1,0 +1,1 @@
+"""What the operators, the built-in functions, `math` and NumPy do with compile-time values."""

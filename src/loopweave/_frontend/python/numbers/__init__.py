@@ -1,0 +1,1 @@
+"""Arithmetic on scalars, by the rules of Python and of NumPy 2."""
