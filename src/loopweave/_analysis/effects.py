@@ -34,7 +34,7 @@ _PURE = {"affine.apply", "affine.min", "affine.max", "memref.dim", "memref.get_g
 _PURE |= {*gpu_ops.IDS, "llvm.extractvalue", "nvvm.convert.float.to.tf32"}
 BARRIERS = {"gpu.barrier", "gpu.all_reduce", "nvvm.barrier0", "nvvm.barrier"}
 _FENCES = {*BARRIERS, "nvvm.bar.warp.sync", *simt.MARKERS}
-_PURE_DIALECTS = ("arith.", "math.", "vector.", "host.dot", "nvvm.read.ptx.sreg.")
+_PURE_DIALECTS = ("arith.", "math.", "vector.", "host.dot", "host.opaque", "nvvm.read.ptx.sreg.")
 _STRUCTURE = {"affine.for", "affine.if", "affine.yield", "scf.for", "scf.if", "scf.while", "scf.yield", "scf.condition"}
 _NEUTRAL = {"cf.assert", "memref.prefetch", "func.return", "gpu.return", "gpu.terminator", *_STRUCTURE, *ALLOCATIONS}
 

@@ -22,6 +22,7 @@ from loopweave._passes.fusion.shrink_buffers import shrink_buffers
 from loopweave._passes.fusion.windows import fuse_windows
 from loopweave._passes.krnl_to_affine import convert_krnl_to_affine
 from loopweave._passes.math.expand import expand_math
+from loopweave._passes.scalars.hoisting import hoist_invariants
 from loopweave._passes.scalars.if_conversion import convert_ifs
 from loopweave._passes.scalars.promotion import promote_scalars
 from loopweave._passes.scalars.simplify import simplify_loops
@@ -205,7 +206,8 @@ PASSES = {
     "parallelize-for-gpu": _for_target(
         "The same, for all the loops of a launch.", partial(parallelize_loops, for_gpu=True)
     ),
-    "promote-scalars": _plain("Keep in registers the elements that a loop only updates or reads.", promote_scalars),
+    "promote-scalars": _plain("Keep in registers the elements that a loop updates.", promote_scalars),
+    "hoist-invariants": _plain("Move invariant loads and checks out of innermost loops.", hoist_invariants),
     "unroll-and-jam": _plain("Run a few iterations together through an inner loop.", unroll_and_jam),
     "vectorize": _for_target("Turn the best loop of each nest into vector code.", vectorize),
     "vectorize-written-loops": _for_target(

@@ -52,6 +52,10 @@ class Target:
         """What every processor of its architecture can run."""
         return _describe(self.architecture, self.triple, "generic" if self.architecture == "aarch64" else "x86-64", ())
 
+    @property
+    def has_mask_registers(self) -> bool:
+        return self.vector_bytes == 64
+
     def lanes(self, itemsize: int) -> int:
         return self.vector_bytes // itemsize
 

@@ -106,7 +106,7 @@ class Conflicts:
         system.require(second.constraints, 1)
         for pair in subscripts:
             for a, b in self._unflattened(system, *pair):
-                system.add(f"{system.text(a, 0)} = {system.text(b, 1)}")
+                system.equate(system.linear(a, 0), system.linear(b, 1))
         return system
 
     def may_meet(self, first: Site, second: Site) -> bool:
@@ -136,8 +136,7 @@ class Conflicts:
         """The meetings in which `first` runs in an earlier iteration of `loop`, the only root."""
         if self.is_pinned_to(loop, first, second) or (system := self.meeting(first, second)) is None:
             return None
-        index = symbol(index_value(loop))
-        system.add(f"{system.text(index, 0)} < {system.text(index, 1)}")
+        system.add(system.growth(symbol(index_value(loop))) - 1)
         return system
 
     def is_carried(self, loop: Loop, first: Site, second: Site) -> bool:
@@ -209,18 +208,18 @@ def _address(op: Operation, outer: Loop, passed: Collection[Loop]) -> list[tuple
     return address
 
 
-def _overtaking(system: System, *addresses: list[tuple[int, Loop | None]]) -> list[list[str]]:
+def _overtaking(system: System, *addresses: list[tuple[int, Loop | None]]) -> list[list[Dim]]:
     """The cases in which side 1 would run before side 0."""
-    cases: list[list[str]] = []
-    equal: list[str] = []
+    cases: list[list[Dim]] = []
+    equal: list[Dim] = []
     for (early, loop), (late, _) in zip(*addresses):
         if late < early:
             cases.append(equal)
         if late != early or loop is None:
             break
-        first, second = (system.text(symbol(index_value(loop)), side) for side in (0, 1))
-        cases.append([*equal, f"{second} < {first}"])
-        equal = [*equal, f"{second} = {first}"]
+        growth = system.growth(symbol(index_value(loop)))
+        cases.append([*equal, -1 - growth])
+        equal = [*equal, growth, -growth]
     return cases
 
 

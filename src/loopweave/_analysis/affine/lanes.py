@@ -11,7 +11,7 @@ from xdsl.ir import Operation, SSAValue
 from loopweave._analysis.affine.conflicts import has_independent_memory, runs_in_lockstep
 from loopweave._analysis.affine.independence import can_run_in_lockstep
 from loopweave._analysis.affine.reductions import Reduction, reductions_of
-from loopweave._analysis.effects import ALLOCATIONS, DIVISIONS, is_pure
+from loopweave._analysis.effects import ALLOCATIONS, DIVISIONS, captured_values, effects_of, is_pure
 from loopweave._ir import types
 from loopweave._ir.accesses import Access, access_of
 from loopweave._ir.indexing import expression_of, step_of, values_in
@@ -79,7 +79,8 @@ def _admit(lanes: Lanes, op: Operation) -> bool:
         bounds = (*op.lowerBoundOperands, *op.upperBoundOperands)
         return varying.isdisjoint(bounds) and (lanes.is_written or all(v.type != types.INDEX for v in carried))
     if isinstance(op, Branch):
-        varying.update(op.results)
+        if not varying.isdisjoint(captured_values(op)) or not is_innermost(op) or _has_buffers_of_lanes(lanes, op):
+            varying.update(op.results)
         return lanes.is_written and varying.isdisjoint(op.operands)
     if op.next_op is None or (op.name == "memref.dealloc" and op.operands[0] in lanes.private):
         return True
@@ -97,10 +98,15 @@ def _admit(lanes: Lanes, op: Operation) -> bool:
         return lanes.is_written or varying.intersection(values_in(expression_of(op.result))) <= {lanes.index}
     is_elementwise = op.name.startswith(_ELEMENTWISE) and len(op.results) == 1
     if lanes.is_written:
-        return is_elementwise
+        return is_elementwise or op.name == "cf.assert"
     if op.name == "arith.index_cast" and op.results[0].type != types.INDEX:
         return linear_coefficient(expression_of(op.operands[0]), lanes.index) is not None
     return is_elementwise and all(value.type != types.INDEX for value in (*op.operands, *op.results))
+
+
+def _has_buffers_of_lanes(lanes: Lanes, op: Operation) -> bool:
+    effects = effects_of(op)
+    return bool(effects.written) or not lanes.private.isdisjoint(effects.touched)
 
 
 def _admit_access(lanes: Lanes, access: Access) -> bool:

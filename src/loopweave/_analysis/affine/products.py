@@ -168,7 +168,7 @@ def _can_run_first(product: Product, start: SSAValue) -> bool:
         if store.writes and load.op in needed and (system := conflicts.meeting(store, load)) is not None:
             holders = [root.body.block.find_ancestor_op_in_block(site.op) for site in (store, load)]
             is_later = holders[0] is not holders[1] and order[store.op] > order[load.op]
-            if system.is_feasible(f"{system.text(index, 0)} {'<' if is_later else '<='} {system.text(index, 1)}"):
+            if system.is_feasible(system.growth(index) - int(is_later)):
                 return False
     return not any(conflicts.varies(site.buffer) for site in conflicts.sites if site.op in needed)
 

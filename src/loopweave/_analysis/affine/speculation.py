@@ -58,11 +58,11 @@ def _is_in_range(access: Access) -> bool:
     system.require(_asserted_before(access.op))
     shape = types.shape_of(memref.type)
     if isinstance(memref.owner, Operation) and is_allocation(memref):
-        sizes = [*map(system.text, allocated_shape(memref.owner))]
+        sizes = [*map(system.linear, allocated_shape(memref.owner))]
     else:
-        sizes = [system.size(memref, axis) if size is None else str(size) for axis, size in enumerate(shape)]
-    subscripts = [*map(system.text, access.subscripts)]
-    return not any(system.is_feasible(f"({at} < 0 or {at} >= {size})") for at, size in zip(subscripts, sizes))
+        sizes = [system.size(memref, axis) if size is None else size for axis, size in enumerate(shape)]
+    subscripts = [*map(system.linear, access.subscripts)]
+    return not any(system.is_feasible(-1 - at) or system.is_feasible(at - size) for at, size in zip(subscripts, sizes))
 
 
 def _asserted_before(op: Operation) -> Iterator[Dim]:

@@ -78,7 +78,7 @@ def _spans(conflicts: Conflicts, first: Site, early: Dim, second: Site, late: Di
                 return [(distance, distance)]
     if (system := conflicts.meeting(first, second)) is None or not system.is_feasible():
         return []
-    span = system.extremes(f"{system.text(late, 1)} - {system.text(early, 0)}")
+    span = system.extremes(system.growth(early, late))
     return [span if span is not None and max(map(abs, span)) <= MAX_DISTANCE else None]
 
 
@@ -88,5 +88,5 @@ def offsets_of(conflicts: Conflicts, site: Site, axis: int, row: Dim) -> Span | 
     if isinstance(offset := site.access.subscripts[axis] - row, int):
         return offset, offset
     system = conflicts.running(site)
-    span = system.extremes(system.text(offset))
+    span = system.extremes(system.linear(offset))
     return span if span is not None and max(map(abs, span)) <= MAX_DISTANCE else None

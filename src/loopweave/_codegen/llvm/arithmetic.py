@@ -58,6 +58,8 @@ def emit_arithmetic(text: FunctionText, op: Operation, values: Sequence[str]) ->
     operands = [(type_name(operand.type), value) for operand, value in zip(op.operands, values)]
     if op.name == "host.dot":
         return emit_dot_product(text, op, values)
+    if op.name == "host.opaque":
+        return text.call(result, f"llvm.arithmetic.fence.{overload(kind)}", operands)
     if op.name == "host.clock":
         return text.call("i64", "lw_clock", [])
     if dialect not in ("arith", "math"):

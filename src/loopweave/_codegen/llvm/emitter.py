@@ -31,6 +31,7 @@ _INDEX_OPS: dict[str, Callable[[Dim, Dim], Dim]] = {
     "arith.minsi": minimum,
     "arith.maxsi": maximum,
 }
+_CLAMPS = ("arith.minsi", "arith.maxsi")
 _MAP_OPS = {"affine.apply": minimum, "affine.min": minimum, "affine.max": maximum}
 
 
@@ -56,7 +57,8 @@ class Emitter:
         elif name in _MAP_OPS:
             frame.bind_index(op.result, reduce(_MAP_OPS[name], frame.results_of(op.map, op.operands)))
         elif name in _INDEX_OPS and op.result.type == types.INDEX:
-            frame.bind_index(op.result, _INDEX_OPS[name](*(frame.values[value] for value in op.operands)))
+            index = _INDEX_OPS[name](*(frame.values[value] for value in op.operands))
+            frame.bind_index(op.result, index, is_size=name in _CLAMPS and isinstance(op.parent_op(), func.FuncOp))
         elif name in ("affine.for", "scf.for"):
             self.loop(op)
         elif name in ("affine.if", "scf.if"):

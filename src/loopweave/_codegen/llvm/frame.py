@@ -25,7 +25,7 @@ from loopweave._runtime.status import Status
 from loopweave._support.symbolic import Dim, leaves, symbol
 
 WORKER = ("ptr", "%worker")
-_MAX_LAZY_LEAVES = 48
+_MAX_LAZY_LEAVES, _MAX_LAZY_SIZE_LEAVES = 48, 1
 
 
 @dataclass
@@ -75,9 +75,12 @@ class Frame:
     def bind(self, value: SSAValue, register: str) -> None:
         self.values[value] = as_index(register) if value.type == types.INDEX else register
 
-    def bind_index(self, value: SSAValue, index: Dim) -> None:
-        is_long = any(True for _ in itertools.islice(leaves(index), _MAX_LAZY_LEAVES, None))
-        self.values[value] = as_index(self.addressing.index(index)) if is_long else index
+    def bind_index(self, value: SSAValue, index: Dim, *, is_size: bool = False) -> None:
+        """A size is used in many bounds, each of which would simplify it anew."""
+        limit = _MAX_LAZY_SIZE_LEAVES if is_size else _MAX_LAZY_LEAVES
+        if any(True for _ in itertools.islice(leaves(index), limit, None)):
+            index = as_index(self.addressing.index(index), interval_of(index)[0] if is_size else -math.inf)
+        self.values[value] = index
 
     def operand(self, value: SSAValue) -> str:
         found = self.values[value]

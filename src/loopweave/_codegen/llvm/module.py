@@ -16,6 +16,7 @@ from loopweave._codegen.llvm.text import FunctionText, Typed, Unit, quoted
 from loopweave._codegen.llvm.threads import ThreadedEmitter
 from loopweave._ir import types
 from loopweave._ir.diagnostics import error_at, within_limits
+from loopweave._ir.dialects import krnl
 from loopweave._ir.dialects.memref_ops import GlobalOp
 from loopweave._ir.nesting import Module
 from loopweave._target.cpu import Target
@@ -57,9 +58,18 @@ def emit_host(module: ModuleOp, program: Program, entry: str | None, make: MakeE
     units = [_global_unit(op, program) for op in module.ops if isinstance(op, GlobalOp)]
     for function in callees_first(module, program, entry):
         frame, parameters, results = emit_body(function, Unit(function.sym_name.data), program, make)
-        frame.text.finish(f"@{program.symbol(function.sym_name.data)}", parameters, results)
+        frame.text.finish(
+            f"@{program.symbol(function.sym_name.data)}", parameters, results, marks=_marks_of(function, program, entry)
+        )
         units.append(frame.text.unit)
     return units
+
+
+def _marks_of(function: func.FuncOp, program: Program, entry: str | None) -> str:
+    """Inlining what runs once, or holds a whole schedule, would only have LLVM compile it again."""
+    name = function.sym_name.data
+    is_large = name == entry or program.summaries[name].runs_once or krnl.SCHEDULED in function.attributes
+    return "noinline #0" if is_large else "#0"
 
 
 def callees_first(module: Module, program: Program, entry: str | None) -> Iterator[func.FuncOp]:

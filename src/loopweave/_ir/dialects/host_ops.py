@@ -52,4 +52,18 @@ class DotOp(Op):
             raise VerifyException("it takes two i32 and a sum")
 
 
-HOST = Dialect("host", [ClockOp, CountOp, DotOp], [])
+class OpaqueOp(Op):
+    """Gives its operand, floats of which LLVM then knows nothing, so that it keeps them in that form."""
+
+    name = "host.opaque"
+
+    def verify_(self) -> None:
+        if (
+            len(self.operands) != 1
+            or self.operand_types != self.result_types
+            or not types.is_float(self.result_types[0])
+        ):
+            raise VerifyException("it takes floats, and gives the same type")
+
+
+HOST = Dialect("host", [ClockOp, CountOp, DotOp, OpaqueOp], [])

@@ -23,7 +23,7 @@ from loopweave._ir.diagnostics import place_of, remark
 from loopweave._ir.indexing import allocated_shape
 from loopweave._ir.loops import is_innermost
 from loopweave._ir.nesting import Function, blocks_in
-from loopweave._passes.schedule.nests import THREADED, may_schedule
+from loopweave._passes.schedule.nests import SETTLED, THREADED, may_schedule
 from loopweave._support.symbolic import Dim, maximum, minimum
 
 MAX_STAGES = 24
@@ -154,7 +154,7 @@ def _fuse(b: Builder, plan: _Plan) -> None:
     height = max(_FEWEST_ROWS, _ROWS_PER_REPEAT * repeats)
     with b.loop([first], [end], height, attributes=THREADED) as strips:
         (top,), copier = strips.indices, _WindowCopier(b, plan.windows)
-        with b.loop([top - repeats], [top + height, end]) as sweep:
+        with b.loop([top - repeats], [top + height, end], attributes=SETTLED) as sweep:
             for stage, start, lead in zip(stages, plan.starts, plan.leads):
                 row = sweep.indices[0] + lead
                 b.location = stage.ops[0].location

@@ -1,7 +1,4 @@
-"""`--promote-scalars`: keeps an element in a register for as long as a loop is the only one to change it.
-
-An element that the loop updates becomes a carried value, and what an innermost loop only reads is read before it.
-"""
+"""`--promote-scalars`: keeps an element in a register for as long as a loop is the only one to change it."""
 
 from __future__ import annotations
 
@@ -14,7 +11,7 @@ from xdsl.ir import Block, Operation, SSAValue
 from loopweave._analysis.affine.conflicts import Conflicts, Site
 from loopweave._analysis.affine.feasibility import known_at
 from loopweave._analysis.affine.speculation import exists_outside, is_touched_before
-from loopweave._analysis.effects import is_inside, is_speculatable, untraced_memref
+from loopweave._analysis.effects import is_inside, untraced_memref
 from loopweave._ir import types
 from loopweave._ir.accesses import Access, Element, access_of
 from loopweave._ir.build.builder import Builder
@@ -25,50 +22,30 @@ from loopweave._ir.indexing import values_in
 from loopweave._ir.loops import (
     Branch,
     Loop,
-    body_of,
     constraints_of_if,
     counts_in_indices,
     initial_values,
-    is_innermost,
     outermost_loops,
     range_of_loop,
 )
 from loopweave._ir.nesting import Function, ancestors, blocks_in, scope_of
+from loopweave._passes.fusion.forward_stores import forward_stores
 from loopweave._support.symbolic import Dim
+
+_FIXED = (krnl.PARALLEL, krnl.AUTOMATIC)
 
 
 def promote_scalars(function: Function) -> None:
     if krnl.SCHEDULED not in function.attributes and untraced_memref(function) is None:
         _promote_in(Builder(function), function)
+        forward_stores(function)
 
 
 def _promote_in(b: Builder, parent: Operation) -> None:
     for loop in outermost_loops(parent):
-        if counts_in_indices(loop) and scope_of(loop) is b.function:
-            if is_innermost(loop):
-                _hoist_invariants(b, loop)
-            if krnl.PARALLEL not in loop.attributes:
-                loop = _carry_elements(b, loop)
+        if counts_in_indices(loop) and scope_of(loop) is b.function and loop.attributes.keys().isdisjoint(_FIXED):
+            loop = _carry_elements(b, loop)
         _promote_in(b, loop)
-
-
-def _hoist_invariants(b: Builder, loop: Loop) -> None:
-    conflicts = Conflicts([loop])
-    sites = {site.op: site for site in conflicts.sites}
-    for op in body_of(loop):
-        if any(is_inside(operand, loop) for operand in op.operands):
-            continue
-        b.move_before(loop)
-        if is_speculatable(op):
-            op.detach()
-            b.insert(op)
-        elif (site := sites.get(op)) and site.access and not site.writes:
-            stores = (other for other in conflicts.shared.get(site.buffer, ()) if other.writes)
-            if (guard := _guard_for(site.access, loop)) is not None and not any(
-                conflicts.may_meet(site, store) for store in stores
-            ):
-                b.location = op.location
-                erase(op, [_load_if(b, guard, site.access.element)])
 
 
 def _guard_for(access: Access, loop: Loop) -> list[Dim] | None:

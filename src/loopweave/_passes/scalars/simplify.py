@@ -24,7 +24,7 @@ from loopweave._ir.indexing import constant_of, expression_of, is_affine, span_o
 from loopweave._ir.loops import Loop, constraints_of_if, is_innermost, size_of
 from loopweave._ir.nesting import Function, all_of, ancestors, blocks_in
 from loopweave._passes.dead_code import remove_dead_code
-from loopweave._support.symbolic import Dim, provably_le
+from loopweave._support.symbolic import Call, Dim, provably_le, symbol, terms
 
 _MAX_UNROLLED_TRIPS = 7
 _MAX_UNROLLED_OPS = 400
@@ -112,6 +112,17 @@ class Simplifier(Copier):
         if isinstance(constraint, int):
             return constraint >= 0
         return self._proves and is_affine(constraint) and _is_known(self.b.insertion_block, constraint)
+
+    def index(self, old: Dim) -> Dim:
+        """Without the remainders, by a size, of what is known to lie below that."""
+        index = super().index(old)
+        for monomial, coefficient in terms(index).items():
+            atom = monomial[0] if len(monomial) == 1 else None
+            if not isinstance(atom, Call) or atom.kind != "mod" or isinstance(atom.rhs, int):
+                continue
+            if self._holds(atom.lhs) and self._holds(atom.rhs - 1 - atom.lhs):
+                index += coefficient * (atom.lhs - symbol(atom))
+        return index
 
     def _operands(self, op: Operation) -> list[Dim]:
         return [self.index(expression_of(operand)) for operand in op.operands]

@@ -40,7 +40,7 @@ from loopweave._passes.dead_code import remove_dead_code
 from loopweave._passes.gpu.launches import convert_mapped_loops
 from loopweave._passes.krnl_to_affine import convert_krnl_to_affine
 from loopweave._passes.resolve_sizes import Sizes
-from loopweave._passes.schedule.nests import THREADED, bounds_on, is_under_threads
+from loopweave._passes.schedule.nests import SETTLED, THREADED, bounds_on, is_under_threads
 from loopweave._support.symbolic import Dim, dot, linear_coefficient, maximum, minimum, product, substitute, symbol
 from loopweave._target.cpu import Target
 from loopweave._target.gpu import Gpu
@@ -111,7 +111,7 @@ class Rewrite:
         lower, upper = _ends(self.first)
         height = _TRIANGLE_BLOCK if is_triangle else _BLOCK
         b.move_before(self.root)
-        with b.loop([lower], [upper], height, self.root.inits) as blocks:
+        with b.loop([lower], [upper], height, self.root.inits, SETTLED) as blocks:
             (top,) = blocks.indices
             self._measure(top, minimum(top + height, upper))
             shape = [self.extents[loop] for loop in found.axes]

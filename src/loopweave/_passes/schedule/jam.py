@@ -18,12 +18,11 @@ from loopweave._ir.accesses import Element, access_of
 from loopweave._ir.build.builder import Builder
 from loopweave._ir.build.copier import Copier, erase
 from loopweave._ir.diagnostics import remark
-from loopweave._ir.dialects import krnl
 from loopweave._ir.indexing import span_of, step_of, values_in
 from loopweave._ir.loops import body_of, index_value, is_innermost, size_of
 from loopweave._ir.nesting import Function, all_of
 from loopweave._passes.fusion.forward_stores import forward_in
-from loopweave._passes.schedule.nests import free_nests
+from loopweave._passes.schedule.nests import THREADED, free_nests
 from loopweave._support.symbolic import Dim
 
 _COPIES = 4
@@ -44,7 +43,7 @@ def unroll_and_jam(function: Function) -> None:
 def _gains(outer: ForOp, leaves: Sequence[ForOp]) -> bool:
     if outer.results or step_of(outer) != 1 or likely_trips(outer) < _FEWEST_TRIPS or size_of(outer) > _MAX_OPS:
         return False
-    if krnl.SCALAR in outer.attributes or any(op.name in ALLOCATIONS for op in outer.walk()):
+    if outer.attributes not in ({}, THREADED) or any(op.name in ALLOCATIONS for op in outer.walk()):
         return False
     for leaf in leaves:
         if not is_innermost(leaf) or leaf.attributes or size_of(leaf) > _MAX_INNER_OPS or slides_over(leaf):

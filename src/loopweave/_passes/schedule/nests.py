@@ -19,6 +19,8 @@ from loopweave._passes.scalars.simplify import needed_bounds
 from loopweave._support.symbolic import Dim, ceil_div, linear_coefficient, substitute, symbol
 
 THREADED: Mapping[str, Attribute] = {krnl.PARALLEL: UnitAttr(), krnl.AUTOMATIC: UnitAttr()}
+SETTLED: Mapping[str, Attribute] = {krnl.AUTOMATIC: UnitAttr()}
+"""For a loop that must run in order, which later passes need not examine."""
 SHORT: Mapping[str, Attribute] = {krnl.SCALAR: UnitAttr()}
 _WRITTEN = (krnl.PARALLEL, krnl.SCHEDULED, krnl.UNROLL, krnl.VECTOR, krnl.MAPPING)
 

@@ -67,7 +67,7 @@ class _Parallelizer:
 
     def _is_candidate(self, loop: Loop) -> bool:
         """An innermost loop deep in serial ones is too short to pay for asking the pool."""
-        if not counts_in_indices(loop) or krnl.SCALAR in loop.attributes or krnl.UNROLL in loop.attributes:
+        if not counts_in_indices(loop) or not loop.attributes.keys().isdisjoint((krnl.SCALAR, krnl.AUTOMATIC)):
             return False
         if not isinstance(loop, ForOp):
             return not self.for_gpu and not (is_innermost(loop) and any(map(is_repetition, ancestors(loop))))

@@ -9,7 +9,7 @@ from __future__ import annotations
 import functools
 from collections.abc import Iterator, Sequence
 
-from xdsl.dialects.affine import ForOp
+from xdsl.dialects.affine import ApplyOp, ForOp
 from xdsl.ir import Block, Operation, SSAValue
 
 from loopweave._analysis.affine.conflicts import Conflicts
@@ -17,6 +17,7 @@ from loopweave._analysis.affine.feasibility import known_at
 from loopweave._analysis.affine.work import likely_trips, slides_over
 from loopweave._analysis.effects import is_inside, is_pure
 from loopweave._ir import types
+from loopweave._ir.accesses import access_of
 from loopweave._ir.build.builder import Builder
 from loopweave._ir.build.copier import erase
 from loopweave._ir.diagnostics import remark
@@ -28,7 +29,7 @@ from loopweave._ir.nesting import Function, all_of, ancestors
 from loopweave._passes.dead_code import remove_dead_code
 from loopweave._passes.scalars.simplify import QUOTIENTS, REMAINDERS, Simplifier, comparison_constraints, needed_bounds
 from loopweave._passes.schedule.nests import SHORT, are_symbols, bounds_on, free_nests
-from loopweave._support.symbolic import Dim, evaluate, linear_coefficient, minimum, symbol
+from loopweave._support.symbolic import Call, Dim, evaluate, linear_coefficient, minimum, substitute, symbol, terms
 
 # A loop is copied up to three times.
 _MAX_OPS = 600
@@ -76,7 +77,7 @@ def _split_at_edges(b: Builder, loop: ForOp) -> bool:
     index = index_value(loop)
     if _tighten(b, loop):
         return True
-    tests = [test for op in loop.body.walk() for test in _tests_in(op)]
+    tests = [[_steady_form(c, loop) for c in test] for op in loop.body.walk() for test in _tests_in(op, loop)]
     tests = [test for test in tests if all(map(is_affine, test)) and index in values_in(*test)]
     for first, _ in (test for test in tests if len(test) == 2 and test[0] == -test[1]):
         point = _usable(loop, first)
@@ -122,8 +123,13 @@ def _tighten(b: Builder, loop: ForOp) -> bool:
     return True
 
 
-def _tests_in(op: Operation) -> Iterator[list[Dim]]:
+def _tests_in(op: Operation, loop: ForOp) -> Iterator[list[Dim]]:
     """Lists of expressions. What the op does depends on whether all of a list are at least 0."""
+    access = access_of(op)
+    computed = access.subscripts if access else [expression_of(op.result)] if isinstance(op, ApplyOp) else []
+    for atom in (atom for index in computed for monomial in terms(index) for atom in monomial):
+        if isinstance(atom, Call) and not isinstance(atom.rhs, int):
+            yield [atom.lhs, atom.rhs - 1 - atom.lhs]
     if isinstance(op, IfOp):
         yield constraints_of_if(op)
     elif op.operand_types == (types.INDEX, types.INDEX):
@@ -131,9 +137,22 @@ def _tests_in(op: Operation) -> Iterator[list[Dim]]:
         if isinstance(op, CmpiOp):
             yield comparison_constraints(op, first, second)
         elif op.name in ("arith.minsi", "arith.maxsi"):
-            yield [first - second]
+            yield [max(first - second, second - first, key=lambda gap: _typical(gap, loop))]
         elif op.name in (*REMAINDERS, *QUOTIENTS) and not isinstance(second, int):
             yield [first, second - 1 - first]
+
+
+def _steady_form(index: Dim, loop: ForOp) -> Dim:
+    """With each clamp in the loop replaced by the operand that it gives for typical indices."""
+
+    def of_leaf(value: SSAValue) -> Dim:
+        op = value.owner
+        if not isinstance(op, Operation) or op.name not in ("arith.minsi", "arith.maxsi") or not is_inside(value, loop):
+            return symbol(value)
+        low, high = sorted((_steady_form(expression_of(v), loop) for v in op.operands), key=lambda e: _typical(e, loop))
+        return low if op.name == "arith.minsi" else high
+
+    return substitute(index, of_leaf)
 
 
 def _in_the_middle(loop: ForOp, test: list[Dim]) -> list[Dim]:
@@ -195,8 +214,8 @@ def _split_at_dependence(b: Builder, loop: ForOp) -> None:
             point = next((place for place in candidates if conflicts.is_fixed(place) and is_affine(place)), None)
         if point is None:
             return
-        early, late, cut = system.text(index, 0), system.text(index, 1), system.text(point)
-        if system.is_feasible(f"{late} < {cut}") or system.is_feasible(f"{early} > {cut}"):
+        early, late, cut = system.linear(index, 0), system.linear(index, 1), system.linear(point)
+        if system.is_feasible(cut - 1 - late) or system.is_feasible(early - 1 - cut):
             return
     if point is not None:
         remark(loop, "split around the one iteration that the others depend on")

@@ -28,7 +28,7 @@ from loopweave._ir.loops import body_of, index_value, is_innermost, outermost_lo
 from loopweave._ir.nesting import Function
 from loopweave._passes.fusion.windows import MAX_STAGES
 from loopweave._passes.resolve_sizes import Sizes
-from loopweave._passes.schedule.nests import THREADED, are_symbols, free_nests
+from loopweave._passes.schedule.nests import SETTLED, THREADED, are_symbols, free_nests
 from loopweave._support.symbolic import Dim, ceil_div, maximum, minimum, product
 from loopweave._target.cpu import Target
 
@@ -160,17 +160,17 @@ def _tile(b: Builder, stencil: _Stencil, target: Target) -> None:
     top = b.named(functools.reduce(minimum, (stage.lower for stage in stages)))
     rows = b.named(maximum(functools.reduce(maximum, (stage.upper for stage in stages)) - top, 1))
     steps, width = _tile_sizes(b, stencil, rows, b.named(maximum(row_bytes, 1)), target)
-    reach = steps * slope
-    with b.loop([0], [ceil_div(stop - start, steps)]) as rounds, b.loop([0], [2]) as phases:
+    reach, in_order = steps * slope, functools.partial(b.loop, attributes=SETTLED)
+    with in_order([0], [ceil_div(stop - start, steps)]) as rounds, in_order([0], [2]) as phases:
         first_step, is_gap = start + rounds.indices[0] * steps, phases.indices[0]
         times = [first_step], [first_step + steps, stop]
         with b.loop([0], [ceil_div(rows, width) + is_gap], attributes=THREADED) as tiles:
             tile = _Tile(b, stencil, top + tiles.indices[0] * width, width, is_gap, first_step)
             if stencil.is_flat:
-                with b.loop(*times) as step:
+                with in_order(*times) as step:
                     tile.run_pieces(step.indices[0])
             else:
-                with b.loop([0], [width, 2 * reach + (1 - is_gap) * width]) as sweep, b.loop(*times) as step:
+                with in_order([0], [width, 2 * reach + (1 - is_gap) * width]) as sweep, in_order(*times) as step:
                     tile.run_rows(step.indices[0], sweep.indices[0])
     remark(time, f"tiled in time: each tile of rows takes several steps, skewed by {slope} rows a step, on a thread")
     erase(time)

@@ -33,10 +33,9 @@ def can_turn(outer: ForOp, leaf: ForOp) -> bool:
 
     conflicts = Conflicts([outer])
     for first, second in (pair for buffer in conflicts.shared for pair in conflicts.pairs(buffer)):
-        if (system := conflicts.across_iterations(outer, first, second)) is not None:
-            early, late = system.text(time_of(first), 0), system.text(time_of(second), 1)
-            if first.op is outer or system.is_feasible(f"{late} < {early}"):
-                return False
+        system = conflicts.across_iterations(outer, first, second)
+        if system and (first.op is outer or system.is_feasible(-1 - system.growth(time_of(first), time_of(second)))):
+            return False
     return True
 
 

@@ -20,7 +20,7 @@ from loopweave._ir.dialects import krnl
 from loopweave._ir.indexing import span_of, step_of, values_in
 from loopweave._ir.loops import body_of, index_value, is_innermost
 from loopweave._ir.nesting import Function, all_of, ancestors
-from loopweave._passes.schedule.nests import SHORT, THREADED, are_symbols, free_nests, is_under_threads
+from loopweave._passes.schedule.nests import SETTLED, SHORT, THREADED, are_symbols, free_nests, is_under_threads
 from loopweave._passes.schedule.reorder import copy_point
 from loopweave._passes.schedule.sinking import accumulated_buffers
 from loopweave._support.symbolic import Dim, ceil_div, symbol
@@ -65,10 +65,7 @@ def _skew(outer: ForOp, leaf: ForOp) -> int | None:
     row, column = (symbol(index_value(loop)) for loop in (outer, leaf))
     for first, second in (pair for buffer in conflicts.shared for pair in conflicts.pairs(buffer)):
         system = conflicts.across_iterations(outer, first, second)
-        while system is not None:
-            before, after = (system.text(column + skew * row, side) for side in (0, 1))
-            if not system.is_feasible(f"{after} < {before}"):
-                break
+        while system is not None and system.is_feasible(-1 - system.growth(column + skew * row)):
             if (skew := skew + 1) > _MAX_SKEW:
                 return None
     return skew
@@ -81,7 +78,7 @@ def _sweep(b: Builder, outer: ForOp, leaf: ForOp, skew: int) -> None:
     bands = b.named(ceil_div(bottom - top, _TILE_ROWS))
     tiles = b.named(ceil_div(right - left + skew * _TILE_ROWS, _TILE_COLUMNS))
     lag = 1 + ceil_div(skew * _TILE_ROWS, _TILE_COLUMNS)
-    with b.loop([0], [tiles + lag * (bands - 1)]) as waves:
+    with b.loop([0], [tiles + lag * (bands - 1)], attributes=SETTLED) as waves:
         (wave,) = waves.indices
         with b.loop([0, ceil_div(wave - tiles + 1, lag)], [bands, wave // lag + 1], attributes=THREADED) as diagonal:
             first_row = top + diagonal.indices[0] * _TILE_ROWS

@@ -13,23 +13,28 @@ from loopweave._analysis.effects import is_memref
 from loopweave._ir import types
 from loopweave._ir.accesses import access_of
 from loopweave._ir.build.builder import Builder
+from loopweave._ir.build.number import Number
 from loopweave._ir.dialects import simt
 from loopweave._ir.dialects.affine_ops import IfOp
+from loopweave._ir.dialects.gpu_ops import SUBGROUP_SIZE
 from loopweave._ir.indexing import apply_map, conditions_of, step_of
 from loopweave._ir.layouts import row_major
 from loopweave._ir.nesting import blocks_in
 from loopweave._passes.simt.forms import Memory, Test, at_lane, has_vector, is_vector, may_vary
-from loopweave._passes.simt.lanes import wide
 from loopweave._passes.simt.values import Values, cannot_run
 from loopweave._support.symbolic import Dim, maximum, minimum, symbol
 
 
 class Subgroup(Values):
     def __init__(
-        self, builder: Builder, is_uniform: Callable[[SSAValue | Operation], bool], keeps_patterns: bool
+        self,
+        builder: Builder,
+        is_uniform: Callable[[SSAValue | Operation], bool],
+        keeps_patterns: bool,
+        count: int = SUBGROUP_SIZE,
     ) -> None:
         """`is_uniform` also says whether the lanes agree on the way through an op."""
-        super().__init__(builder, is_uniform, keeps_patterns)
+        super().__init__(builder, is_uniform, keeps_patterns, count)
         self.takes_one_way = is_uniform
         self.present: SSAValue | None = None
         """The lanes that lie within the block."""
@@ -69,8 +74,12 @@ class Subgroup(Values):
         kinds: list[Attribute] = []
         for holder in holders:
             element = types.element_of(holder.type)
-            if not is_memref(holder):
-                kinds += [element if self.is_uniform(holder) else wide(element)] * (types.lanes_of(holder.type) or 1)
+            if self._is_held(holder):
+                kinds.append(self.wide(types.integer(self.held_bits)))
+            elif not is_memref(holder):
+                kinds += [element if self.is_uniform(holder) else self.wide(element)] * (
+                    types.lanes_of(holder.type) or 1
+                )
             elif self.is_uniform(holder):
                 kinds += [types.flat(element), *[types.INDEX] * (1 + 2 * len(types.shape_of(holder.type)))]
             else:
@@ -78,11 +87,16 @@ class Subgroup(Values):
                 raise cannot_run(owner or self.b.function, "on a memref that differs between threads")
         return kinds
 
+    def _is_held(self, holder: SSAValue) -> bool:
+        return self.held_bits > 1 and holder.type == types.integer(1) and not self.is_uniform(holder)
+
     def pack(self, holders: Sequence[SSAValue], values: Sequence[SSAValue]) -> list[SSAValue]:
         self.kinds(holders)
         packed = []
         for holder, form in zip(holders, map(self.forms.__getitem__, values), strict=True):
-            if isinstance(form, Memory):
+            if self._is_held(holder):
+                packed.append(self.held(self.vector(form)))
+            elif isinstance(form, Memory):
                 packed += [form.flat, *map(self.scalar, (form.offset, *form.sizes, *form.strides))]
             else:
                 packed += map(
@@ -93,7 +107,7 @@ class Subgroup(Values):
     def unpack(self, holders: Sequence[SSAValue], packed: Iterable[SSAValue]) -> None:
         rest = iter(packed)
         for holder in holders:
-            self.define(holder, _take(holder, rest))
+            self.define(holder, self.mask_of(next(rest)) if self._is_held(holder) else _take(holder, rest))
 
     def condition_of(self, op: scf.IfOp | IfOp) -> Any:
         operands = [self.forms[operand] for operand in op.operands]
@@ -122,7 +136,7 @@ class Subgroup(Values):
         elif self.is_uniform(index):
             self.define(index, self.b.value("arith.index_cast", self.scalar(position), to=index.type))
         else:
-            self.define(index, self.b.value("arith.index_cast", self.vector(position), to=wide(index.type)))
+            self.define(index, self.b.value("arith.index_cast", self.vector(position), to=self.wide(index.type)))
 
     def _if(self, op: scf.IfOp | IfOp) -> None:
         b, condition, kinds = self.b, self.condition_of(op), self.kinds(op.results)
@@ -171,7 +185,7 @@ class Subgroup(Values):
         inits = loop.operands[len(loop.operands) - len(carried) :]
         is_even = not may_vary(step)
         state: Sequence[SSAValue] = [
-            b.constant(0, types.INDEX if is_even else wide(types.INDEX)),
+            b.constant(0, types.INDEX if is_even else self.wide(types.INDEX)),
             *self.pack(carried, inits),
         ]
 
@@ -196,17 +210,16 @@ class Subgroup(Values):
         size = len(state)
 
         def test(values: Sequence[SSAValue]) -> list[SSAValue]:
-            with self.under(values[0]):
-                mask = self.narrowed(self.vector(goes_on(values[1])))
-            return [self.any_of(mask), mask, *values[1:]]
+            held = self.held_where(values[0], self.vector(goes_on(values[1])))
+            return [self.any_held(held), held, *values[1:]]
 
         def masked_iteration(values: Sequence[SSAValue]) -> list[SSAValue]:
-            with self.under(values[0]):
+            with self.under(mask := self.mask_of(values[0])):
                 following = iteration(values[1 : 1 + size])
                 latest = zip(as_results(following[1:]), values[1 + size :])
-            return [values[0], *following, *(b.select(values[0], *pair) for pair in latest)]
+            return [values[0], *following, *(b.select(mask, *pair) for pair in latest)]
 
-        final = b.repeat([self.full_mask(), *state, *as_results(state[1:])], test, masked_iteration)
+        final = b.repeat([self.held(self.full_mask()), *state, *as_results(state[1:])], test, masked_iteration)
         self.unpack(loop.results, final[1 + size :])
 
     def _while(self, op: scf.WhileOp) -> None:
@@ -235,21 +248,33 @@ class Subgroup(Values):
         split = 1 + len(kept)
 
         def masked_test(values: Sequence[SSAValue]) -> list[SSAValue]:
-            with self.under(values[0]):
+            with self.under(mask := self.mask_of(values[0])):
                 self.unpack(before.args, values[split:])
                 condition, *passed = self.body(before)
                 latest = zip(self.pack(used, [passed[result.index] for result in used]), values[1:])
-                mask = self.narrowed(self.vector(self.forms[condition]))
-                results = [b.select(values[0], *pair) for pair in latest]
-                return [self.any_of(mask), mask, *results, *self.pack(after.args, passed)]
+                # A part of the condition that all lanes agree on needs no vector.
+                held, agreed = values[0], []
+                for part in _conjuncts(condition) if before.is_ancestor(condition.owner) else [condition]:
+                    if self.is_uniform(part):
+                        agreed.append(Number(b, self.scalar(self.forms[part])))
+                    else:
+                        held = self.held_where(held, self.vector(self.forms[part]))
+                goes_on = functools.reduce(Number.__and__, agreed, Number(b, self.any_held(held))).value
+                results = [b.select(mask, *pair) for pair in latest]
+                return [goes_on, held, *results, *self.pack(after.args, passed)]
 
         def masked_step(values: Sequence[SSAValue]) -> list[SSAValue]:
-            with self.under(values[0]):
+            with self.under(self.mask_of(values[0])):
                 return [*values[:split], *step(values[split:])]
 
-        state = [self.full_mask(), *kept]
+        state = [self.held(self.full_mask()), *kept]
         final = b.repeat([*state, *initial], masked_test, masked_step, [*(v.type for v in state), *passed_kinds])
         self.unpack(used, final[1:split])
+
+
+def _conjuncts(condition: SSAValue) -> Sequence[SSAValue]:
+    op = condition.owner
+    return op.operands if isinstance(op, Operation) and op.name == "arith.andi" else [condition]
 
 
 def _take(holder: SSAValue, packed: Iterator[SSAValue]) -> Any:

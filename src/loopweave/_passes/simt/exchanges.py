@@ -16,7 +16,7 @@ from loopweave._ir.dialects.gpu_ops import SUBGROUP_SIZE
 from loopweave._ir.indexing import constant_of
 from loopweave._passes.simt import memory
 from loopweave._passes.simt.forms import LANE, is_vector
-from loopweave._passes.simt.lanes import Lanes, wide
+from loopweave._passes.simt.lanes import Lanes
 from loopweave._support.symbolic import Dim, symbol
 
 _SOURCES: dict[str, Callable[[Any, Any], Any]] = {
@@ -34,7 +34,7 @@ def shuffle(lanes: Lanes, mode: str, value: Any, offset: SSAValue, width: SSAVal
         sources = [_SOURCES[mode](lane, known[0] % SUBGROUP_SIZE) for lane in range(SUBGROUP_SIZE)]
         valid = [0 <= source < (SUBGROUP_SIZE if mode == "up" else min(known[1], SUBGROUP_SIZE)) for source in sources]
         picks = [source if ok else lane for lane, (source, ok) in enumerate(zip(sources, valid))]
-        return lanes.b.shuffle(own, own, picks), b.constant([*map(int, valid)], wide(i1))
+        return lanes.b.shuffle(own, own, picks), b.constant([*map(int, valid)], lanes.wide(i1))
     distance = Number(b, offset) & (SUBGROUP_SIZE - 1)
     source = _SOURCES[mode](lanes.lane_numbers(i32), lanes.number(distance.value))
     is_valid = source.compare("", "sge", 0) if mode == "up" else source < lanes.number(width)

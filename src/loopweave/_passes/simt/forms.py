@@ -116,28 +116,28 @@ def _call_at_lane(atom: Call, lane: int) -> Dim:
     return call(atom.kind, lhs - rest, rhs) + rest * (atom.kind == "mod")
 
 
-def each_lane(index: Dim) -> list[Dim]:
+def each_lane(index: Dim, count: int) -> list[Dim]:
     moving = from_terms({m: c for m, c in terms(index).items() if LANE in leaves(from_terms({m: c}))})
     fixed = at_lane(index - moving, 0)
-    return [fixed + part for part in _each_lane(moving)]
+    return [fixed + part for part in _each_lane(moving, count)]
 
 
 @functools.lru_cache(maxsize=512)
-def _each_lane(index: Dim) -> tuple[Dim, ...]:
+def _each_lane(index: Dim, count: int) -> tuple[Dim, ...]:
     """Neighbouring accesses mostly differ only in the part that is the same for all lanes."""
-    return tuple(at_lane(index, lane) for lane in range(SUBGROUP_SIZE))
+    return tuple(at_lane(index, lane) for lane in range(count))
 
 
 forget_lanes = _each_lane.cache_clear
 
 
-def as_steps(index: Dim) -> tuple[Dim, list[int]] | None:
+def as_steps(index: Dim, count: int) -> tuple[Dim, list[int]] | None:
     """The first lane's value and each lane's distance from it, if those are constants."""
     if has_vector(index):
         return None
-    first, *_ = lanes = each_lane(index)
+    first, *_ = lanes = each_lane(index, count)
     steps = [step for lane in lanes if isinstance(step := lane - first, int)]
-    return (first, steps) if len(steps) == SUBGROUP_SIZE else None
+    return (first, steps) if len(steps) == count else None
 
 
 def interval_of(index: Dim) -> Interval:

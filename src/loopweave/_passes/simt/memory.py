@@ -16,7 +16,7 @@ from loopweave._ir.dialects.gpu_ops import SUBGROUP_SIZE
 from loopweave._ir.dialects.memref_ops import ATOMIC_KINDS, SCOPED
 from loopweave._ir.layouts import row_major
 from loopweave._passes.simt.forms import LANE, Memory, each_lane, has_vector
-from loopweave._passes.simt.lanes import Lanes, wide
+from loopweave._passes.simt.lanes import Lanes
 from loopweave._support.symbolic import Dim, product, symbol
 
 _RUN_LENGTHS = (32, 16, 8, 4)
@@ -59,11 +59,11 @@ def _address(memory: Memory, subscripts: Sequence[Dim]) -> Dim:
     return memory.base + memory.scale * memory.position(subscripts)
 
 
-def _runs(address: Dim, may_repeat: bool) -> tuple[int, list[tuple[Dim, int]]] | None:
+def _runs(address: Dim, count: int, may_repeat: bool) -> tuple[int, list[tuple[Dim, int]]] | None:
     """Equal runs of lanes: their length, and for each its first address and a step of 1, or 0 if it `may_repeat`."""
-    lanes = [] if has_vector(address) else each_lane(address)
-    for length in _RUN_LENGTHS if lanes else ():
-        pieces = [lanes[start : start + length] for start in range(0, SUBGROUP_SIZE, length)]
+    lanes = [] if has_vector(address) else each_lane(address, count)
+    for length in (length for length in _RUN_LENGTHS if length <= len(lanes)):
+        pieces = [lanes[start : start + length] for start in range(0, count, length)]
         steps = [int(piece[1] != piece[0] or not may_repeat) for piece in pieces]
         if all(at == piece[0] + step * n for piece, step in zip(pieces, steps) for n, at in enumerate(piece)):
             return length, [(piece[0], step) for piece, step in zip(pieces, steps)]
@@ -72,19 +72,19 @@ def _runs(address: Dim, may_repeat: bool) -> tuple[int, list[tuple[Dim, int]]] |
 
 def _piece(lanes: Lanes, vector: SSAValue, number: int, length: int) -> SSAValue:
     picks = range(number * length, (number + 1) * length)
-    return vector if length == SUBGROUP_SIZE else lanes.b.shuffle(vector, vector, picks)
+    return vector if length == lanes.count else lanes.b.shuffle(vector, vector, picks)
 
 
 def load(lanes: Lanes, memory: Memory, subscripts: Sequence[Dim], *, is_uniform: bool = False) -> SSAValue:
     b, flat, address = lanes.b, memory.flat, _address(memory, subscripts)
-    if is_uniform or (not has_vector(address) and len(set(each_lane(address))) == 1):
+    if is_uniform or (not has_vector(address) and len(set(each_lane(address, lanes.count))) == 1):
         return b.load(flat, [symbol(lanes.scalar(address))])
     # Some lane's private element is in range, so each lane's is.
-    mask = None if memory.scale > 1 and not _varies(memory.position(subscripts)) else lanes.mask
+    mask = None if memory.scale > 1 and not _varies(lanes, memory.position(subscripts)) else lanes.mask
     element = types.element_of(flat.type)
-    if (found := _runs(address, may_repeat=mask is None)) is None:
+    if (found := _runs(address, lanes.count, may_repeat=mask is None)) is None:
         where = (flat, b.index(0), lanes.vector(address), lanes.full_mask())
-        return b.value("vector.gather", *where, b.constant(0, wide(element)))
+        return b.value("vector.gather", *where, b.constant(0, lanes.wide(element)))
     length, runs = found
     kind = types.vector(element, length)
 
@@ -104,20 +104,20 @@ def load(lanes: Lanes, memory: Memory, subscripts: Sequence[Dim], *, is_uniform:
     return pieces[0]
 
 
-def _varies(index: Dim) -> bool:
-    return has_vector(index) or len(set(each_lane(index))) > 1
+def _varies(lanes: Lanes, index: Dim) -> bool:
+    return has_vector(index) or len(set(each_lane(index, lanes.count))) > 1
 
 
 def store(lanes: Lanes, value: Any, memory: Memory, subscripts: Sequence[Dim]) -> None:
     b, flat, address, mask = lanes.b, memory.flat, _address(memory, subscripts), lanes.mask
-    if not _varies(address):
+    if not _varies(lanes, address):
         b.store(lanes.scalar(value), flat, [symbol(lanes.scalar(address))])
         return
     vector = lanes.vector(value)
-    if mask is not None and memory.scale > 1 and not _varies(memory.position(subscripts)):
+    if mask is not None and memory.scale > 1 and not _varies(lanes, memory.position(subscripts)):
         # Nobody else writes here, and a blend is quicker than a masked store.
         vector, mask = b.select(mask, vector, load(lanes, memory, subscripts)), None
-    if (found := _runs(address, may_repeat=False)) is None:
+    if (found := _runs(address, lanes.count, may_repeat=False)) is None:
         b.create("vector.scatter", [flat, b.index(0), lanes.vector(address), lanes.full_mask(), vector])
         return
     for number, (start, _) in enumerate(found[1]):
@@ -136,7 +136,7 @@ def atomic(lanes: Lanes, op: Any, value: Any, memory: Memory, subscripts: Sequen
     def apply(operand: SSAValue, position: SSAValue) -> SSAValue:
         return b.value("memref.atomic_rmw", operand, memory.flat, position, to=operand.type, properties=kind)
 
-    if ATOMIC_KINDS[op.get("kind").value.data] == "addi" and not op.results[0].uses and not _varies(address):
+    if ATOMIC_KINDS[op.get("kind").value.data] == "addi" and not op.results[0].uses and not _varies(lanes, address):
         return apply(b.reduce("add", b.select(lanes.full_mask(), values, zeros)), lanes.scalar(address))
     addresses = lanes.vector(address)
 

@@ -25,7 +25,7 @@ from loopweave._ir.indexing import apply_map, constant_of
 from loopweave._ir.layouts import row_major
 from loopweave._passes.simt import exchanges, memory
 from loopweave._passes.simt.forms import LANE, Memory, Test, at_lane, has_vector, interval_of, is_vector, may_vary
-from loopweave._passes.simt.lanes import Lanes, wide
+from loopweave._passes.simt.lanes import Lanes
 from loopweave._support.symbolic import Dim, Expr, ceil_div, leaves, maximum, minimum, product, symbol, unflatten
 
 _ON_INDICES: dict[str, Callable[[Dim, Dim], Dim]] = {
@@ -45,8 +45,10 @@ def cannot_run(op: Operation, why: str = "on these operands") -> IRError:
 class Values(Lanes):
     """`forms` has what each of the kernel's values has become."""
 
-    def __init__(self, builder: Builder, is_uniform: Callable[[SSAValue], bool], keeps_patterns: bool) -> None:
-        super().__init__(builder)
+    def __init__(
+        self, builder: Builder, is_uniform: Callable[[SSAValue], bool], keeps_patterns: bool, count: int
+    ) -> None:
+        super().__init__(builder, count)
         self.is_uniform, self.keeps_patterns = is_uniform, keeps_patterns
         self.forms: ChainMap[SSAValue, Any] = ChainMap()
         self.grid: Sequence[Dim] = ()
@@ -215,7 +217,7 @@ class Values(Lanes):
         vectors = [*map(self.vector, operands)]
         if name in DIVISIONS and self.mask is not None and _constant(operands[1]) in (None, 0, -1):
             vectors[1] = b.select(self.mask, vectors[1], b.constant(1, vectors[1].type))
-        return b.value(name, *vectors, to=wide(element), properties=properties)
+        return b.value(name, *vectors, to=self.wide(element), properties=properties)
 
 
 def _constant(form: Any) -> int | None:

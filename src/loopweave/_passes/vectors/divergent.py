@@ -5,6 +5,8 @@ The uniformity analysis says which values and branches the lanes agree on. Those
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 from xdsl.dialects import scf
 from xdsl.dialects.affine import ForOp
 from xdsl.ir import Operation
@@ -16,7 +18,7 @@ from loopweave._analysis.affine.work import likely_trips
 from loopweave._analysis.effects import DIVISIONS, is_pure
 from loopweave._analysis.gpu.uniformity import Level, Run, Uniformity
 from loopweave._ir import types
-from loopweave._ir.accesses import access_of
+from loopweave._ir.accesses import Access, access_of
 from loopweave._ir.build.builder import Builder
 from loopweave._ir.diagnostics import remark
 from loopweave._ir.dialects import krnl
@@ -24,14 +26,16 @@ from loopweave._ir.dialects.gpu_ops import SUBGROUP_SIZE
 from loopweave._ir.indexing import constant_of, step_of
 from loopweave._ir.loops import Branch, Loop, index_value, is_repetition, size_of
 from loopweave._ir.nesting import Function, all_of, ancestors
+from loopweave._target.cpu import Target
 
 _MAX_OPS = 2000
 # A load whose lanes lie apart costs about this many vector ops.
 _OPS_PER_GATHER = 6
 _HEAVY_BRANCH = 16
+_FEWEST_LANES = 8
 
 
-def vectorize_divergent(b: Builder, function: Function) -> None:
+def vectorize_divergent(b: Builder, function: Function, target: Target) -> None:
     for loop in reversed(all_of(ForOp, function)):
         if not _may_diverge(loop):
             continue
@@ -41,11 +45,12 @@ def vectorize_divergent(b: Builder, function: Function) -> None:
             and _gains(loop, facts)
             and has_independent_memory(loop)
         ):
-            remark(loop, f"vectorised, {SUBGROUP_SIZE} iterations at a time, with masks where they take different ways")
+            count, held_bits = _shape_of_lanes(loop, facts, target)
+            remark(loop, f"vectorised, {count} iterations at a time, with masks where they take different ways")
             # Most kernels have no such loop, and need not wait for the lowering to load.
             from loopweave._passes.vectors.masking import run_as_subgroup
 
-            run_as_subgroup(b, loop, facts, reductions)
+            run_as_subgroup(b, loop, facts, reductions, count, held_bits)
 
 
 def _may_diverge(loop: ForOp) -> bool:
@@ -76,11 +81,29 @@ def _gains(loop: ForOp, facts: Run) -> bool:
     varying = [op for op in hot if any(facts[value].level == Level.LANE for value in op.operands)]
     if any(op.name == "arith.remf" or (op.name in DIVISIONS and constant_of(op.operands[1]) is None) for op in varying):
         return False
-    moving = [a for op in varying if (a := access_of(op)) and any(facts[i].level == Level.LANE for i in a.indices)]
-    gathers = [access for access in moving if not is_contiguous(access, index_value(loop))]
+    gathers = _gathers(loop, facts, repeating or [loop])
     if any(access.writes for access in gathers):
         return False
     # A counted loop walks along memory well enough in each lane, as a sparse row does.
     if any(isinstance(op, Loop) and op in repeating for access in gathers for op in ancestors(access.op)):
         return False
     return len(gathers) * _OPS_PER_GATHER <= len(varying)
+
+
+def _shape_of_lanes(loop: ForOp, facts: Run, target: Target) -> tuple[int, int]:
+    """How many there are, and the bits of each in a mask.
+
+    Few lanes wait less for each other, and their state fits the registers. Many overlap their loads.
+    """
+    repeating = [op for op in loop.body.walk() if is_repetition(op)] or [loop]
+    state = [v for op in repeating for v in (*op.regions[0].block.args, *op.results) if facts[v].level == Level.LANE]
+    widest = max([4, *(types.bytes_of(value.type) for value in state)])
+    counts = [n for n in (32, 16) if n * widest * (len(state) + 2) <= target.vector_bytes * target.vector_registers]
+    count = SUBGROUP_SIZE if _gathers(loop, facts, repeating) else max([_FEWEST_LANES, *counts])
+    return count, 1 if target.has_mask_registers else 8 * widest
+
+
+def _gathers(loop: ForOp, facts: Run, roots: Sequence[Operation]) -> list[Access]:
+    accesses = (access for root in roots for access in map(access_of, root.walk()) if access)
+    moving = (access for access in accesses if any(facts[index].level == Level.LANE for index in access.indices))
+    return [access for access in moving if not is_contiguous(access, index_value(loop))]

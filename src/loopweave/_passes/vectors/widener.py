@@ -113,7 +113,7 @@ class Widener(Copier):
         )
 
     def copy(self, op: Operation) -> None:
-        if isinstance(op, Branch):
+        if isinstance(op, Branch) and not self.lanes.varying.isdisjoint(op.results):
             self._branch(op)
         elif isinstance(op, affine.ApplyOp) and self._is_on_data(op.result):
             self.values[op.result] = self._index_vector(expression_of(op.result))
@@ -140,6 +140,11 @@ class Widener(Copier):
         if op.name in ALLOCATIONS:
             shape = [*map(self.index, allocated_shape(op)), self.width]
             self.values[op.results[0]] = b.alloc(types.element_of(op.results[0].type), shape)
+            return
+        if op.name == "cf.assert" and op.operands[0] in self.lanes.varying:
+            holds = self.carry(op.operands[0])
+            holds = holds if self.mask is None else b.select(self.mask, holds, b.constant(1, holds.type))
+            b.create(op.name, [b.reduce("and", holds)], [], op.properties).attributes.update(op.attributes)
             return
         if self.lanes.varying.isdisjoint(op.results):
             super().clone(op)

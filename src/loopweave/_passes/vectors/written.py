@@ -27,7 +27,7 @@ from loopweave._ir.indexing import constant_of, span_of, trip_count
 from loopweave._ir.loops import is_innermost, size_of
 from loopweave._ir.nesting import Function, all_of, blocks_in
 from loopweave._passes.scalars.partial_results import join, join_lanes, starting_values
-from loopweave._passes.schedule.nests import SHORT
+from loopweave._passes.schedule.nests import SETTLED, SHORT
 from loopweave._passes.vectors.divergent import vectorize_divergent
 from loopweave._passes.vectors.transposing import transpose_in_tiles
 from loopweave._passes.vectors.vectorize import vectorize
@@ -59,7 +59,7 @@ def vectorize_written_loops(function: Function, target: Target) -> None:
         return
     b, planner = Builder(function), _Planner(target)
     transpose_in_tiles(b, function, target)
-    vectorize_divergent(b, function)
+    vectorize_divergent(b, function, target)
     choices = [choice for block in function.body.blocks for choice in planner.plan(block)[1]]
     for loop, obstacle in planner.obstacles.items():
         if not any(choice.lanes.loop.is_ancestor(loop) for choice in choices):
@@ -99,7 +99,7 @@ class _Planner:
         if krnl.SCALAR in loop.attributes:
             return size_of(loop), []
         cost, inner = self.plan(loop.body.block)
-        is_settled = any(not each.lanes.scattered and likely_trips(each.lanes.loop) > each.width for each in inner)
+        is_settled = loop.attributes == SETTLED or any(map(_is_good, inner))
         if not is_asked and (trips < 2 or is_settled or any(krnl.VECTOR in op.attributes for op in loop.walk())):
             return cost * trips, inner
         lanes = lanes_or_obstacle(loop, is_written=True)
@@ -110,7 +110,7 @@ class _Planner:
                 self.obstacles.setdefault(loop, lanes)
                 cost += _RECURRENCE_COST
             return cost * trips, inner
-        width = self._width(lanes, trips)
+        width = self._width(lanes, trip_count(*span_of(loop)))
         body = _vector_cost(loop.body.block, lanes, width)
         own = trips // width * body + trips % width * cost + _HORIZONTAL_COST * len(lanes.reductions)
         if is_asked or own * (1.5 if lanes.scattered else 1) < cost * trips:
@@ -120,12 +120,12 @@ class _Planner:
             self.obstacles.setdefault(loop, reason)
         return cost * trips, inner
 
-    def _width(self, lanes: Lanes, trips: int) -> int:
+    def _width(self, lanes: Lanes, trips: int | None) -> int:
         """The narrowest element fills a register, unless the widest would then take more than two."""
         values = (value for value in lanes.varying if value is not lanes.index and value.type != types.INDEX)
         widest = max((types.bytes_of(value.type) for value in values), default=8)
         width = self.target.lanes(max(lanes.narrowest, widest // 2))
-        while width > trips and width > 2:
+        while trips is not None and width > trips and width > 2:
             width //= 2
         return width
 
@@ -134,12 +134,18 @@ class _Planner:
         loop = lanes.loop
         chains = max(len(inner.results) for inner in all_of(ForOp, loop))
         is_short = body <= _SHORT_BODY * chains if is_innermost(loop) else size_of(loop) <= _MAX_INTERLEAVED_OPS
-        if not chains or not is_short or lanes.scattered:
+        if lanes.scattered or (chains and not is_short):
             return 1
-        vectors = max(self.target.fma_chains // 2 // chains, 1)
+        vectors = max(self.target.fma_chains // 2 // chains if chains else _SHORT_BODY // int(body), 1)
+        vectors = min(vectors, 4)
         vectors = 1 << (vectors.bit_length() - 1)
         trips = trip_count(*span_of(loop))
         return vectors if trips is None or trips >= 2 * vectors * width else 1
+
+
+def _is_good(choice: _Choice) -> bool:
+    """Whether no loop around it could do better."""
+    return not choice.lanes.scattered and likely_trips(choice.lanes.loop) >= 2 * choice.width
 
 
 def _cost_of(op: Operation) -> int:
@@ -166,7 +172,7 @@ def _vectorize(b: Builder, choice: _Choice, target: Target) -> None:
         start, stop = b.named(start), b.named(stop)
     whole = start + (stop - start) // width * width
     # With AVX-512 a mask is free. Elsewhere masked stores are slow, and so are tiny loops that wait for them.
-    is_masked = target.vector_bytes == 64 and not lanes.scattered and not lanes.backward
+    is_masked = target.has_mask_registers and not lanes.scattered and not lanes.backward
     marks = {name: mark for name, mark in loop.attributes.items() if name != krnl.VECTOR}
 
     def in_vectors() -> Sequence[SSAValue]:
