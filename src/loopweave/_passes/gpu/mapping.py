@@ -33,6 +33,7 @@ from loopweave._ir.build.copier import Copier, erase
 from loopweave._ir.diagnostics import remark
 from loopweave._ir.dialects import gpu, krnl
 from loopweave._ir.dialects.gpu_ops import SUBGROUP_SIZE, Reduction
+from loopweave._ir.dialects.host_ops import ASSUMED
 from loopweave._ir.indexing import allocated_shape, span_of, step_of, trip_count, typical_trips, values_in
 from loopweave._ir.nesting import Function, all_of, functions_in, ops_in
 from loopweave._passes.scalars.partial_results import starting_value
@@ -76,7 +77,8 @@ def _wrap_if_serial(b: Builder, function: Function) -> None:
         return
     b.move_before(terminator)
     with b.loop([0], [1], attributes={krnl.PARALLEL: UnitAttr()}) as body:
-        for op in ops:
+        # Only the host can report that an assumption broke, and those are tested before all else.
+        for op in (op for op in ops if ASSUMED not in op.attributes):
             if not is_pure(op) or any(is_inside(operand, body.op) for operand in op.operands):
                 op.detach()
                 b.insert(op)
