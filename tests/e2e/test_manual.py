@@ -2,6 +2,7 @@
 
 import os
 import re
+import runpy
 import shutil
 import subprocess
 import sys
@@ -15,6 +16,7 @@ from models import assert_close, check, compiled, emitted, model_of, normal, ref
 import loopweave
 from loopweave._driver import passes
 from loopweave._frontend.onnx import registry
+from loopweave._frontend.onnx.custom_ops import CUSTOM_OPS
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -60,6 +62,21 @@ def test_commands(expected, installed, page):
     assert printed
     if "./main" in lines:
         assert float(printed) == pytest.approx(expected[0].flat[0], abs=1e-5)
+
+
+@pytest.mark.long
+def test_python_kernels(cuda, installed, tmp_path, monkeypatch):
+    """The examples follow on from each other, and a kernel's source must be in a file."""
+    monkeypatch.chdir(tmp_path)
+    page = "docs/python-kernels.md"
+    Path("manual.py").write_text("\n".join(blocks(page, "python")))
+    try:
+        runpy.run_path("manual.py")
+    finally:
+        CUSTOM_OPS.clear()
+    installed("cc")
+    Path("main.c").write_text("".join(blocks(page, "c")))
+    assert subprocess.check_output(["sh", "-ec", "".join(blocks(page, "sh"))], text=True) == "5.000\n"
 
 
 def test_the_new_op_and_the_new_passes(cli, monkeypatch, tmp_path):

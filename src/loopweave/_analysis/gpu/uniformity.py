@@ -19,7 +19,7 @@ from loopweave._analysis.gpu.branches import Parting
 from loopweave._analysis.gpu.ranges import id_of, known_sizes
 from loopweave._analysis.gpu.windows import Windows
 from loopweave._ir.accesses import access_of
-from loopweave._ir.dialects import gpu, gpu_ops, nvvm, simt
+from loopweave._ir.dialects import gpu, gpu_ops, simt
 from loopweave._ir.dialects.affine_ops import IfOp
 from loopweave._ir.flow import edges_of, reachable
 from loopweave._ir.indexing import constant_of
@@ -278,8 +278,8 @@ class Run:
         across = Fact(Level.SUBGROUP, op, f"Expression depends on '{name}', which differs between subgroups.")
         if name in gpu_ops.IDS:
             return self._of_id(op, name, op.get("dimension").data if op.get("dimension") else "")
-        if name in nvvm.REGISTERS:
-            register, _, axis = name.removeprefix(nvvm.REGISTER).partition(".")
+        if name.startswith(prefix := "nvvm.read.ptx.sreg."):
+            register, _, axis = name.removeprefix(prefix).partition(".")
             return UNIFORM if register in _SAME_REGISTERS else self._of_id(op, register, axis)
         if name in ALLOCATIONS:
             return _private(op)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import inspect
 from collections.abc import Callable, Iterator, Sequence
-from types import BuiltinFunctionType, FunctionType
+from types import BuiltinFunctionType, FunctionType, SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -54,7 +54,8 @@ def accept(value: Any, name: str) -> Any:
     if isinstance(value, np.generic):
         return _plain_dtype(value.dtype, name).type(value)
     if isinstance(value, tuple):
-        return tuple(accept(item, f"{name}[{n}]") for n, item in enumerate(value))
+        items = [accept(item, f"{name}[{n}]") for n, item in enumerate(value)]
+        return value._make(items) if hasattr(value, "_make") else tuple(items)
     if isinstance(value, int) and not -(2**63) <= value < 2**63:
         raise OverflowError(f"argument {name!r} does not fit in 64 bits")
     for weak in WEAK_TYPES.values():
@@ -63,9 +64,25 @@ def accept(value: Any, name: str) -> Any:
     if not hasattr(value, "__dlpack__"):
         raise InputError(f"argument {name!r} is a {type(value).__name__}", hint=_WHAT_IS_TAKEN)
     try:
-        return accept(np.from_dlpack(value), name)
+        return accept(_from_dlpack(value), name)
     except (TypeError, ValueError, RuntimeError, BufferError) as error:
         raise InputError(f"argument {name!r} cannot be used as an array in the host's memory: {error}") from None
+
+
+def _from_dlpack(tensor: Any) -> NDArray[Any]:
+    """Before version 1, DLPack cannot mark a tensor as read-only, so NumPy takes all of them to be."""
+    array = np.from_dlpack(tensor)
+    if array.flags.writeable or _has_dlpack_version(tensor):
+        return array
+    interface = array.__array_interface__ | {"data": (array.ctypes.data, False)}
+    return np.asarray(SimpleNamespace(__array_interface__=interface, owner=array))
+
+
+def _has_dlpack_version(tensor: Any) -> bool:
+    try:
+        return "dltensor_versioned" in repr(tensor.__dlpack__(max_version=(1, 0)))
+    except TypeError:
+        return False
 
 
 def _is_constant(value: Any) -> bool:
@@ -106,7 +123,7 @@ def kind_of(value: Any, packs: Callable[[NDArray[Any]], bool]) -> Kind:
     if _is_constant(value):
         return ConstantKind(value)
     if isinstance(value, tuple):
-        return TupleKind(tuple(kind_of(item, packs) for item in value))
+        return TupleKind(tuple(kind_of(item, packs) for item in value), getattr(value, "_fields", ()))
     if isinstance(value, np.generic):
         return ScalarKind(value.dtype)
     return ScalarKind(np.dtype(type(value)), is_weak=True)

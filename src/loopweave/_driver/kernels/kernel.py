@@ -8,19 +8,19 @@ import inspect
 import os
 import sys
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 from types import FunctionType
 from typing import Any, overload
 
 from loopweave._driver.kernels import cache
-from loopweave._driver.kernels.arguments import accept, binder_for, flattened, kind_of, leaves_of
+from loopweave._driver.kernels.arguments import accept, binder_for, flattened, kind_of
 from loopweave._driver.kernels.compiled import Compiled
 from loopweave._driver.kernels.entry import FUNCTIONS, Entry, LoadedCode
 from loopweave._driver.kernels.request import Request, Settings
 from loopweave._driver.kernels.variant import Variant, stands_alone
-from loopweave._frontend.python.interface import ArrayKind, Kind, Layout, Mode
+from loopweave._frontend.python.interface import ArrayKind, Kind, Layout, Mode, TupleKind
 from loopweave._frontend.python.references import function_of
 from loopweave._frontend.python.schedule import Schedule, record_schedule
 from loopweave._runtime.code import link_objects
@@ -169,7 +169,7 @@ class Kernel:
                     load = functools.partial(_load, request)
                     self._variants[kinds] = Variant(kinds, self._names, request.references(), load)
                 variant = self._variants[kinds]
-        if variant not in self._tried and not (self.settings.target == "cuda" and any(_strided(kinds))):
+        if variant not in self._tried and _matches_natively(TupleKind(kinds), self.settings.target):
             others = [other for other in self._tried if other.kinds != kinds]
             self._tried = (variant, *others)[:_MAX_TRIED_VARIANTS]
         return variant
@@ -187,8 +187,11 @@ class Kernel:
         return f"<loopweave.Kernel {self.python_function.__qualname__} for {self.settings.target}>"
 
 
-def _strided(kinds: Sequence[Kind]) -> Iterator[bool]:
-    return (isinstance(kind, ArrayKind) and kind.layout in (Layout.ROWS, Layout.STRIDED) for kind in leaves_of(kinds))
+def _matches_natively(kind: Kind, target: str) -> bool:
+    """Native code knows neither the fields of a named tuple, nor which strided arrays a GPU should get as copies."""
+    if isinstance(kind, TupleKind):
+        return not kind.fields and all(_matches_natively(item, target) for item in kind.items)
+    return not (target == "cuda" and isinstance(kind, ArrayKind) and kind.layout in (Layout.ROWS, Layout.STRIDED))
 
 
 def _load_compiler(settings: Settings) -> None:

@@ -59,7 +59,9 @@ def _as_saved(value: Any, wanted: Kind, name: str) -> Any:
             return value
         case ScalarKind() as number, ScalarKind() if np.result_type(value, number.dtype) == number.dtype:
             return WEAK_TYPES[number.dtype](value) if number.is_weak else number.dtype.type(value)
-        case TupleKind() as items, TupleKind() if len(items.items) == len(value):
+        case TupleKind() as items, TupleKind() as others if len(items.items) == len(value):
+            if items.fields and others.fields and items.fields != others.fields:
+                raise InputError(f"argument {name!r} must have the fields {items.fields}, not {others.fields}")
             return tuple(
                 _as_saved(each, kind, f"{name}[{n}]") for n, (each, kind) in enumerate(zip(value, items.items))
             )
