@@ -102,7 +102,9 @@ def test_mistakes_exit_1(cli, path, monkeypatch, arguments, message):
 
 
 def test_progress_shows_on_a_terminal(path):
-    script = f"import loopweave; loopweave._driver.progress._QUIET_SECONDS = 0; loopweave.compile({str(path)!r})"
+    script = (
+        f"import loopweave._driver.progress as p, loopweave; p._QUIET_SECONDS = 0; loopweave.compile({str(path)!r})"
+    )
     ours, theirs = pty.openpty()
     termios.tcsetwinsize(theirs, (24, 400))
     subprocess.run([sys.executable, "-c", script], stderr=theirs, check=True)

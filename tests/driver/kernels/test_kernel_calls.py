@@ -116,7 +116,8 @@ def test_read_only_arrays_and_tensors():
 
     x, y = np.frombuffer(np.ones(2).tobytes()), np.zeros(2)
     assert fill(x, y) is y
-    assert fill(Tensor(x + 1), tensor := Tensor(y)) is tensor and y[0] == 2
+    tensor = Tensor(y)
+    assert fill(Tensor(x + 1), tensor) is tensor and y[0] == 2
     tensor.__dlpack__ = lambda stream=None: y.__dlpack__()  # As before version 1.
     assert fill(x, tensor) is tensor and y[0] == 1
     for read_only in (x, Tensor(x)):
