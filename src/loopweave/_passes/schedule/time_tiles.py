@@ -170,8 +170,11 @@ def _tile(b: Builder, stencil: _Stencil, target: Target) -> None:
                 with in_order(*times) as step:
                     tile.run_pieces(step.indices[0])
             else:
-                with in_order([0], [width, 2 * reach + (1 - is_gap) * width]) as sweep, in_order(*times) as step:
-                    tile.run_rows(step.indices[0], sweep.indices[0])
+                end = top + rows - tile.top + reach
+                with in_order([0], [width, 2 * reach + (1 - is_gap) * width, end]) as sweep:
+                    lowers, uppers = tile.busy_steps(sweep.indices[0], top, top + rows)
+                    with in_order([*times[0], *lowers], [*times[1], *uppers]) as step:
+                        tile.run_rows(step.indices[0], sweep.indices[0])
     remark(time, f"tiled in time: each tile of rows takes several steps, skewed by {slope} rows a step, on a thread")
     erase(time)
 
@@ -181,7 +184,8 @@ def _tile_sizes(b: Builder, stencil: _Stencil, rows: Dim, row_bytes: Dim, target
     if stencil.is_flat:
         width = b.named(maximum(target.l1_bytes // 2 // row_bytes // 64 * 64, 8 * stencil.slope))
         return b.named(minimum(width // (8 * stencil.slope), _MAX_STEPS)), width
-    share = b.named(ceil_div(rows, target.threads))
+    # A small grid is one tile, which then takes many steps at a time.
+    share = b.named(maximum(ceil_div(rows, target.threads), target.l1_bytes // row_bytes))
     fitting = target.stencil_bytes // row_bytes // stencil.slope
     steps = b.named(maximum(minimum(minimum(fitting, share // (2 * stencil.slope)), _MAX_STEPS), 1))
     return steps, b.named(maximum(ceil_div(share, _TILES_PER_THREAD), 2 * stencil.slope * steps))
@@ -215,6 +219,14 @@ class _Tile:
         inside = [position - start, end - 1 - position, row - stage.lower, stage.upper - 1 - row, *more]
         self.b.location = stage.ops[0].location
         self.b.guarded([c for c in inside if c != 0], lambda: self._copy(stage, step, row))
+
+    def busy_steps(self, position: Dim, first_row: Dim, end_row: Dim) -> tuple[list[Dim], list[Dim]]:
+        """Bounds outside which no stage has a row at this position."""
+        slope, row = self.stencil.slope, self.top + position
+        half = position - (1 - self.is_gap) * self.width, position + self.is_gap * self.width
+        lowers = [(row - end_row) // slope, half[0] // (2 * slope)]
+        uppers = [(row - first_row) // slope + 1, half[1] // (2 * slope) + 1]
+        return [self.first_step + bound for bound in lowers], [self.first_step + bound for bound in uppers]
 
     def run_rows(self, step: Dim, position: Dim) -> None:
         for stage, own_lag in zip(self.stencil.stages, self.stencil.lags):
