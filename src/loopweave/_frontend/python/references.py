@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+import os
 import sys
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -12,7 +13,7 @@ from typing import Any
 import numpy as np
 
 _MISSING = object()
-_LIBRARIES = ("numpy", "loopweave", *sys.stdlib_module_names)
+_STANDARD_FOLDER = os.path.dirname(os.__file__)
 _MAX_WATCHED_BYTES = 1 << 16
 
 
@@ -22,8 +23,14 @@ def function_of(value: Any) -> FunctionType | None:
     return found if isinstance(found, FunctionType) else None
 
 
-def is_library(module: str | None) -> bool:
-    return (module or "").partition(".")[0] in _LIBRARIES
+def is_library(value: Any) -> bool:
+    """Of a module, a class or a function. A user's own `signal.py` is none, so the place of its file counts too."""
+    name = value.__name__ if isinstance(value, ModuleType) else getattr(value, "__module__", None) or ""
+    package = name.partition(".")[0]
+    if package not in sys.stdlib_module_names:
+        return package in ("numpy", "loopweave")
+    namespace = value.__globals__ if isinstance(value, FunctionType) else vars(sys.modules.get(name, sys))
+    return str(namespace.get("__file__") or _STANDARD_FOLDER).startswith(_STANDARD_FOLDER)
 
 
 @dataclass
@@ -106,11 +113,22 @@ class _Walk:
                 self.found.lists.append((value, list(value)))
             for item in value:
                 self.add(item, attributes)
-        elif (function := function_of(value)) is not None and not is_library(function.__module__):
+        elif isinstance(value, dict | set | frozenset):
+            self._collection(value, attributes)
+        elif (function := function_of(value)) is not None and not is_library(function):
             self._note(type(value).__name__)
             self._function(function)
         else:
             self._object(value, attributes)
+
+    def _collection(self, value: dict[Any, Any] | set[Any] | frozenset[Any], attributes: tuple[str, ...]) -> None:
+        """No kernel reads one, but other functions are digested too."""
+        if self._is_new(value, attributes):
+            for key in sorted(value, key=repr):
+                self.add(key, attributes)
+                if isinstance(value, dict):
+                    self.add(value[key], attributes)
+                    self.found.names.append((value, key, value[key]))
 
     def _array(self, array: np.ndarray[Any, Any]) -> None:
         self._note(array.dtype, array.shape)
@@ -123,7 +141,7 @@ class _Walk:
         self._note(type(value).__name__, module, getattr(value, "__qualname__", getattr(value, "__name__", None)))
         if isinstance(value, type) and issubclass(value, BaseException):
             self.found.exceptions[value.__name__] = value
-        elif isinstance(value, ModuleType | type) and is_library(module):
+        elif isinstance(value, ModuleType | type) and is_library(value):
             return
         elif type(value).__module__.startswith(("numpy", "loopweave")):
             self._note(repr(value) if " at 0x" not in repr(value) else "")
@@ -156,7 +174,7 @@ class _Walk:
             if (value := function.__globals__.get(name, _MISSING)) is not _MISSING:
                 self._note(name)
                 self.add(value, attributes)
-                if not (isinstance(value, ModuleType) and is_library(value.__name__)):
+                if not (isinstance(value, ModuleType) and is_library(value)):
                     self.found.names.append((function.__globals__, name, value))
 
 

@@ -17,6 +17,7 @@ _EXPANSIONS: dict[str, Callable[..., Number]] = {
     for name in (
         *("exp", "expm1", "log", "log1p", "powf", "erf", "sin", "cos", "tan", "asin", "acos", "atan"),
         *("sinh", "cosh", "tanh", "asinh", "acosh", "atanh", "rsqrt", "exp2", "log2", "log10"),
+        *("atan2", "cbrt"),
     )
 }
 

@@ -17,6 +17,9 @@ _BIAS = {32: 127, 64: 1023}
 _EXP_RANGE = {32: (-103.98, 89.0), 64: (-745.14, 710.0)}
 # ln 2 as a short leading part, whose product with an exponent is exact, and the rest.
 _LN2 = {32: (0.693145751953125, 1.4286068203094173e-06), 64: (0.6931471803691238, 1.9082149292705877e-10)}
+_LOG10_OF_2 = (0.3010299956639812, -2.8037281277851704e-18)
+_EXP2_LIMIT = 1100
+_PRODUCT_BITS = 5
 
 
 def _polynomial(x: Number, coefficients: Sequence[float]) -> Number:
@@ -63,7 +66,8 @@ def expm1(x: Number) -> Number:
     return (p.fma(first, first - 1 / second) * second).unless(x.equals(0), x)
 
 
-def log(x: Number) -> Number:
+def _reduce_log(x: Number) -> tuple[Number, Number, Number, Number]:
+    """`n`, `f`, `s` and `t` with `log(x) = n log(2) + f + s t`."""
     mantissa = _MANTISSA[x.bits]
     subnormal = x < 2.0 ** (1 - _BIAS[x.bits])
     bits = x.unless(subnormal, x * 2.0**mantissa).as_integer()
@@ -72,10 +76,17 @@ def log(x: Number) -> Number:
     whole = exponent.convert("arith.sitofp", x.element) - x.like(0).unless(subnormal, mantissa)
     s = f / (f + 2)
     square = s * s
+    return whole, f, s, square.fma(_polynomial(square, tables.LOG[x.bits]), -f)
+
+
+def _logarithm(x: Number, ordinary: Number) -> Number:
+    return x.unless(x < math.inf, ordinary).unless(x.equals(0), -math.inf).unless(x < 0, math.nan)
+
+
+def log(x: Number) -> Number:
+    whole, f, s, t = _reduce_log(x)
     high, low = _LN2[x.bits]
-    correction = s.fma(square.fma(_polynomial(square, tables.LOG[x.bits]), -f), whole * low)
-    result = whole.fma(high, f + correction)
-    return x.unless(x < math.inf, result).unless(x.equals(0), -math.inf).unless(x < 0, math.nan)
+    return _logarithm(x, whole.fma(high, f + s.fma(t, whole * low)))
 
 
 def log1p(x: Number) -> Number:
@@ -88,21 +99,49 @@ def rsqrt(x: Number) -> Number:
     return 1 / x.op("math.sqrt")
 
 
+def _scaled_exp(x: Number, exponent: Number) -> Number:
+    """`exp(x) 2**exponent` for a small `x`, in double precision."""
+    half = exponent >> 1
+    return exp(x) * _power_of_two(half) * _power_of_two(exponent - half)
+
+
 def exp2(x: Number) -> Number:
-    return exp(x.resized(64) * math.log(2)).resized(x.bits)
+    """This and the next two are exact for whole powers, which programs count on when they truncate."""
+    wide = x.resized(64).at_most(_EXP2_LIMIT).at_least(-_EXP2_LIMIT)
+    whole, exponent = _nearest(wide, 1)
+    return _scaled_exp((wide - whole) * math.log(2), exponent).resized(x.bits)
 
 
 def log2(x: Number) -> Number:
-    return (log(x.resized(64)) / math.log(2)).resized(x.bits)
+    whole, f, s, t = _reduce_log(wide := x.resized(64))
+    return _logarithm(wide, s.fma(t, f).fma(1 / math.log(2), whole)).resized(x.bits)
 
 
 def log10(x: Number) -> Number:
-    return (log(x.resized(64)) / math.log(10)).resized(x.bits)
+    whole, f, s, t = _reduce_log(wide := x.resized(64))
+    high, low = _LOG10_OF_2
+    return _logarithm(wide, whole.fma(high, s.fma(t, f).fma(math.log10(math.e), whole * low))).resized(x.bits)
+
+
+def _double_power(size: Number, y: Number) -> Number:
+    """Small whole powers are products, so that those which a double can hold are exact."""
+    whole, f, s, t = _reduce_log(size)
+    fraction = s.fma(t, f) * (1 / math.log(2))
+    total = y * _logarithm(size, whole + fraction)
+    nearest, exponent = _nearest(total.at_most(_EXP2_LIMIT).at_least(-_EXP2_LIMIT), 1)
+    rest = y.fma(fraction, y.fma(whole, -nearest)).unless(abs(total) > _EXP2_LIMIT, 0)
+    general = _scaled_exp(rest * math.log(2), exponent).unless(total.differs(total), total)
+    count, product, square = _nearest(abs(y), 1)[1], y.like(1), size
+    for bit in range(_PRODUCT_BITS):
+        product, square = product.unless((count & (1 << bit)).differs(0), product * square), square * square
+    is_small = (abs(y) < 2**_PRODUCT_BITS) & y.op("math.floor").equals(y) & (abs(total) < 1000)
+    return general.unless(is_small, product.unless(y < 0, 1 / product))
 
 
 def powf(base: Number, exponent: Number) -> Number:
     x, y = base.resized(64), exponent.resized(64)
-    magnitude = exp(y * log(abs(x))).unless(y.equals(0) | abs(x).equals(1), 1)
+    magnitude = _double_power(abs(x), y) if base.bits == 64 else exp(y * log(abs(x)))
+    magnitude = magnitude.unless(y.equals(0) | abs(x).equals(1), 1)
     whole, half = y.op("math.floor").equals(y), y * 0.5
     signed = magnitude.unless(whole & half.op("math.floor").differs(half), magnitude.with_sign_of(x))
     fractional = y.op("math.floor").differs(y)
@@ -131,6 +170,13 @@ def erf(x: Number) -> Number:
     square = size * size
     far = 1 - exp(-square) * _polynomial((size - 3) / (size + 3), tables.ERFC[64])
     return far.unless(size < 1, size * _polynomial(square, tables.ERF[64])).with_sign_of(x)
+
+
+def cbrt(x: Number) -> Number:
+    size = abs(x.resized(64))
+    guess = exp(log(size) / 3)
+    root = (size / (guess * guess) - guess).fma(1 / 3, guess)
+    return size.unless((size > 0) & (size < math.inf), root).resized(x.bits).with_sign_of(x)
 
 
 def _quarter_turns(x: Number) -> tuple[Number, Number]:
@@ -180,6 +226,13 @@ def atan(x: Number) -> Number:
     square = t * t
     angle = _polynomial(square, tables.ATAN[x.bits]).fma(square * t, t)
     return angle.unless(steep, math.pi / 2 - angle).with_sign_of(x)
+
+
+def atan2(y: Number, x: Number) -> Number:
+    # Equal sizes would make a NaN of two zeros or two infinities.
+    slope = (abs(y) / abs(x)).unless(abs(y).equals(abs(x)), 1).unless(y.equals(0) & x.equals(x), 0)
+    angle = atan(slope)
+    return angle.unless(x.like(1).with_sign_of(x) < 0, math.pi - angle).with_sign_of(y)
 
 
 def asin(x: Number) -> Number:

@@ -103,3 +103,11 @@ def reshaped(b: Tracer, source: Elements, shape: Sequence[Dim], *, needs_contigu
     if not isinstance(source, Computed):
         freeze(array.buffer, copy.buffer, _MAYBE_A_VIEW)
     return copy
+
+
+def flattened(b: Tracer, array: Elements) -> Elements:
+    """For a consumer that only reads it, and at once."""
+    if len(array.shape) == 1:
+        return array
+    is_plain = isinstance(array, Array) and _is_contiguous(array)
+    return reshaped(b, array if is_plain else copy_of(b, array), [product(array.shape)])

@@ -11,6 +11,7 @@ from loopweave._frontend.python.numbers.conversions import index_of
 from loopweave._frontend.python.tracing.logic import choose_dim
 from loopweave._frontend.python.tracing.tracer import Tracer
 from loopweave._frontend.python.tracing.values import (
+    EMPTY,
     Array,
     Computed,
     Refusal,
@@ -31,7 +32,7 @@ class Iteration:
     axes: tuple[tuple[Dim, Dim], ...]
     """The bounds of its loops, which ascend in steps of 1."""
     at: Callable[[Sequence[Dim]], Value]
-    sources: Tuple = Tuple(())
+    sources: Tuple = EMPTY
     """The arrays that it reads."""
 
 

@@ -24,15 +24,17 @@ from loopweave._frontend.python.tracing.values import (
     FLOAT,
     INT,
     NONE,
+    ONE,
+    ZERO,
     Refusal,
     Scalar,
     Value,
     constant,
-    integer,
     is_none,
 )
 
 _LARGEST, _TINIEST = sys.float_info.max, math.ulp(0.0)
+_TOLERANCE = constant(1e-9)
 _BELOW_ONE = math.nextafter(1, 0)
 _DOMAINS = {
     "sqrt": (0, math.inf),
@@ -46,7 +48,7 @@ _DOMAINS = {
 # The greatest arguments for which the results are finite.
 _LIMITS = {"exp": 709.782712893384, "expm1": 709.782712893384, "exp2": math.nextafter(1024, 0)}
 _LIMITS |= dict.fromkeys(("sinh", "cosh"), 710.4758600739439)
-_TOTAL = ("atan", "tanh", "asinh", "erf", "erfc", "cbrt", "fabs", "radians", "degrees", "isnan", "isinf", "isfinite")
+_TOTAL = ("atan", "tanh", "asinh", "erf", "cbrt", "fabs", "radians", "degrees", "isnan", "isinf", "isfinite")
 
 
 def _real(b: Tracer, value: Value) -> Scalar:
@@ -130,7 +132,7 @@ def _pow(b: Tracer, base: Value, exponent: Value, /) -> Value:
 
 
 @compiles("math.prod")
-def _prod(b: Tracer, items: Value, /, *, start: Value = integer(1)) -> Value:
+def _prod(b: Tracer, items: Value, /, *, start: Value = ONE) -> Value:
     return functools.reduce(functools.partial(binary, b, "multiply"), static_items(b, items), start)
 
 
@@ -158,7 +160,7 @@ def _by_routine(name: str, converters: tuple[Callable[..., Scalar], ...], b: Tra
 
 for _name, _converters in (
     *((name, (_integer,)) for name in ("isqrt", "factorial")),
-    *((name, (_real,)) for name in ("gamma", "lgamma")),
+    *((name, (_real,)) for name in ("gamma", "lgamma", "erfc")),
     ("comb", (_integer, _integer)),
     ("ldexp", (_real, _integer)),
 ):
@@ -171,9 +173,7 @@ def _modf(b: Tracer, x: Value, /) -> Value:
 
 
 @compiles("math.isclose", takes_choices=True)
-def _isclose(
-    b: Tracer, x: Value, y: Value, /, *, rel_tol: Value = constant(1e-9), abs_tol: Value = constant(0.0)
-) -> Value:
+def _isclose(b: Tracer, x: Value, y: Value, /, *, rel_tol: Value = _TOLERANCE, abs_tol: Value = ZERO) -> Value:
     return call_routine(b, "are_close", *(_real(b, value) for value in (x, y, rel_tol, abs_tol)))
 
 

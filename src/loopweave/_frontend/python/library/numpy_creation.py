@@ -24,7 +24,9 @@ from loopweave._frontend.python.tracing.values import (
     FLOAT,
     INT,
     NONE,
+    ONE,
     TRUE,
+    ZERO,
     Array,
     Computed,
     DType,
@@ -42,7 +44,7 @@ from loopweave._frontend.python.tracing.values import (
 )
 from loopweave._support.symbolic import Dim
 
-ZERO, ONE = integer(0), integer(1)
+_FIFTY = integer(50)
 
 
 def sizes_of(b: Tracer, shape: Value) -> list[Dim]:
@@ -179,7 +181,7 @@ def _arange(b: Tracer, start: Value, stop: Value = NONE, step: Value = ONE, dtyp
 
 @compiles("numpy.linspace")
 def _linspace(
-    b: Tracer, start: Value, stop: Value, num: Value = integer(50), endpoint: Value = TRUE, *, dtype: Value = NONE
+    b: Tracer, start: Value, stop: Value, num: Value = _FIFTY, endpoint: Value = TRUE, *, dtype: Value = NONE
 ) -> Value:
     ends = [options_of(number_of(b, end))[0] for end in (start, stop)]
     own = np.result_type(*(end.dtype.type().item() if end.kind.is_weak else end.dtype for end in ends), 1.0)

@@ -22,6 +22,7 @@ from loopweave._frontend.python.tracing.tracer import Tracer, limits_of
 from loopweave._frontend.python.tracing.values import (
     INT,
     NONE,
+    ZERO,
     Array,
     Choice,
     Computed,
@@ -36,6 +37,8 @@ from loopweave._frontend.python.tracing.values import (
     integer,
     is_none,
 )
+
+_RELATIVE, _ABSOLUTE = constant(1e-5), constant(1e-8)
 
 
 def into(b: Tracer, out: Value, result: Value) -> Value:
@@ -139,7 +142,7 @@ def _within_type(b: Tracer, limit: Scalar, dtype: DType, name: str) -> Scalar:
 
 
 @compiles("numpy.round", "numpy.around")
-def _round(b: Tracer, a: Value, decimals: Value = integer(0), out: Value = NONE) -> Value:
+def _round(b: Tracer, a: Value, decimals: Value = ZERO, out: Value = NONE) -> Value:
     array, digits = elements_of(b, a), known_integer(b, decimals, "the number of decimals")
     if array.dtype.kind in "iu" and digits >= 0:
         return into(b, out, universal(b, "positive", array))
@@ -181,19 +184,17 @@ def _each(routine: str, dtype: DType, b: Tracer, *operands: Value) -> Value:
 
 
 @compiles("numpy.isclose")
-def _isclose(b: Tracer, x: Value, y: Value, /, rtol: Value = constant(1e-5), atol: Value = constant(1e-8)) -> Value:
+def _isclose(b: Tracer, x: Value, y: Value, /, rtol: Value = _RELATIVE, atol: Value = _ABSOLUTE) -> Value:
     return _each("is_near", np.dtype(bool), b, x, y, rtol, atol)
 
 
 @compiles("numpy.allclose")
-def _allclose(b: Tracer, x: Value, y: Value, /, rtol: Value = constant(1e-5), atol: Value = constant(1e-8)) -> Value:
+def _allclose(b: Tracer, x: Value, y: Value, /, rtol: Value = _RELATIVE, atol: Value = _ABSOLUTE) -> Value:
     return call_named(b, "builtins.bool", [call_named(b, "numpy.all", [_isclose(b, x, y, rtol, atol)], {})], {})
 
 
 @compiles("numpy.nan_to_num")
-def _nan_to_num(
-    b: Tracer, x: Value, /, *, nan: Value = constant(0.0), posinf: Value = NONE, neginf: Value = NONE
-) -> Value:
+def _nan_to_num(b: Tracer, x: Value, /, *, nan: Value = ZERO, posinf: Value = NONE, neginf: Value = NONE) -> Value:
     array = elements_of(b, x)
     if array.dtype.kind != "f":
         raise Refusal("np.nan_to_num takes floats here")

@@ -22,11 +22,14 @@ from loopweave._frontend.python.tracing.logic import both, either
 from loopweave._frontend.python.tracing.tracer import Tracer
 from loopweave._frontend.python.tracing.values import (
     COMPLEX,
+    EMPTY,
     FALSE,
     FLOAT,
     INT,
     NONE,
+    ONE,
     TRUE,
+    ZERO,
     Array,
     Computed,
     Number,
@@ -43,8 +46,6 @@ from loopweave._frontend.python.tracing.values import (
 )
 from loopweave._ir.build.number import Number as Formula
 from loopweave._support.symbolic import Dim
-
-ZERO, ONE = integer(0), integer(1)
 
 
 def _span(kind: type, default_start: Value, default_step: Value, parts: Sequence[Value]) -> Span:
@@ -142,12 +143,12 @@ def _product(b: Tracer, *iterables: Value, repeat: Value = ONE) -> Value:
 
 
 @compiles("builtins.tuple")
-def _tuple(b: Tracer, iterable: Value = Tuple(()), /) -> Value:
+def _tuple(b: Tracer, iterable: Value = EMPTY, /) -> Value:
     return Tuple(tuple(static_items(b, iterable)))
 
 
 @compiles("builtins.list")
-def _list(b: Tracer, iterable: Value = Tuple(()), /) -> Value:
+def _list(b: Tracer, iterable: Value = EMPTY, /) -> Value:
     return Tuple(tuple(static_items(b, iterable)), is_list=True)
 
 

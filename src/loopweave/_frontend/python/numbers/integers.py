@@ -21,6 +21,7 @@ from loopweave._support.symbolic import Dim, leaves, terms
 
 _MAX_LEAVES = 24
 _MAX_DEGREE = 4
+_NEAR = 16
 _PREDICATES = {"less": "lt", "less_equal": "le", "greater": "gt", "greater_equal": "ge"}
 
 
@@ -170,7 +171,7 @@ def floor_divide(b: Tracer, x: Scalar, y: Scalar) -> Scalar:
 def remainder(b: Tracer, x: Scalar, y: Scalar) -> Scalar:
     if not is_positive(b, y):
         return Scalar(x.kind, _divided(b, x, y)[1])
-    if (found := _symbolic(b, partial(_wrapped, b), x, y)) is not None:
+    if (found := _symbolic(b, partial(wrapped, b), x, y)) is not None:
         return found
     if y.is_constant and y.data.bit_count() == 1:
         value = _op(b, "andi", x, _like(x, y.data - 1))
@@ -179,7 +180,7 @@ def remainder(b: Tracer, x: Scalar, y: Scalar) -> Scalar:
     return _bounded(b, x, value, 0, b.interval(y)[1] - 1, *([] if x.dtype == np.uint64 else [b.dim(y) - 1]))
 
 
-def _wrapped(b: Tracer, dim: Dim, modulus: Dim) -> Dim:
+def wrapped(b: Tracer, dim: Dim, modulus: Dim) -> Dim:
     """A neighbour on a ring, such as `(i + 1) % n`, needs no division."""
     if isinstance(modulus, int):
         return dim % modulus
@@ -189,6 +190,12 @@ def _wrapped(b: Tracer, dim: Dim, modulus: Dim) -> Dim:
             return choose_dim(b, all_hold(b, [near - modulus]), near - modulus, near)
         if b.prover.holds(near + modulus, modulus - 1 - near):
             return choose_dim(b, all_hold(b, [-near - 1]), near + modulus, near)
+    # It is assumed to go round at most once only if that needs no more than a ring of some fixed size.
+    goals = dim + modulus, 2 * modulus - 1 - dim
+    is_near = b.prover.holds(*(goal + _NEAR for goal in goals))
+    if is_near and assume(b, *goals, for_function_only=True):
+        below = choose_dim(b, all_hold(b, [-dim - 1]), dim + modulus, dim)
+        return choose_dim(b, all_hold(b, [dim - modulus]), dim - modulus, below)
     return dim % modulus
 
 

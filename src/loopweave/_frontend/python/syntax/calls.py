@@ -45,7 +45,7 @@ def call(b: Tracer, callee: Value, arguments: Sequence[Value], keywords: Mapping
     closure = callee.value
     if not isinstance(closure, Closure):
         function = function_of(closure)
-        if function is None or (is_library(function.__module__) and function.__module__ != _ROUTINES):
+        if function is None or (is_library(function) and function.__module__ != _ROUTINES):
             return call_library(b, closure, arguments, keywords)
         closure = closure_of(b, function)
     return inline(

@@ -70,6 +70,7 @@ class Scalar:
 
 
 TRUE, FALSE = Scalar(BOOL, True), Scalar(BOOL, False)
+ZERO, ONE = Scalar(INT, 0), Scalar(INT, 1)
 
 
 def constant(number: Any) -> Scalar:
@@ -204,7 +205,7 @@ class Absent(Enum):
 Value: TypeAlias = Scalar | Array | Computed | Tuple | Span | Static | Choice | Absent
 Number: TypeAlias = Scalar | Choice
 Elements: TypeAlias = Array | Computed
-NONE = Static(None)
+NONE, EMPTY = Static(None), Tuple(())
 
 
 def is_none(value: Value) -> bool:
