@@ -58,7 +58,7 @@ class RandomNests:
         self.line("s = t = u[0]")
         self.line("place = 0")
         shapes = [self.stencil, self.filters, self.product, self.sweep, self.edges, self.nest, self.nest, self.search]
-        self.pick(*shapes, self.solve)()
+        self.pick(*shapes, self.solve, self.channels, self.product)()
         if self.chance(0.2):
             self.nest()
         self.text = "\n".join(
@@ -148,7 +148,7 @@ class RandomNests:
             known.append(target)
 
     def factor(self, index):
-        element = f"{self.pick('a', 'b', 'a', 'b', 'c')}[{', '.join(self.random.sample([self.near(index), 'k'], 2))}]"
+        element = f"{self.pick(*'abababababc')}[{', '.join(self.random.sample([self.near(index), 'k'], 2))}]"
         return self.pick(element, element, f"({element} - u[{index}])", f"(2 * {element})")
 
     def product(self):
@@ -165,7 +165,8 @@ class RandomNests:
             if self.chance(0.3):
                 with self.loop("m"):
                     self.line(f"{self.pick(*MATRICES)}[{order[0]}, m] *= 2")
-            with self.loop(order[1], order[0]), self.loop(order[2], order[0]):
+            bounding = self.pick("", "", order[0])
+            with self.loop(order[1], *bounding), self.loop(order[2], *bounding):
                 self.line(f"{self.pick('c[i, j]', 'c[j, i]', 'c[i, j]', 'v[j]')} {self.pick('+=', '-=')} {terms}")
 
     def sweep(self):
@@ -175,10 +176,23 @@ class RandomNests:
 
     def solve(self):
         with self.loop("i"), self.block(f"for j in range(3, {self.pick('i', 'n')})"):
+            total = self.pick("a[i, j]", "total")
+            self.line(f"total = a[i, {self.near('j', self.pick(0, 0, 1))}]" if total == "total" else "pass")
             with self.block("for k in range(3, j)"):
                 factors = f"a[i, {self.near('k', self.pick(0, 0, 1))}] * {self.pick('a', 'b')}[k, j]"
-                self.line(f"a[i, j] -= {factors}{'' if self.is_integer else ' * 0.01'}")
-            self.line(f"a[i, {self.near('j', self.pick(0, 0, 1))}] += b[j, j]")
+                self.line(f"{total} -= {factors}{'' if self.is_integer else ' * 0.01'}")
+            self.line(f"a[i, {self.near('j', self.pick(0, 0, 1))}] = {total} + b[j, j]")
+
+    def channels(self):
+        count = self.pick("3", "3", "w.shape[2]", "2")
+        self.line(f"w = np.zeros((n + 3, n + 3, {self.pick('3', '3', '4', 'steps % 3 + 3')}), a.dtype)")
+        self.line("z = w + a[: n + 3, : n + 3, None] * np.arange(1, w.shape[2] + 1)")
+        with self.loop("i"), self.loop("j"), self.block(f"for m in range({count})"):
+            column = self.pick(self.near("j"), "min(j + 1, n - 1)")
+            self.line(f"w[i, j, m] = {self.pick('z', 'z', 'w')}[{self.near('i')}, {column}, m] + z[i, j, m]")
+        self.line("c[: n + 3, : n + 3] = w[:, :, 0] + 2 * w[:, :, 1] - w[:, :, -1]")
+        with self.loop("i"), self.block(f"for j in range(n // {(stride := self.pick(2, 3, 4))})"):
+            self.line(f"b[i, j] = a[i, {stride} * j] - a[i, {stride} * j + 1]")
 
     def edge(self, index):
         moved = f"{index} + {self.pick('-2', '-1', '1', '2', 'd')}"

@@ -26,6 +26,7 @@ from loopweave._passes.scalars.hoisting import hoist_invariants
 from loopweave._passes.scalars.if_conversion import convert_ifs
 from loopweave._passes.scalars.promotion import promote_scalars
 from loopweave._passes.scalars.simplify import simplify_loops
+from loopweave._passes.schedule.collapse import collapse_channels
 from loopweave._passes.schedule.jam import unroll_and_jam
 from loopweave._passes.schedule.parallelize import parallelize_loops
 from loopweave._passes.schedule.products import schedule_products
@@ -207,6 +208,7 @@ PASSES = {
         "The same, for all the loops of a launch.", partial(parallelize_loops, for_gpu=True)
     ),
     "promote-scalars": _plain("Keep in registers the elements that a loop updates.", promote_scalars),
+    "collapse-channels": _plain("Join a loop over pixels with that over their channels.", collapse_channels),
     "hoist-invariants": _plain("Move invariant loads and checks out of innermost loops.", hoist_invariants),
     "unroll-and-jam": _plain("Run a few iterations together through an inner loop.", unroll_and_jam),
     "vectorize": _for_target("Turn the best loop of each nest into vector code.", vectorize),

@@ -64,7 +64,7 @@ def _written_stages(options: Options, lowering: list[str], *, slices: bool) -> l
         passes.append("affine-loop-fusion")
     passes.append("promote-scalars")
     if options.target == "cpu":
-        passes += ["unroll-and-jam", "hoist-invariants"]
+        passes += ["unroll-and-jam", "collapse-channels", "hoist-invariants"]
     if not options.fuse:
         passes = [name for name in passes if not name.startswith(("affine-loop-fusion", "fuse-", "tile-time"))]
     vector = f"vectorize-written-loops={machine}", "expand-math", "remove-dead-code"

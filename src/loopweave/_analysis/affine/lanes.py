@@ -19,6 +19,7 @@ from loopweave._ir.loops import Branch, is_innermost
 from loopweave._support.symbolic import linear_coefficient
 
 _ELEMENTWISE = ("arith.", "math.", "host.dot")
+_MAX_STRIDE = 4
 
 
 @dataclass
@@ -36,6 +37,8 @@ class Lanes:
     """Accesses whose lanes are not neighbours in memory."""
     backward: set[Operation] = field(default_factory=set)
     """Accesses whose lanes are neighbours in reverse order."""
+    strided: dict[Operation, int] = field(default_factory=dict)
+    """Loads whose lanes lie a few elements apart, and how many."""
     narrowest: int = 8
     """The fewest bytes in an element that the lanes load or store."""
 
@@ -121,13 +124,19 @@ def _admit_access(lanes: Lanes, access: Access) -> bool:
     lanes.varying.update(access.op.results)
     if lanes.is_written and is_contiguous(access, lanes.index, -1):
         lanes.backward.add(access.op)
+    elif lanes.is_written and not access.writes and (strides := _small_strides(access, lanes.index)):
+        lanes.strided[access.op] = strides[0]
     elif not is_contiguous(access, lanes.index):
         lanes.scattered.add(access.op)
     lanes.narrowest = min(lanes.narrowest, types.bytes_of(access.value.type))
     return moving == {lanes.index}
 
 
-def is_contiguous(access: Access, index: SSAValue, direction: int = 1) -> bool:
-    """Whether the next value of `index` means the next element in memory."""
+def _small_strides(access: Access, index: SSAValue) -> list[int]:
+    return [stride for stride in range(2, _MAX_STRIDE + 1) if is_contiguous(access, index, stride)]
+
+
+def is_contiguous(access: Access, index: SSAValue, stride: int = 1) -> bool:
+    """Whether the next value of `index` means the next element in memory, or one `stride` on."""
     slopes = [linear_coefficient(subscript, index) for subscript in access.subscripts]
-    return slopes == [0] * (len(slopes) - 1) + [direction] and types.has_unit_stride(access.memref.type)
+    return slopes == [0] * (len(slopes) - 1) + [stride] and types.has_unit_stride(access.memref.type)

@@ -20,48 +20,54 @@ _WINDOW_TRIPS = 5
 _UNBOUNDED = ("func.call", "scf.for", "scf.while")
 
 
-def work_per_iteration(loop: Loop, outermost: Loop, unknown: int) -> Dim:
-    """About how many instructions, in values from outside `outermost`. A call or a loop on data counts as `unknown`."""
-    middles: dict[SSAValue, Dim] = {}
-    _enter(outermost, outermost, middles)
-    return _work(loop.body.block, outermost, unknown, middles)
+def work_per_iteration(loop: Loop, outermost: Loop, unknown: int, *, is_written: bool = True) -> Dim:
+    """About how many instructions, in values from outside `outermost`. A call or a loop on data counts as `unknown`.
+
+    In loops that people wrote, a range that depends on an index is taken at that loop's middle, as a triangle wants.
+    In the compiler's own, such a range is a tile's edge, and short.
+    """
+    counter = _Counter(outermost, unknown, is_written)
+    counter.enter(outermost)
+    return counter.work(loop.body.block)
 
 
-def _work(block: Block, outermost: Operation, unknown: int, middles: dict[SSAValue, Dim]) -> Dim:
-    work: Dim = 0
-    for op in block.ops:
-        if isinstance(op, affine.ForOp) or _is_counted(op, outermost, middles):
-            work += _enter(op, outermost, middles) * _work(op.body.block, outermost, unknown, middles)
-        else:
-            work += unknown if op.name in _UNBOUNDED else 1
-            work += sum(_work(inner, outermost, unknown, middles) for inner in blocks_in(op))
-    return work
+class _Counter:
+    def __init__(self, outermost: Loop, unknown: int, is_written: bool) -> None:
+        self._outermost, self._unknown, self._is_written = outermost, unknown, is_written
+        self._middles: dict[SSAValue, Dim] = {}
 
+    def work(self, block: Block) -> Dim:
+        work: Dim = 0
+        for op in block.ops:
+            if isinstance(op, affine.ForOp) or self._is_counted(op):
+                work += self.enter(op) * self.work(op.body.block)
+            else:
+                work += self._unknown if op.name in _UNBOUNDED else 1
+                work += sum(map(self.work, blocks_in(op)))
+        return work
 
-def _is_counted(op: Operation, outermost: Operation, middles: Mapping[SSAValue, Dim]) -> TypeGuard[Loop]:
-    if not isinstance(op, Loop) or not counts_in_indices(op):
-        return False
-    (lower,), (upper,), step = range_of_loop(op)
-    return isinstance(step, int) and step > 0 and _outside(upper - lower, outermost, middles) is not None
+    def _is_counted(self, op: Operation) -> TypeGuard[Loop]:
+        if not self._is_written or not isinstance(op, Loop) or not counts_in_indices(op):
+            return False
+        (lower,), (upper,), step = range_of_loop(op)
+        return isinstance(step, int) and step > 0 and self._outside(upper - lower, self._middles) is not None
 
+    def enter(self, loop: Loop) -> Dim:
+        """Its trips."""
+        lowers, uppers, step = range_of_loop(loop)
+        ranges = [(lower, upper - lower) for upper in uppers for lower in lowers]
+        for known in ({}, self._middles):
+            for lower, span in ranges:
+                if (length := self._outside(span, known)) is not None:
+                    if self._is_written and (start := self._outside(lower, self._middles)) is not None:
+                        self._middles[index_value(loop)] = start + length // 2
+                    return ceil_div(length, step)
+        return _GUESSED_TRIPS
 
-def _enter(loop: Loop, outermost: Operation, middles: dict[SSAValue, Dim]) -> Dim:
-    """Its trips, in the middle iteration of each loop around it. It adds its own to `middles`."""
-    lowers, uppers, step = range_of_loop(loop)
-    ranges = [(lower, upper - lower) for upper in uppers for lower in lowers]
-    for known in ({}, middles):
-        for lower, span in ranges:
-            if (length := _outside(span, outermost, known)) is not None:
-                if (start := _outside(lower, outermost, middles)) is not None:
-                    middles[index_value(loop)] = start + length // 2
-                return ceil_div(length, step)
-    return _GUESSED_TRIPS
-
-
-def _outside(index: Dim, outermost: Operation, known: Mapping[SSAValue, Dim]) -> Dim | None:
-    if any(value not in known and is_inside(value, outermost) for value in values_in(index)):
-        return None
-    return substitute(index, lambda leaf: known.get(leaf, symbol(leaf)))
+    def _outside(self, index: Dim, known: Mapping[SSAValue, Dim]) -> Dim | None:
+        if any(value not in known and is_inside(value, self._outermost) for value in values_in(index)):
+            return None
+        return substitute(index, lambda leaf: known.get(leaf, symbol(leaf)))
 
 
 def slides_over(loop: affine.ForOp) -> bool:

@@ -22,7 +22,7 @@ _OBEYED = {
     *("addr_space", "global_type", "global_name", "constant", "linkage", "elem_type", "rawConstantIndices", "bin_op"),
     *("ordering", "volatile_", "CConv", "range", "rnd", "sat", "relu", "unmasked", "sycl-unmasked", "nvvm.kernel"),
     *(gpu.KERNEL, gpu.CONTAINER, gpu.IN_WORKGROUP, simt.HAS_REGIONS, nvvm.WITH_VALIDITY, *nvvm.mma_properties()),
-    *(krnl.EXACT, krnl.OVERLAPPING, krnl.DISTINCT, krnl.VECTOR, krnl.AUTOMATIC, krnl.SCALAR),
+    *(krnl.EXACT, krnl.OVERLAPPING, krnl.DISTINCT, krnl.VECTOR, krnl.AUTOMATIC, krnl.SCALAR, krnl.COLLAPSED),
     *(krnl.FINAL, krnl.PARALLEL, krnl.UNROLL, krnl.SCHEDULED, krnl.MAPPING, BARRIER, KEPT, SCOPED),
 }
 # Those that only permit or suggest an optimisation, and what MLIR's generic form always spells out.

@@ -80,11 +80,11 @@ class ThreadedEmitter(Emitter):
 
     def _grain(self, band: Sequence[Loop]) -> Dim:
         """The fewest iterations that are worth a thread."""
-        target = self.target
-        least, unknown = target.min_parallel_work, target.min_parallel_work
-        if krnl.AUTOMATIC in band[0].attributes:
-            least, unknown = target.min_unplanned_work, target.unknown_work
-        work = substitute(work_per_iteration(band[-1], band[0], unknown), self.frame.values.__getitem__)
+        target, is_automatic = self.target, krnl.AUTOMATIC in band[0].attributes
+        least = target.min_unplanned_work if is_automatic else target.min_parallel_work
+        unknown = target.unknown_work if is_automatic else target.min_parallel_work
+        work = work_per_iteration(band[-1], band[0], unknown, is_written=is_automatic)
+        work = substitute(work, self.frame.values.__getitem__)
         return ceil_div(least, maximum(work, 1))
 
 

@@ -11,6 +11,7 @@ from collections.abc import Sequence
 from xdsl.dialects import affine, scf
 from xdsl.ir import Block, Operation, SSAValue
 
+from loopweave._analysis.affine.channels import pixel_arrays
 from loopweave._analysis.affine.feasibility import known_at
 from loopweave._analysis.effects import is_memref, is_pure
 from loopweave._ir import types
@@ -45,12 +46,14 @@ def simplify_loops(function: Function) -> None:
 
 
 def _is_short(loop: affine.ForOp) -> bool:
-    """A filter's taps or a pixel's channels, which would keep the loop around them from being vectorised."""
+    """Such as a filter's taps, which would keep the loop around them from being vectorised."""
     lowers, uppers, step = span_of(loop)
     trips = trip_count(lowers, uppers, step)
     if trips is None or len(lowers) > 1 or loop.attributes or not any(isinstance(op, Loop) for op in ancestors(loop)):
         return False
-    return trips <= _MAX_UNROLLED_TRIPS and trips * size_of(loop) <= _MAX_UNROLLED_OPS and is_innermost(loop)
+    if trips > _MAX_UNROLLED_TRIPS or trips * size_of(loop) > _MAX_UNROLLED_OPS or not is_innermost(loop):
+        return False
+    return not pixel_arrays(loop)
 
 
 def _unroll(b: Builder, loop: affine.ForOp) -> None:

@@ -47,6 +47,10 @@ def free_nests(function: Function) -> list[Loop]:
     )
 
 
+def has_collapsed_loop(root: Operation) -> bool:
+    return any(krnl.COLLAPSED in op.attributes for op in root.walk())
+
+
 def is_under_threads(op: Operation) -> bool:
     return any(krnl.PARALLEL in parent.attributes for parent in ancestors(op))
 

@@ -71,8 +71,8 @@ def _cut(b: Builder, loop: ForOp, cuts: Sequence[Sequence[Dim]], short: Sequence
 
 
 def _split_at_edges(b: Builder, loop: ForOp) -> bool:
-    """Only a loop that may be vectorised gains: the innermost, or one around a filter's window."""
-    if not all(slides_over(inner) for inner in all_of(ForOp, loop)[1:]):
+    """Only a loop that may be vectorised gains: the innermost, or one around a window or a pixel's channels."""
+    if not all(slides_over(inner) or _is_over_channels(inner) for inner in all_of(ForOp, loop)[1:]):
         return False
     index = index_value(loop)
     if _tighten(b, loop):
@@ -97,6 +97,12 @@ def _split_at_edges(b: Builder, loop: ForOp) -> bool:
     remark(loop, "split, so that its middle needs no test for the edges")
     _cut(b, loop, cuts, short)
     return True
+
+
+def _is_over_channels(loop: ForOp) -> bool:
+    index = symbol(index_value(loop))
+    accesses = [access for access in map(access_of, loop.walk()) if access and index in access.subscripts]
+    return bool(accesses) and all(len(access.subscripts) > 2 and access.subscripts[-1] == index for access in accesses)
 
 
 def _as_one(b: Builder, bounds: list[Dim], side: int) -> list[Dim]:

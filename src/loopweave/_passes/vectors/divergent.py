@@ -26,6 +26,7 @@ from loopweave._ir.dialects.gpu_ops import SUBGROUP_SIZE
 from loopweave._ir.indexing import constant_of, step_of
 from loopweave._ir.loops import Branch, Loop, index_value, is_repetition, size_of
 from loopweave._ir.nesting import Function, all_of, ancestors
+from loopweave._passes.schedule.nests import has_collapsed_loop
 from loopweave._target.cpu import Target
 
 _MAX_OPS = 2000
@@ -58,7 +59,7 @@ def _may_diverge(loop: ForOp) -> bool:
         return False
     if not any(isinstance(op, scf.WhileOp | scf.ForOp | scf.IfOp) for op in loop.walk()) or size_of(loop) > _MAX_OPS:
         return False
-    return all(_is_supported(op) for op in loop.body.walk())
+    return not has_collapsed_loop(loop) and all(_is_supported(op) for op in loop.body.walk())
 
 
 def _is_supported(op: Operation) -> bool:
@@ -82,7 +83,7 @@ def _gains(loop: ForOp, facts: Run) -> bool:
     if any(op.name == "arith.remf" or (op.name in DIVISIONS and constant_of(op.operands[1]) is None) for op in varying):
         return False
     gathers = _gathers(loop, facts, repeating or [loop])
-    if any(access.writes for access in gathers):
+    if any(access.writes or types.bits_of(access.value.type) < 32 for access in gathers):
         return False
     # A counted loop walks along memory well enough in each lane, as a sparse row does.
     if any(isinstance(op, Loop) and op in repeating for access in gathers for op in ancestors(access.op)):

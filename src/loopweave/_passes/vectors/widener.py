@@ -172,6 +172,14 @@ class Widener(Copier):
         else:
             self.values[access.value] = b.shuffle(loaded := b.load(memref, subscripts, self.width), loaded, picks)
 
+    def _strided(self, access: Access, stride: int) -> None:
+        """Two loads, which overlap so that neither reaches past the lanes' own elements."""
+        b, memref, (*leading, first) = self.b, self.value(access.memref), self.subscripts_at(access, 0)
+        reach, half = (self.width - 1) * stride + 1, self.width * stride // 2
+        low, high = (b.load(memref, [*leading, first + start], half) for start in (0, reach - half))
+        picks = [at if at < half else at + 2 * half - reach for at in range(0, reach, stride)]
+        self.values[access.value] = b.shuffle(low, high, picks)
+
     def copy_access(self, access: Access) -> None:
         b = self.b
         private = access.memref in self.lanes.private
@@ -183,6 +191,9 @@ class Widener(Copier):
             return
         if access.op in self.lanes.backward:
             self._backward(access)
+            return
+        if (stride := self.lanes.strided.get(access.op)) is not None:
+            self._strided(access, stride)
             return
         memref, subscripts = self.value(access.memref), [*map(self.index, access.subscripts)]
         if private:

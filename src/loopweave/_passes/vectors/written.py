@@ -27,7 +27,7 @@ from loopweave._ir.indexing import constant_of, span_of, trip_count
 from loopweave._ir.loops import is_innermost, size_of
 from loopweave._ir.nesting import Function, all_of, blocks_in
 from loopweave._passes.scalars.partial_results import join, join_lanes, starting_values
-from loopweave._passes.schedule.nests import SETTLED, SHORT
+from loopweave._passes.schedule.nests import SETTLED, SHORT, has_collapsed_loop
 from loopweave._passes.vectors.divergent import vectorize_divergent
 from loopweave._passes.vectors.transposing import transpose_in_tiles
 from loopweave._passes.vectors.vectorize import vectorize
@@ -99,7 +99,7 @@ class _Planner:
         if krnl.SCALAR in loop.attributes:
             return size_of(loop), []
         cost, inner = self.plan(loop.body.block)
-        is_settled = loop.attributes == SETTLED or any(map(_is_good, inner))
+        is_settled = loop.attributes == SETTLED or has_collapsed_loop(loop) or any(map(_is_good, inner))
         if not is_asked and (trips < 2 or is_settled or any(krnl.VECTOR in op.attributes for op in loop.walk())):
             return cost * trips, inner
         lanes = lanes_or_obstacle(loop, is_written=True)
@@ -157,6 +157,7 @@ def _vector_cost(block: Block, lanes: Lanes, width: int) -> float:
     for op in block.ops:
         is_slow = op.name in DIVISIONS and op.results[0] in lanes.varying and constant_of(op.operands[1]) is None
         total += 1.5 * width if op in lanes.scattered or is_slow or op.name == "arith.remf" else _cost_of(op)
+        total += lanes.strided.get(op, 0)
         repeats = likely_trips(op) if isinstance(op, ForOp) else 1
         total += repeats * sum(_vector_cost(inner, lanes, width) for inner in blocks_in(op))
     return total
@@ -172,7 +173,7 @@ def _vectorize(b: Builder, choice: _Choice, target: Target) -> None:
         start, stop = b.named(start), b.named(stop)
     whole = start + (stop - start) // width * width
     # With AVX-512 a mask is free. Elsewhere masked stores are slow, and so are tiny loops that wait for them.
-    is_masked = target.has_mask_registers and not lanes.scattered and not lanes.backward
+    is_masked = target.has_mask_registers and not (lanes.scattered or lanes.backward or lanes.strided)
     marks = {name: mark for name, mark in loop.attributes.items() if name != krnl.VECTOR}
 
     def in_vectors() -> Sequence[SSAValue]:
