@@ -30,6 +30,7 @@ ORDER = [
     "_driver",
     "_tools",
     "backend",
+    "gpu",
     "",
     "__main__",
 ]

@@ -160,6 +160,8 @@ class _Converter(Copier):
         marks: dict[str, Attribute] = {krnl.PARALLEL: UnitAttr()} if threaded_by else {}
         if threaded_by and krnl.MAPPING in threaded_by.attributes:
             marks[krnl.MAPPING] = threaded_by.attributes[krnl.MAPPING]
+        if vectorized_by := self._scheduled_by(loop, krnl.VectorizeOp):
+            marks[krnl.VECTOR] = UnitAttr()
         if self._keeps_schedules and (isinstance(loop.owner, krnl.BlockOp) or _user(loop, krnl.PermuteOp)):
             marks[krnl.SCHEDULED] = UnitAttr()
         if unroll := self._scheduled_by(loop, krnl.UnrollOp):
@@ -172,9 +174,10 @@ class _Converter(Copier):
         self.b.location = op.location
         with self.b.loop(span.lowers, span.uppers, span.step, carried, marks) as body:
             rank = list(self._originals).index(_original(loop))
-            self.origins[body.op] = Origin(rank, _user(loop, krnl.PermuteOp) or op, threaded_by)
+            self.origins[body.op] = Origin(rank, _user(loop, krnl.PermuteOp) or op, threaded_by, vectorized_by)
             if all(_divides(span.step, lower, self._multiples) for lower in span.lowers):
                 self._multiples[body.indices[0]] = span.step
+            self.b.index(body.indices[0]).name_hint = self._originals[_original(loop)].index.name_hint
             self._enter(op, loop, _Position(body.indices[0], span.step))
             body.yields = self._nest(op, inner, body.carried)
         self._running.pop()

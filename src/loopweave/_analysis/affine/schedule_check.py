@@ -11,8 +11,11 @@ from xdsl.ir import Operation, SSAValue
 from loopweave._analysis.affine.dependence import common_loops, conflict, overlap, pairs_of, runs_before
 from loopweave._analysis.affine.polyhedra import Reference, Space, TooComplex, bounded_space
 from loopweave._analysis.affine.reductions import REDUCTIONS
+from loopweave._ir import types
 from loopweave._ir.accesses import access_of
 from loopweave._ir.diagnostics import IRError, error_at, place_of
+from loopweave._ir.dialects import krnl
+from loopweave._ir.nesting import scope_of
 
 # For each op that can update a sum: the sum's kind, and the operands that may hold the sum so far.
 _UPDATES = {name: (name, (0, 1)) for name in (*REDUCTIONS, "arith.xori", "arith.maxnumf", "arith.minnumf")} | {
@@ -31,12 +34,15 @@ class Origin:
     """Its original loop's place in the unscheduled nest. The parts of a split loop share one."""
     ordered_by: Operation
     threaded_by: Operation | None
+    vectorized_by: Operation | None = None
 
 
 def check_schedule(root: Operation, origins: Mapping[Operation, Origin]) -> None:
     """`root` is an outermost loop after lowering."""
     loops = [op for op in root.walk() if op in origins]
-    suspects = [loop for loop in loops if origins[loop].threaded_by or _was_moved(loop, origins)]
+    suspects = [
+        loop for loop in loops if origins[loop].threaded_by or origins[loop].vectorized_by or _was_moved(loop, origins)
+    ]
     if not suspects:
         return
     for loop in suspects:
@@ -79,6 +85,12 @@ def _sum_kind(before: SSAValue, after: SSAValue) -> str | None:
             before = op.results[0]
         else:
             return None
+    if (
+        types.is_float(after.type)
+        and isinstance(after.owner, Operation)
+        and krnl.EXACT in scope_of(after.owner).attributes
+    ):
+        return None
     return kinds.pop() if len(kinds) == 1 and after.has_one_use() else None
 
 
@@ -129,16 +141,19 @@ def _check_pair(space: Space, first: Reference, second: Reference, origins: Mapp
     slots = [axis for axis in range(depth) if loops[axis] in origins]
     by_rank = iter(sorted(slots, key=lambda axis: origins[loops[axis]].rank))
     original = [next(by_rank) if axis in slots else axis for axis in range(depth)]
-    if original != list(range(depth)) and not (_update_kind(first) and _update_kind(first) == _update_kind(second)):
+    is_reduction = _update_kind(first) is not None and _update_kind(first) == _update_kind(second)
+    if original != list(range(depth)) and not is_reduction:
         was_before = runs_before(space, (depth, depth), original)
         is_after = runs_before(space, (depth, depth), range(depth)).reverse()
         if not pairs.intersect(was_before).is_disjoint(is_after):
             moved = next(axis for axis, other in enumerate(original) if axis != other)
             raise _refusal(origins[loops[original[moved]]].ordered_by, "this order of loops", (first, second))
     for axis, loop in enumerate(loops):
-        threaded_by = origins[loop].threaded_by if loop in origins else None
-        if threaded_by and not pairs.order_lt(isl.dim_type.in_, axis, isl.dim_type.out, axis).is_empty():
-            raise _refusal(threaded_by, "running this loop in parallel", (first, second))
+        origin = origins.get(loop)
+        culprit = origin and (origin.threaded_by or (None if is_reduction else origin.vectorized_by))
+        if culprit and not pairs.order_lt(isl.dim_type.in_, axis, isl.dim_type.out, axis).is_empty():
+            what = "running this loop in parallel" if culprit.name == "krnl.parallel" else "vectorising this loop"
+            raise _refusal(culprit, what, (first, second))
         pairs = pairs.equate(isl.dim_type.in_, axis, isl.dim_type.out, axis)
 
 

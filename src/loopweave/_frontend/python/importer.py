@@ -11,6 +11,7 @@ from typing import Any
 
 from xdsl.dialects import func
 from xdsl.dialects.builtin import FileLineColLoc, ModuleOp, UnitAttr
+from xdsl.ir import Operation
 
 from loopweave._frontend.python.boundary import Parameters, parameter_types, return_value
 from loopweave._frontend.python.interface import ENTRY, Description, Imported, Kind, Mode, Step
@@ -21,6 +22,7 @@ from loopweave._frontend.python.tracing.tracer import Assumptions, Tracer, Unit
 from loopweave._frontend.python.tracing.values import NONE, DeadPath, Refusal, StaleExpression, Value
 from loopweave._ir.diagnostics import Diagnostic, IRError
 from loopweave._ir.dialects import krnl
+from loopweave._ir.nesting import symbol_name, symbols_used_by
 from loopweave._support.errors import LocatedError
 from loopweave._support.garbage import without_collecting
 from loopweave._support.symbolic import ExpressionTooLarge
@@ -30,12 +32,14 @@ def import_function(
     function: FunctionType, kinds: Sequence[Kind], mode: Mode, *, exact: bool = False, schedule: Sequence[Step] = ()
 ) -> Imported:
     """`kinds` has one for each parameter. What cannot be compiled is a `LocatedError`."""
+    # The other modes have checks between their loops, and run only for unusual arguments.
+    is_scheduled = bool(schedule) and mode is Mode.FAST
     with without_collecting():
         try:
-            imported = _import(function, kinds, Unit(mode, exact, is_eager=False, call=call))
+            imported = _import(function, kinds, Unit(mode, exact, False, call, is_scheduled))
         except StaleExpression:
-            imported = _import(function, kinds, Unit(mode, exact, is_eager=True, call=call))
-        if schedule:
+            imported = _import(function, kinds, Unit(mode, exact, True, call, is_scheduled))
+        if is_scheduled:
             from loopweave._frontend.python.scheduling import apply_schedule
 
             with showing_sources(imported.sources):
@@ -71,7 +75,17 @@ def _import(function: FunctionType, kinds: Sequence[Kind], unit: Unit) -> Import
     remove_unneeded(entry)
     written = frozenset(position for buffer, position in parameters.positions.items() if buffer in b.written)
     description = Description(tuple(parameters.names), written, outcomes)
-    return Imported(ModuleOp([*unit.symbols, entry]), description, unit.sources)
+    return Imported(ModuleOp([*_used(unit.symbols, entry), entry]), description, unit.sources)
+
+
+def _used(symbols: Sequence[Operation], entry: Operation) -> list[Operation]:
+    """A body that was compiled again has left some behind. Each comes after those that it uses."""
+    used, names = [], {name for op in entry.walk() for name in symbols_used_by(op)} if symbols else set()
+    for symbol in reversed(symbols):
+        if symbol_name(symbol) in names:
+            used.append(symbol)
+            names.update(name for op in symbol.walk() for name in symbols_used_by(op))
+    return used[::-1]
 
 
 def _parameter_names(parameters: ast.arguments) -> list[str]:

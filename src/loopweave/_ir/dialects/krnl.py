@@ -208,6 +208,13 @@ class UnrollOp(IRDLOperation):
 
 
 @irdl_op_definition
+class VectorizeOp(IRDLOperation):
+    name = "krnl.vectorize"
+    loop = operand_def(LoopType)
+    assembly_format = "$loop attr-dict `:` type($loop)"
+
+
+@irdl_op_definition
 class ParallelOp(IRDLOperation):
     name = "krnl.parallel"
     loops = var_operand_def(LoopType)
@@ -460,7 +467,7 @@ class EntryPointOp(IRDLOperation):
                 raise VerifyException(f"it states {stated.value.data} {role}, but {self.func} has {len(found)}")
 
 
-SCHEDULE_OPS = (DefineLoopsOp, OptimizeLoopsOp, BlockOp, PermuteOp, UnrollOp, ParallelOp)
+SCHEDULE_OPS = (DefineLoopsOp, OptimizeLoopsOp, BlockOp, PermuteOp, UnrollOp, VectorizeOp, ParallelOp)
 KRNL = Dialect(
     "krnl",
     [*SCHEDULE_OPS, ReturnLoopsOp, GetInductionVarValueOp, YieldOp, IterateOp, LoadOp, StoreOp, EntryPointOp],

@@ -23,7 +23,7 @@ LAUNCH_BOUNDS = {"nvvm.maxntid": 3, "nvvm.reqntid": 3, "nvvm.minctasm": 1, "nvvm
 """A kernel's attributes, and how many numbers each may have."""
 WITH_VALIDITY = "return_value_and_is_valid"
 ShuffleKind = text_attribute("nvvm.shfl_kind", spaced=True)
-_VoteKind = text_attribute("nvvm.vote_sync_kind", spaced=True)
+VoteKind = text_attribute("nvvm.vote_sync_kind", spaced=True)
 _Layout, _MmaType, _Shape, Rounding, Saturation, _Target = (
     text_attribute(f"nvvm.{name}") for name in ("mma_layout", "mma_type", "shape", "fp_rnd_mode", "sat_mode", "target")
 )
@@ -102,12 +102,12 @@ NVVM = Dialect(
         ),
         define(
             "nvvm.vote.sync",
-            [choice("kind", _VoteKind, ("any", "all", "ballot", "uni")), "% , % {} -> A"],
+            [choice("kind", VoteKind, ("any", "all", "ballot", "uni")), "% , % {} -> A"],
             "i32 i1 -> A",
             lambda op: op.results[0].type == types.integer(32 if op.get("kind").data == "ballot" else 1),
         ),
         define("nvvm.convert.float.to.tf32", ["% {}"], "f32 -> i32"),
         MmaOp,
     ],
-    [ShuffleKind, _VoteKind, _Layout, _MmaType, _Shape, Rounding, Saturation, _Target],
+    [ShuffleKind, VoteKind, _Layout, _MmaType, _Shape, Rounding, Saturation, _Target],
 )

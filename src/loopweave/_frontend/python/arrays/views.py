@@ -58,6 +58,12 @@ def _position(b: Tracer, index: Dim, size: Dim, problem: str) -> Dim:
     is_symbolic = b.is_symbolic(integer(index))
     if assume(b, index + size, size - 1 - index, sizes=Sizes.ROUND, for_function_only=not is_symbolic):
         return choose_dim(b, all_hold(b, [index]), index, index + size)
+    if b.thread is not None:
+        # Threads that branch apart cost more than a selection, and an unmasked function must not let them.
+        found = choose_dim(b, all_hold(b, [index]), index, index + size)
+        require(b, Scalar(BOOL, b.compare("ult", b.index(found), b.index(size))), IndexError, problem)
+        b.prover.learn([found, size - 1 - found])
+        return found
     # As unsigned numbers, the negative subscripts are too large, so the usual case takes one comparison.
     value, limit = b.index(index), b.index(size)
     is_plain, blocks = b.compare("ult", value, limit), (Block(), Block())

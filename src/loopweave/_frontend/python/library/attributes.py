@@ -35,10 +35,7 @@ def attribute(b: Tracer, value: Value, name: str, value_of: Callable[[Tracer, An
     if isinstance(value, Choice):
         return for_each_option(b, [value], lambda chosen: attribute(b, chosen, name, value_of))
     if isinstance(value, Static) and not name.startswith("__") and hasattr(value.value, name):
-        found = getattr(value.value, name)
-        if getattr(type(found), "is_thread_value", False):
-            return call_named(b, "loopweave.gpu.thread_value", [Static(found)], {})
-        return value_of(b, found)
+        return value_of(b, getattr(value.value, name))
     if isinstance(value, Tuple) and name in value.fields:
         return value.items[value.fields.index(name)]
     if isinstance(value, Span) and name in ("start", "stop", "step"):

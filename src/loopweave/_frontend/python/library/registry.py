@@ -30,13 +30,13 @@ from loopweave._frontend.python.tracing.values import (
 
 _Rule = TypeVar("_Rule", bound=Callable[..., Value])
 _MODULES = {
-    "builtins": ("python_functions",),
-    "itertools": ("python_functions",),
-    "numba": ("python_functions",),
-    "math": ("math_functions",),
-    "cmath": ("math_functions",),
-    "numpy": ("numpy_creation", "numpy_elementwise", "numpy_reductions", "numpy_shapes", "numpy_routines"),
-    "loopweave.gpu": ("gpu_functions",),
+    "builtins": ("library.python_functions",),
+    "itertools": ("library.python_functions",),
+    "numba": ("library.python_functions",),
+    "math": ("library.math_functions",),
+    "cmath": ("library.math_functions",),
+    "numpy": tuple(f"library.numpy_{part}" for part in ("creation", "elementwise", "reductions", "shapes", "routines")),
+    "loopweave.gpu": ("gpu.launches", "gpu.exchanges", "gpu.unmasked"),
 }
 _NAMESPACES = ("builtins", "math", "cmath", "numpy", "numpy.linalg", "itertools", "loopweave.gpu", "numba")
 
@@ -63,7 +63,7 @@ def compiles(*names: str, takes_choices: bool = False) -> Callable[[_Rule], _Rul
 def rule_named(name: str) -> Rule | None:
     for module in next((modules for prefix, modules in _MODULES.items() if name.startswith(f"{prefix}.")), ()):
         if name not in _RULES:
-            importlib.import_module(f"{__package__}.{module}")
+            importlib.import_module(f"loopweave._frontend.python.{module}")
     return _RULES.get(name)
 
 

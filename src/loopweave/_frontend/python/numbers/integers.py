@@ -204,9 +204,9 @@ def fmod(b: Tracer, x: Scalar, y: Scalar) -> Scalar:
 
 
 def bitwise_and(b: Tracer, x: Scalar, y: Scalar) -> Scalar:
-    if y.is_constant and y.data > 0 and (y.data + 1).bit_count() == 1:
-        if (found := _symbolic(b, lambda dim, mask: dim % (mask + 1), x, y)) is not None:
-            return found
+    is_modulus = y.is_constant and y.data > 0 and (y.data + 1).bit_count() == 1
+    if is_modulus and (found := _symbolic(b, lambda dim, mask: dim % (mask + 1), x, y)) is not None:
+        return found
     value = _op(b, "andi", x, y)
     masks = [m for m in (x, y) if x.dtype != np.uint64 and b.prover.holds(b.dim(m))]
     if not masks:

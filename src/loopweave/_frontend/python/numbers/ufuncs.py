@@ -102,9 +102,9 @@ def folded(function: Callable[..., Any], operands: Sequence[Number]) -> Scalar |
 def operand_types(name: str, operands: Sequence[Scalar]) -> tuple[DType, ...]:
     """A comparison with a Python int is exact, even if the other's type cannot hold it."""
     *dtypes, result = signature_of(name, tuple(operand.kind for operand in operands))
-    if name in COMPARISONS and dtypes[0].kind in "iu":
-        if any(o.kind == INT and not is_held_exactly(o, dtype) for o, dtype in zip(operands, dtypes)):
-            dtypes = [o.dtype if o.dtype == np.uint64 else INT.dtype for o in operands]
+    is_lossy = any(o.kind == INT and not is_held_exactly(o, dtype) for o, dtype in zip(operands, dtypes))
+    if name in COMPARISONS and dtypes[0].kind in "iu" and is_lossy:
+        dtypes = [o.dtype if o.dtype == np.uint64 else INT.dtype for o in operands]
     return *dtypes, result
 
 

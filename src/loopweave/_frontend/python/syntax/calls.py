@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import itertools
 from collections.abc import Mapping, Sequence
 from types import FunctionType
 
@@ -45,7 +46,8 @@ def call(b: Tracer, callee: Value, arguments: Sequence[Value], keywords: Mapping
     closure = callee.value
     if not isinstance(closure, Closure):
         function = function_of(closure)
-        if function is None or (is_library(function) and function.__module__ != _ROUTINES):
+        is_inlined = function is not None and (not is_library(function) or function.__module__ == _ROUTINES)
+        if function is None or not is_inlined or getattr(closure, "is_unmasked", False):
             return call_library(b, closure, arguments, keywords)
         closure = closure_of(b, function)
     return inline(
@@ -88,7 +90,11 @@ def inline(b: Tracer, closure: Closure, parameters: Record) -> Value:
     try:
         Statements(b, frame).run(definition.body)
     except Refusal as refusal:
-        refusal.calls = refusal.calls or [frame.called_at for frame in frames[1:] if frame.closure.definition.file]
+        refusal.calls = refusal.calls or [
+            frame.called_at
+            for caller, frame in itertools.pairwise(frames)
+            if frame.closure.definition.file and not caller.is_launcher
+        ]
         raise
     finally:
         del frames[depth:]

@@ -13,6 +13,7 @@ import numpy as np
 from xdsl.dialects.builtin import FileLineColLoc, IntAttr, StringAttr
 
 from loopweave._frontend.python.arrays.memory import constant_array
+from loopweave._frontend.python.library.registry import call_named
 from loopweave._frontend.python.syntax.liveness import Liveness, names_assigned
 from loopweave._frontend.python.tracing.branching import Record, bound
 from loopweave._frontend.python.tracing.checks import fail
@@ -74,6 +75,10 @@ class Frame:
     held: list[Value]
     """The arguments, and what the running loops go through."""
 
+    @property
+    def is_launcher(self) -> bool:
+        return self.closure.globals.get("__name__") == "loopweave.gpu"
+
     def look_up(self, b: Tracer, name: str) -> Value:
         closure = self.closure
         if name in closure.definition.locals:
@@ -98,6 +103,8 @@ class Frame:
 def value_of(b: Tracer, found: Any) -> Value:
     if isinstance(found, np.generic) and not is_supported(found.dtype):
         raise Refusal(f"numbers of the type {found.dtype} are not supported")
+    if getattr(type(found), "is_thread_value", False):
+        return call_named(b, "loopweave.gpu.thread_value", [Static(found)], {})
     if isinstance(found, int | float | complex | np.generic):
         return constant(found)
     if isinstance(found, np.ndarray):

@@ -45,9 +45,10 @@ class Rebinding:
         self._homes: dict[str, list[Array]] = {name: [] for name in initial}
         roots = _roots([*initial.values(), *others]) if self._group else []
         for name, value in initial.items():
-            if isinstance(value, Array) and value.buffer.origin is Origin.LOCAL and is_whole(value):
-                if roots.count(value.buffer) == 1 and not value.buffer.frozen_because:
-                    self._homes[name].append(value)
+            if not isinstance(value, Array) or value.buffer.origin is not Origin.LOCAL or not is_whole(value):
+                continue
+            if roots.count(value.buffer) == 1 and not value.buffer.frozen_because:
+                self._homes[name].append(value)
 
     def packed(self, record: Record) -> Record:
         if not self._group:

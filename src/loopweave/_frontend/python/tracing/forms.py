@@ -38,7 +38,7 @@ from loopweave._ir import types
 from loopweave._support.symbolic import Dim, symbol
 
 _MAX_CONSTANTS = 3
-_MAX_OPTIONS = 24
+_MAX_OPTIONS = 64
 SlotKind: TypeAlias = ScalarKind | Attribute
 Slot: TypeAlias = Scalar | SSAValue | None
 """A real scalar, a memref, or nothing that is ever read."""

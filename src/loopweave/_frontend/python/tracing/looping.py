@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from typing import TypeAlias
 
 from xdsl.dialects import scf
-from xdsl.dialects.builtin import ArrayAttr, IntegerAttr, i64
+from xdsl.dialects.builtin import ArrayAttr, IntegerAttr, StringAttr, i64
 from xdsl.ir import Block, Operation, Region, SSAValue
 
 from loopweave._frontend.python.interface import Mode
@@ -25,6 +25,8 @@ from loopweave._ir.indexing import build_map, is_affine
 from loopweave._ir.types import INDEX
 from loopweave._support.symbolic import Dim, as_atom, leaves, substitute, symbol
 
+NAME = "python.variable"
+"""On a loop, until the schedule has been applied."""
 Body: TypeAlias = Callable[[Dim, Record], Record]
 
 
@@ -107,6 +109,8 @@ def counted(
             return _in_two_versions(b, scope, lambda: counted(b, lower, upper, initial, body, name=name))
     if name.isascii() and name:
         block.args[0].name_hint = name
+    if name and b.unit.is_scheduled:
+        op.attributes[NAME] = StringAttr(name)
     with b.within(block):
         last = carried.flatten(outcome)
         b.create("krnl.yield" if isinstance(op, krnl.IterateOp) else "scf.yield", carried.send(last))

@@ -28,7 +28,7 @@ from loopweave._support.symbolic import (
     terms,
 )
 
-_STEPS = 400
+_STEPS = 150
 Outcome: TypeAlias = "Literal[True] | Dim | None"
 """Proved; true if this expression is at least 0; or not known."""
 
@@ -91,6 +91,8 @@ class Prover:
         """Each with its innermost atom."""
         self._assumed: list[tuple[Hashable, Dim]] = []
         self._proved: list[set[Dim]] = [set()]
+        self._failed: set[tuple[Dim, Wanted | None]] = set()
+        """What could not be shown from the facts as they are."""
         self._ranks: dict[Hashable, tuple[int, int, int]] = {}
         self._steps = 0
 
@@ -110,7 +112,7 @@ class Prover:
 
     @contextmanager
     def scope(self, facts: Sequence[Dim] = ()) -> Iterator[None]:
-        count = len(self._facts)
+        count, failed = len(self._facts), self._failed
         self._proved.append(set())
         try:
             self.learn(facts)
@@ -118,12 +120,14 @@ class Prover:
         finally:
             del self._facts[count:]
             self._proved.pop()
+            self._failed = failed
 
     def learn(self, facts: Sequence[Dim], *, everywhere: bool = False) -> None:
         for fact in facts:
             for part in conjuncts(fact):
                 if not isinstance(part, int):
                     (self._assumed if everywhere else self._facts).append((self.innermost(part), part))
+                    self._failed = set()
 
     def innermost(self, dim: Dim) -> Hashable:
         return max((atom for monomial in terms(dim) for atom in monomial), key=self._rank)
@@ -156,8 +160,13 @@ class Prover:
         if low >= 0:
             return True
         self._steps -= 1
-        if high < 0 or self._steps < 0:
+        if high < 0 or self._steps < 0 or (goal, wanted) in self._failed:
             return None
+        if (outcome := self._eliminate(goal, wanted)) is None and self._steps >= 0:
+            self._failed.add((goal, wanted))
+        return outcome
+
+    def _eliminate(self, goal: Dim, wanted: Wanted | None) -> Outcome:
         if wanted is not None and self.depth_of(goal) <= wanted.depth:
             if self._reduce(goal, None):
                 return True
@@ -168,7 +177,8 @@ class Prover:
             for facts, subgoal in way:
                 if facts:
                     with self.scope(facts):
-                        outcome = self._reduce(subgoal, wanted) or self._is_impossible(facts) or None
+                        outcome = self._reduce(subgoal, wanted)
+                    outcome = self._is_impossible(facts) if outcome is None else outcome
                 else:
                     outcome = self._reduce(subgoal, wanted)
                 if outcome is None:
@@ -195,13 +205,15 @@ class Prover:
         for sign in (1, -1):
             if self.interval(sign * slope)[1] <= 0:
                 continue
-            signed: list[tuple[Sequence[Dim], Dim]] = [((), sign * slope)]
+            signed: list[tuple[Sequence[Dim], Dim]] = [] if isinstance(slope, int) else [((), sign * slope)]
             for fact, factor in facts:
                 if factor is not None and self._is_positive(scale := sign * factor, atom):
                     yield [*signed, ((), scale * goal - sign * slope * fact + scale - 1)]
             if isinstance(atom, Call) and atom.kind == ("max" if sign > 0 else "min"):
                 yield from ([*signed, ((), rest + slope * side)] for side in (atom.lhs, atom.rhs))
-        if cases := self._cases(atom):
+        if isinstance(atom, Call) and isinstance(slope, int) and atom.kind == ("min" if slope > 0 else "max"):
+            yield [((), rest + slope * side) for side in (atom.lhs, atom.rhs)]
+        elif cases := self._cases(atom):
             yield [(known, rest + slope * value) for known, value in cases]
 
     def _is_positive(self, factor: Dim, atom: Hashable) -> bool:
@@ -212,7 +224,8 @@ class Prover:
     def _cases(self, atom: Hashable) -> Sequence[tuple[Sequence[Dim], Dim]]:
         if not isinstance(atom, Call):
             return self.leaves[atom].cases
-        if atom.kind in ("min", "max"):
+        # Knowing which side it is helps only where the two move together, as in abs().
+        if atom.kind in ("min", "max") and not set(leaves(atom.lhs)).isdisjoint(leaves(atom.rhs)):
             excess = atom.lhs - atom.rhs if atom.kind == "max" else atom.rhs - atom.lhs
             return ((excess,), atom.lhs), ((-excess - 1,), atom.rhs)
         return [((), atom.lhs - atom.lhs // atom.rhs * atom.rhs)] if atom.kind == "mod" else ()

@@ -61,6 +61,7 @@ class Unit:
     is_eager: bool
     """Whether each array expression is stored at once."""
     call: Callable[[Tracer, Value, Sequence[Value], Mapping[str, Value]], Value]
+    is_scheduled: bool = False
     symbols: list[Operation] = field(default_factory=list)
     constants: dict[Hashable, Attribute] = field(default_factory=dict)
     frames: list[Any] = field(default_factory=list)
@@ -94,7 +95,7 @@ class Tracer(Builder):
         """How many stores to each memory have been compiled."""
         self.written: set[Buffer] = set()
         self.loop_depth = 0
-        self.makes_versions = True
+        self.makes_versions = not unit.is_scheduled
         """Whether a loop may have a second copy, without the checks that a test ahead of it makes needless."""
         self.thread: Any = None
         """Inside a launch, what is known of it."""

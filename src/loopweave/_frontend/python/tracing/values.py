@@ -95,6 +95,7 @@ class Origin(Enum):
     ARGUMENT = auto()
     LOCAL = auto()
     CONSTANT = auto()
+    SHARED = auto()
     PASSED = auto()
     """Made in a branch or a loop, and handed on. It may be the same memory as any other of these."""
 
