@@ -33,7 +33,13 @@ ALLOCATIONS = {"memref.alloc", "memref.alloca"}
 _PURE = {"affine.apply", "affine.min", "affine.max", "memref.dim", "memref.get_global", *VIEWS} - {"memref.reshape"}
 _PURE |= {*gpu_ops.IDS, "llvm.extractvalue", "nvvm.convert.float.to.tf32"}
 BARRIERS = {"gpu.barrier", "gpu.all_reduce", "nvvm.barrier0", "nvvm.barrier"}
-_FENCES = {*BARRIERS, "nvvm.bar.warp.sync", *simt.MARKERS}
+_FENCES = (
+    *(*BARRIERS, *simt.MARKERS),
+    *(f"nvvm.{start}" for start in ("bar", "mbarrier", "memory", "fence", "cluster", "cp.", "griddep", "exit")),
+)
+"""The starts of their names."""
+# Two reads of these may differ.
+_VOLATILE = tuple(f"nvvm.read.ptx.sreg.{name}" for name in ("clock", "globaltimer", "warpid", "smid"))
 _PURE_DIALECTS = ("arith.", "math.", "vector.", "host.dot", "host.opaque", "nvvm.read.ptx.sreg.")
 _STRUCTURE = {"affine.for", "affine.if", "affine.yield", "scf.for", "scf.if", "scf.while", "scf.yield", "scf.condition"}
 _NEUTRAL = {"cf.assert", "memref.prefetch", "func.return", "gpu.return", "gpu.terminator", *_STRUCTURE, *ALLOCATIONS}
@@ -65,13 +71,24 @@ def untraced_memref(function: Function) -> Operation | None:
         return function
     for op in function.body.walk():
         inner = (argument for block in blocks_in(op)[isinstance(op, gpu.LaunchOp) :] for argument in block.args)
+        if _only_picks_result(op):
+            continue
         if op.name not in (*VIEWS, *ALLOCATIONS, "memref.get_global") and any(map(is_memref, (*op.results, *inner))):
             return op
     return function if any(is_memref(a) for block in list(function.body.blocks)[1:] for a in block.args) else None
 
 
+def _only_picks_result(op: Operation) -> bool:
+    """Whether it is a select that is only returned, so that nothing is accessed through it."""
+    if op.name != "arith.select" or not is_memref(op.results[0]):
+        return False
+    return all(use.operation.name == "func.return" or _only_picks_result(use.operation) for use in op.results[0].uses)
+
+
 def is_pure(op: Operation) -> bool:
     """Whether it computes its results from its operands and does nothing else."""
+    if op.name.startswith(_VOLATILE):
+        return False
     return op.name in _PURE or (
         op.name.startswith(_PURE_DIALECTS) and bool(op.results) and not any(map(is_memref, op.operands))
     )
@@ -136,8 +153,8 @@ def launches_kernels(root: Operation) -> bool:
 def _is_fence(op: Operation) -> bool:
     if isinstance(op, func.CallOp):
         inside = (inner for callee in reachable_functions(op) for inner in callee.walk())
-        return any(inner.name in _FENCES or simt.is_unmasked(inner) for inner in inside)
-    return op.name in _FENCES
+        return any(inner.name.startswith(_FENCES) or simt.is_unmasked(inner) for inner in inside)
+    return op.name.startswith(_FENCES)
 
 
 def _shared_buffers(scope: Operation, with_own: bool = False) -> list[SSAValue]:

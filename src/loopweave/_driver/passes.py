@@ -60,6 +60,9 @@ round_to_bf16 = _deferred("_graph.passes.precision", "round_to_bf16")
 quantize = _deferred("_graph.passes.quantize", "quantize")
 use_winograd = _deferred("_graph.passes.winograd", "use_winograd")
 check_bounds = _deferred("_passes.check_bounds", "check_bounds")
+expand_ops = _deferred("_passes.expansion.expand", "expand_ops")
+raise_to_affine = _deferred("_passes.expansion.raising", "raise_to_affine")
+unroll_swaps = _deferred("_passes.expansion.swaps", "unroll_swaps")
 expand_collectives = _deferred("_passes.gpu.collectives", "expand_collectives")
 check_convergence = _deferred("_passes.gpu.convergence", "check_convergence")
 convert_mapped_loops = _deferred("_passes.gpu.launches", "convert_mapped_loops")
@@ -172,6 +175,9 @@ def _simt(settings: Settings) -> list[Pass]:
 
 
 PASSES = {
+    "expand-ops": _plain("Spell parallel loops, switches and rare arithmetic with common ops.", expand_ops),
+    "unroll-swaps": _plain("Unroll a loop that swaps memrefs, so that each access names one.", unroll_swaps),
+    "raise-to-affine": _plain("Make loops, ifs and accesses affine where their indices allow.", raise_to_affine),
     "resolve-sizes": _plain("Replace each size of a memref with the value that it came from.", resolve_sizes),
     "convert-krnl-to-affine": PassInfo(
         "Check krnl schedules and lower them to affine loops.", _krnl_lowering, {"checked": "true", "unroll": "true"}

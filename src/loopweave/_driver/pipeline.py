@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from typing import TypeAlias
 
 from loopweave._codegen.backend import machine_code
+from loopweave._codegen.cuda.requirements import gpu_for
 from loopweave._codegen.llvm.module import emit_units
 from loopweave._codegen.llvm.supported import check_supported
 from loopweave._dispatch.plan import Dispatch, format_dispatch, plan_dispatch
@@ -82,6 +83,8 @@ def _parsed(source: Source, options: Options) -> Loops:
     check_supported(module)
     if options.target == "cpu" and (op := next((op for op in module.walk() if op.name.startswith("gpu.")), None)):
         raise error_at(op, f"'{op.name}' needs the target 'cuda' or 'simt'")
+    if options.target == "cuda":
+        gpu_for(module, options.gpu, may_raise_version=False)
     signature = entry_point.lower_entry_point(
         module, options.dims, options.optional_dims, gets_copies=options.target == "cuda"
     )

@@ -34,7 +34,8 @@ class Stage:
 def stages_of(options: Options, *, is_mlir: bool = False) -> list[Stage]:
     """A hand-written kernel joins at krnl."""
     if is_mlir:
-        lowering = ["resolve-sizes", "convert-krnl-to-affine=unroll=false", "lift-cf-to-scf", "check-bounds"]
+        lowering = ["expand-ops", "unroll-swaps", "resolve-sizes", "convert-krnl-to-affine=unroll=false"]
+        lowering += ["lift-cf-to-scf", "raise-to-affine", "check-bounds"]
         return _written_stages(options, lowering, slices=True)
     # The emitter unrolls, which keeps the IR small for the passes before it.
     lowering = ["convert-krnl-to-affine=checked=false unroll=false"]

@@ -125,6 +125,8 @@ def _is_loop_index(value: SSAValue) -> bool:
     loop: Operation | None = owner.parent_op()
     if isinstance(loop, krnl.IterateOp):
         return value not in loop.carried
+    if loop is not None and loop.name == "affine.parallel":
+        return True
     return isinstance(loop, affine.ForOp) and value is owner.args[0]
 
 

@@ -15,6 +15,7 @@ from loopweave._ir import types
 from loopweave._ir.accesses import Access, access_of
 from loopweave._ir.diagnostics import error_at
 from loopweave._ir.dialects import affine_ops, gpu, krnl, llvm
+from loopweave._ir.dialects.expanded.affine_parallel import AffineParallelOp
 from loopweave._ir.flow import dominators
 from loopweave._ir.indexing import is_dim, is_symbol, step_of
 from loopweave._ir.nesting import Function, Module, blocks_in, ops_in
@@ -22,6 +23,7 @@ from loopweave._ir.nesting import Function, Module, blocks_in, ops_in
 _TERMINATORS: dict[str, type[Operation]] = {
     "affine.for": affine.YieldOp,
     "affine.if": affine.YieldOp,
+    "affine.parallel": affine.YieldOp,
     "krnl.iterate": krnl.YieldOp,
     "scf.for": scf.YieldOp,
     "scf.if": scf.YieldOp,
@@ -134,6 +136,10 @@ def _check_affine(op: Operation) -> None:
             raise error_at(op, "'affine.for' needs a positive step, and a result in each bound's map")
         _check_operands(op, op.lowerBoundMap.data, op.lowerBoundOperands)
         _check_operands(op, op.upperBoundMap.data, op.upperBoundOperands)
+    elif isinstance(op, AffineParallelOp):
+        for maps, operands in op.sides:
+            for bound in maps[:1]:
+                _check_operands(op, bound, operands)
     elif op.name.startswith("affine."):
         shape = op.properties.get("condition" if isinstance(op, affine_ops.IfOp) else "map")
         access = access_of(op)

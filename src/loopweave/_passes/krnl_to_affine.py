@@ -17,6 +17,7 @@ from loopweave._ir.diagnostics import error_at, remark
 from loopweave._ir.dialects import krnl
 from loopweave._ir.indexing import results_of, trip_count
 from loopweave._ir.nesting import Function, ops_in
+from loopweave._ir.text.syntax import Op
 from loopweave._support.symbolic import Dim, substitute, symbol
 
 _Op = TypeVar("_Op", bound=Operation)
@@ -25,7 +26,13 @@ MAX_DEPTH = 64
 
 def convert_krnl_to_affine(function: Function, *, checked: bool) -> None:
     """Unrolling is left as a mark. The compiler's own schedules are not `checked`, and fusion may slice them."""
-    for region in [op for op in function.walk() if isinstance(op, krnl.OptimizeLoopsOp)]:
+    ops = list(function.walk())
+    if any(isinstance(op, Op) and op.name.startswith("krnl.") for op in ops):
+        # Only text has these, so nothing else waits for the import.
+        from loopweave._passes.expansion.krnl_buffers import expand_krnl_buffers
+
+        expand_krnl_buffers(function)
+    for region in [op for op in ops if isinstance(op, krnl.OptimizeLoopsOp)]:
         _inline(region)
     converter = _Converter(Builder(function), keeps_schedules=checked)
     for op in list(_outermost_krnl_ops(function)):

@@ -24,6 +24,8 @@ class Gpu:
     memory_latency: int = 600
     resident_threads: int = 512
     """How many threads of a contraction fit its registers."""
+    features: tuple[str, ...] = ()
+    """A later version of PTX than the first that knows this GPU, where an op needs one."""
 
     MAX_THREADS: ClassVar = 1024
     MAX_BLOCK: ClassVar = (1024, 1024, 64)
@@ -35,7 +37,6 @@ class Gpu:
         f"{' x '.join(map(str, MAX_GRID))} blocks, each of 1 to {MAX_THREADS} threads with z up to {MAX_BLOCK[2]}"
     )
     triple: ClassVar = "nvptx64-nvidia-cuda"
-    features: ClassVar = ()
 
     @property
     def cpu(self) -> str:

@@ -13,6 +13,7 @@ from xdsl.dialects.builtin import ModuleOp
 
 from loopweave._codegen.backend import machine_code
 from loopweave._codegen.cuda.device import emit_device_code, link_device_text
+from loopweave._codegen.cuda.requirements import gpu_for
 from loopweave._codegen.llvm.attributes import check_attributes
 from loopweave._codegen.llvm.module import emit_plain
 from loopweave._codegen.llvm.supported import check_supported
@@ -45,7 +46,7 @@ _FLAGS = {
     "translate": _SHARED_FLAGS | _TRANSLATIONS,
 }
 # What `loopweave translate` does before it emits.
-PLAIN_PASSES = ("lift-cf-to-scf", "convert-krnl-to-affine=unroll=false", "expand-math")
+PLAIN_PASSES = ("expand-ops", "lift-cf-to-scf", "convert-krnl-to-affine=unroll=false", "expand-math")
 _OUTLINING = ("gpu-sink-constants", "gpu-kernel-outlining")
 _DEVICE_CHECKS = ("transform-unmasked", "check-convergence=can-unmask=false")
 _DEVICE_PASSES = (*PLAIN_PASSES, *_DEVICE_CHECKS, "expand-remainder", "convert-gpu-to-nvvm")
@@ -133,6 +134,7 @@ def _to_device_code(module: ModuleOp, gpu: Gpu, as_ptx: bool) -> str:
     for owner in device_modules(module):
         check_supported(owner)
     run_passes(module, passes_named(_DEVICE_PASSES))
+    gpu = gpu_for(module, gpu) if as_ptx else gpu
     text = link_device_text([*emit_device_code(module, hosted=False, for_ptx=as_ptx).units.values()], gpu)
     return machine_code.generate(text, gpu, assembly=True).decode() if as_ptx else text
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from xdsl.dialects import func
-from xdsl.dialects.builtin import DenseArrayBase, ModuleOp
+from xdsl.dialects.builtin import DenseArrayBase, ModuleOp, i32
 from xdsl.ir import Operation
 from xdsl.traits import SymbolTable
 
@@ -105,9 +105,12 @@ def _header(op: Operation) -> tuple[str, str]:
         bounds["nvvm.minctasm"] = [1]
     if isinstance(block, DenseArrayBase) and min(block.get_values(), default=0) > 0 and "nvvm.reqntid" not in bounds:
         bounds.setdefault("nvvm.maxntid", [*map(int, block.get_values())])
-    return "ptx_kernel ", "#0" + "".join(
-        f' "{name}"="{",".join(map(str, numbers))}"' for name, numbers in bounds.items()
-    )
+    return "ptx_kernel ", " ".join(["#0", *(_bound_text(name, numbers) for name, numbers in bounds.items())])
+
+
+def _bound_text(name: str, numbers: Sequence[int]) -> str:
+    name = "nvvm.maxclusterrank" if name == "nvvm.cluster_max_blocks" else name
+    return f'"{name}"="{",".join(map(str, numbers))}"' if numbers else f'"{name}"'
 
 
 def _is_shared(op: GlobalOp) -> bool:
@@ -190,7 +193,7 @@ class _DeviceEmitter(Emitter):
             if (result := translate(text, op, registers)) is None:
                 raise error_at(op, f"cannot translate '{name}' to LLVM IR")
             frame.receive(op.results, [result])
-        elif name == "arith.index_castui" and getattr(op.input.owner, "name", "") in nvvm.REGISTERS:
+        elif name == "arith.index_castui" and nvvm.REGISTERS.get(getattr(op.input.owner, "name", "")) == i32:
             low, high = range_of(op.input.owner) if op.input.owner.get("range") else (0, 0)
             wide = text.compute(f"zext i32 {frame.operand(op.input)} to i64")
             frame.values[op.result] = symbol(Register(wide, (low, high - 1) if 0 <= low < high else (0, 2**32 - 1)))

@@ -13,6 +13,7 @@ from loopweave._codegen.llvm.text import type_name
 from loopweave._ir.diagnostics import error_at, warn
 from loopweave._ir.dialects import gpu, krnl, llvm, nvvm, simt
 from loopweave._ir.dialects.memref_ops import KEPT, SCOPED
+from loopweave._ir.text.syntax import Op
 
 # Those that the parser makes, or that a pass or the emitter reads.
 _OBEYED = {
@@ -20,8 +21,8 @@ _OBEYED = {
     *("function", "workgroup_attributions", "known_block_size", "known_grid_size", "dimension", "mode", "kind", "op"),
     *("cluster_size", "cluster_stride", "broadcast_type", "predicate", "value", "position", "mask", "alignment"),
     *("addr_space", "global_type", "global_name", "constant", "linkage", "elem_type", "rawConstantIndices", "bin_op"),
-    *("ordering", "volatile_", "CConv", "range", "rnd", "sat", "relu", "unmasked", "sycl-unmasked", "nvvm.kernel"),
-    *(gpu.KERNEL, gpu.CONTAINER, gpu.IN_WORKGROUP, simt.HAS_REGIONS, nvvm.WITH_VALIDITY, *nvvm.mma_properties()),
+    *("ordering", "volatile_", "CConv", "unmasked", "sycl-unmasked", "nvvm.kernel"),
+    *(gpu.KERNEL, gpu.CONTAINER, gpu.IN_WORKGROUP, simt.HAS_REGIONS),
     *(krnl.EXACT, krnl.OVERLAPPING, krnl.DISTINCT, krnl.VECTOR, krnl.AUTOMATIC, krnl.SCALAR, krnl.COLLAPSED),
     *(krnl.FINAL, krnl.PARALLEL, krnl.UNROLL, krnl.SCHEDULED, krnl.MAPPING, BARRIER, KEPT, SCOPED),
 }
@@ -33,7 +34,7 @@ _HARMLESS = {
 }
 _REFUSED = {
     "thread_local_": "thread-local globals",
-    **dict.fromkeys(("nvvm.cluster_dim", "nvvm.cluster_max_blocks", "nvvm.blocksareclusters"), "clusters"),
+    **dict.fromkeys(nvvm.CLUSTER_BOUNDS, "clusters outside the llvm dialect"),
     **dict.fromkeys(("llvm.sret", "llvm.byref", "llvm.inreg", "llvm.inalloca", "llvm.nest"), "such conventions"),
 }
 _PROMISES = ("noalias", "readonly", "writeonly", "readnone", "nonnull", "noundef")
@@ -45,7 +46,8 @@ _CONVENTIONS = {"llvm.byval", "llvm.signext", "llvm.zeroext", "nvvm.grid_constan
 def check_attributes(op: Operation) -> None:
     declared = op.get_irdl_definition() if isinstance(op, IRDLOperation) else None
     own = {*declared.properties, *declared.attributes} if declared else set()
-    own.update(nvvm.LAUNCH_BOUNDS if gpu.is_kernel(op) else ())
+    own.update((*op.READS, "operandSegmentSizes") if isinstance(op, Op) else ())
+    own.update(_known_bounds(op) if gpu.is_kernel(op) else ())
     for name in op.properties | op.attributes:
         if name not in own and name not in _OBEYED and name not in _HARMLESS:
             _report(op, name)
@@ -92,20 +94,28 @@ def _marks(function: Operation, given: Mapping[str, Attribute]) -> Iterator[str]
             yield word
 
 
+def _known_bounds(kernel: Operation) -> dict[str, int]:
+    return nvvm.LAUNCH_BOUNDS | nvvm.CLUSTER_BOUNDS if isinstance(kernel, llvm.FuncOp) else nvvm.LAUNCH_BOUNDS
+
+
 def launch_bounds(kernel: Operation) -> dict[str, list[int]]:
     """Those that it states."""
     bounds = {}
-    for name, most in nvvm.LAUNCH_BOUNDS.items():
+    for name, most in _known_bounds(kernel).items():
         if (value := kernel.get_attr_or_prop(name)) is None:
             continue
         numbers = [value.value.data] if isinstance(value, IntegerAttr) else []
         if isinstance(value, DenseArrayBase):
             numbers = [int(number) for number in value.get_values()]
-        if not 0 < len(numbers) <= most or not all(0 < number < 2**31 for number in numbers):
+        if not min(most, 1) <= len(numbers) <= most or not all(0 < number < 2**31 for number in numbers):
             raise error_at(
                 kernel, f"'{name}' needs {'one positive integer' if most == 1 else 'up to 3 positive sizes'}"
             )
         bounds[name] = numbers
     if "nvvm.maxntid" in bounds and "nvvm.reqntid" in bounds:
         raise error_at(kernel, "PTX does not allow both 'nvvm.maxntid' and 'nvvm.reqntid'")
+    if "nvvm.cluster_dim" in bounds and "nvvm.cluster_max_blocks" in bounds:
+        raise error_at(kernel, "PTX does not allow both 'nvvm.cluster_dim' and 'nvvm.cluster_max_blocks'")
+    if "nvvm.blocksareclusters" in bounds and not bounds.keys() >= {"nvvm.reqntid", "nvvm.cluster_dim"}:
+        raise error_at(kernel, "'nvvm.blocksareclusters' needs 'nvvm.reqntid' and 'nvvm.cluster_dim'")
     return bounds

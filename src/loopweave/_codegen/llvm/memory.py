@@ -114,6 +114,8 @@ def emit_memref_op(frame: Frame, op: Any) -> bool:
             source = operands[0]
             base = replace(source, offset=0, sizes=(), strides=())
             frame.values.update(zip(op.results, (base, source.offset, *source.sizes, *source.strides)))
+        case "memref.extract_aligned_pointer_as_index":
+            frame.bind(op.results[0], frame.text.compute(f"ptrtoint ptr {operands[0].pointer} to i64"))
         case "memref.copy":
             _copy(frame, *operands)
         case "memref.dealloc":

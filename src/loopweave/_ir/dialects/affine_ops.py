@@ -8,7 +8,6 @@ from typing import Self
 from xdsl.dialects import affine
 from xdsl.dialects.builtin import AffineMapAttr, AffineSetAttr, IndexType, MemRefType
 from xdsl.ir import Attribute, Operation, Region, SSAValue
-from xdsl.ir.affine import AffineDimExpr, AffineExpr, AffineMap, AffineSymExpr
 from xdsl.irdl import (
     IRDLOperation,
     irdl_op_definition,
@@ -23,7 +22,7 @@ from xdsl.parser import Parser
 from xdsl.printer import Printer
 
 from loopweave._ir import types
-from loopweave._ir.text.affine_syntax import format_expression, parse_expression
+from loopweave._ir.text.affine_syntax import ValueExpressions, print_expressions
 
 
 def parse_indices(parser: Parser, delimiter: Parser.Delimiter) -> list[SSAValue]:
@@ -63,18 +62,9 @@ def ensure_terminator(region: Region, kind: type[Operation]) -> None:
 
 
 def _parse_subscripts(parser: Parser) -> tuple[AffineMapAttr, list[SSAValue]]:
-    dims: dict[SSAValue, int] = {}
-    symbols: dict[SSAValue, int] = {}
-
-    def name() -> AffineExpr | None:
-        if parser.parse_optional_keyword("symbol"):
-            with parser.in_parens():
-                return AffineSymExpr(symbols.setdefault(parser.parse_operand(types.INDEX), len(symbols)))
-        value = parser.parse_optional_operand(types.INDEX)
-        return None if value is None else AffineDimExpr(dims.setdefault(value, len(dims)))
-
-    results = parser.parse_comma_separated_list(Parser.Delimiter.SQUARE, lambda: parse_expression(parser, name))
-    return AffineMapAttr(AffineMap(len(dims), len(symbols), tuple(results))), [*dims, *symbols]
+    reader = ValueExpressions(parser)
+    results = parser.parse_comma_separated_list(Parser.Delimiter.SQUARE, reader.parse)
+    return AffineMapAttr(reader.map_of(results)), reader.operands
 
 
 class _Access(IRDLOperation):
@@ -102,14 +92,11 @@ class _Access(IRDLOperation):
 
     def print(self, printer: Printer) -> None:
         count = 1 if self.results else 2
-        leading, indices, dims = self.operands[:count], self.operands[count:], self.map.data.num_dims
+        leading, indices = self.operands[:count], self.operands[count:]
         printer.print_string(" ")
         printer.print_list(leading, printer.print_operand)
-        # The printer names a value only by printing it, so the text is cut at placeholders.
-        names = [f"\0{n}\0" if n < dims else f"symbol(\0{n}\0)" for n in range(len(indices))]
-        text = ", ".join(format_expression(result, names[:dims], names[dims:]) for result in self.map.data.results)
-        for position, part in enumerate(f"[{text}]".split("\0")):
-            printer.print_operand(indices[int(part)]) if position % 2 else printer.print_string(part)
+        with printer.in_square_brackets():
+            print_expressions(printer, self.map.data, indices)
         printer.print_op_attributes(self.attributes)
         printer.print_string(" : ")
         value = self.results[0] if self.results else leading[0]

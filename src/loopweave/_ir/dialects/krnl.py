@@ -26,6 +26,7 @@ from xdsl.irdl import (
     irdl_attr_definition,
     irdl_op_definition,
     operand_def,
+    opt_prop_def,
     region_def,
     result_def,
     traits_def,
@@ -40,11 +41,11 @@ from xdsl.utils.exceptions import VerifyException
 from loopweave._ir import types
 from loopweave._ir.dialects.affine_ops import (
     ensure_terminator,
-    parse_indices,
     parse_map_operands,
     parse_result_types,
     print_map_operands,
 )
+from loopweave._ir.text.affine_syntax import ValueExpressions, print_expressions
 
 FINAL = "krnl.final"
 """Marks a function that only calls kernels, which passes leave alone."""
@@ -251,10 +252,9 @@ class Bound:
     @staticmethod
     def parse(parser: Parser, combiner: str) -> Bound:
         position, is_combined = parser.pos, parser.parse_optional_keyword(combiner) is not None
-        if (value := parser.parse_optional_operand(types.INDEX)) is not None:
-            return Bound(AffineMap(0, 1, (AffineSymExpr(0),)), [value])
-        if (number := parser.parse_optional_integer(allow_boolean=False)) is not None:
-            return Bound(AffineMap.constant_map(number), [])
+        if not (token := parser._current_token.text).startswith("#") and (token == "symbol" or not token[:1].isalpha()):
+            reader = ValueExpressions(parser, any_product=True)
+            return Bound(reader.map_of([reader.parse()]), reader.operands)
         found = parser.parse_optional_attribute()
         if not isinstance(found, AffineMapAttr):
             parser.raise_error(
@@ -408,21 +408,38 @@ class IterateOp(IRDLOperation):
 
 
 class _Access(IRDLOperation):
+    """It has a map only if a subscript is an expression."""
+
+    map = opt_prop_def(AffineMapAttr)
+
     @classmethod
     def parse(cls, parser: Parser) -> Self:
         *stored, memref = parser.parse_comma_separated_list(Parser.Delimiter.NONE, parser.parse_unresolved_operand)
-        indices = parse_indices(parser, Parser.Delimiter.SQUARE)
+        reader = ValueExpressions(parser, any_product=True)
+        subscripts = parser.parse_comma_separated_list(Parser.Delimiter.SQUARE, reader.parse)
+        indices, properties = [reader.operands[s.position] for s in subscripts if isinstance(s, AffineSymExpr)], {}
+        if len(indices) != len(subscripts):
+            indices, properties = reader.operands, {"map": AffineMapAttr(reader.map_of(subscripts))}
         parser.parse_punctuation(":")
         element = types.element_of(kind := parser.parse_type())
         leading = [*(parser.resolve_operand(value, element) for value in stored), parser.resolve_operand(memref, kind)]
-        return cls.create(operands=leading + indices, result_types=[element] if cls.name == "krnl.load" else [])
+        results = [element] if cls.name == "krnl.load" else []
+        return cls.create(operands=leading + indices, result_types=results, properties=properties)
+
+    def verify_(self) -> None:
+        count = len(self.operands) - (1 if self.results else 2)
+        if self.map is not None and count != self.map.data.num_dims + self.map.data.num_symbols:
+            raise VerifyException("it needs an operand for each dim and symbol")
 
     def print(self, printer: Printer) -> None:
         count = 1 if self.results else 2
         printer.print_string(" ")
         printer.print_list(self.operands[:count], printer.print_operand)
         with printer.in_square_brackets():
-            printer.print_list(self.operands[count:], printer.print_operand)
+            if self.map is None:
+                printer.print_list(self.operands[count:], printer.print_operand)
+            else:
+                print_expressions(printer, self.map.data, self.operands[count:], any_product=True)
         printer.print_string(" : ")
         printer.print_attribute(self.operands[count - 1].type)
 

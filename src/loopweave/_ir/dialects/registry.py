@@ -25,11 +25,14 @@ _COMMON = (
 
 
 def all_dialects() -> tuple[Dialect, ...]:
-    """It adds the ops of those that are slow to import, and that code for a CPU does without."""
+    """It adds the ops of those that are slow to import, and that only text has or a CPU does without."""
     from loopweave._ir.dialects import llvm, nvvm
+    from loopweave._ir.dialects.expanded import affine_parallel, krnl_buffers, scf_parallel, small_ops
 
     rare = (llvm.LLVM, nvvm.NVVM)
     OPS.update((op.name, op) for dialect in rare for op in dialect.operations)
+    OPS.update((op.name, op) for module in (krnl_buffers, scf_parallel, small_ops) for op in module.OPS)
+    OPS[affine_parallel.AffineParallelOp.name] = affine_parallel.AffineParallelOp
     return (*_COMMON, *rare)
 
 

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 
+from xdsl.dialects.builtin import IndexType
+from xdsl.ir import SSAValue
 from xdsl.ir.affine import (
     AffineBinaryOpExpr,
     AffineBinaryOpKind,
@@ -15,6 +17,7 @@ from xdsl.ir.affine import (
     AffineSymExpr,
 )
 from xdsl.parser import Parser
+from xdsl.printer import Printer
 
 Kind = AffineBinaryOpKind
 _PRODUCTS = {"*": Kind.Mul, "floordiv": Kind.FloorDiv, "ceildiv": Kind.CeilDiv, "mod": Kind.Mod}
@@ -78,6 +81,54 @@ def parse_expression(parser: Parser, parse_name: Callable[[], AffineExpr | None]
         return lhs
 
     return total()
+
+
+class ValueExpressions:
+    """Reads expressions over SSA values, as in `%i + symbol(%n)`, and gathers the values.
+
+    With `any_product` all count as symbols, so that one may multiply another.
+    """
+
+    def __init__(self, parser: Parser, *, any_product: bool = False) -> None:
+        self._parser = parser
+        self._symbols: dict[SSAValue, int] = {}
+        self._dims: dict[SSAValue, int] = {}
+        self._any_product = any_product
+
+    @property
+    def operands(self) -> list[SSAValue]:
+        return [*self._dims, *self._symbols]
+
+    def map_of(self, results: Sequence[AffineExpr]) -> AffineMap:
+        return AffineMap(len(self._dims), len(self._symbols), tuple(results))
+
+    def parse(self) -> AffineExpr:
+        return parse_expression(self._parser, self._parse_name)
+
+    def _parse_name(self) -> AffineExpr | None:
+        if self._parser.parse_optional_keyword("symbol"):
+            with self._parser.in_parens():
+                return self._symbol(self._parser.parse_operand(IndexType()))
+        if (value := self._parser.parse_optional_operand(IndexType())) is None:
+            return None
+        if self._any_product:
+            return self._symbol(value)
+        return AffineDimExpr(self._dims.setdefault(value, len(self._dims)))
+
+    def _symbol(self, value: SSAValue) -> AffineExpr:
+        return AffineSymExpr(self._symbols.setdefault(value, len(self._symbols)))
+
+
+def print_expressions(
+    printer: Printer, affine_map: AffineMap, operands: Sequence[SSAValue], *, any_product: bool = False
+) -> None:
+    """What `ValueExpressions` reads."""
+    dims = affine_map.num_dims
+    # The printer names a value only by printing it, so the text is cut at placeholders.
+    names = [f"\0{n}\0" if n < dims or any_product else f"symbol(\0{n}\0)" for n in range(len(operands))]
+    text = ", ".join(format_expression(result, names[:dims], names[dims:]) for result in affine_map.results)
+    for position, part in enumerate(text.split("\0")):
+        printer.print_operand(operands[int(part)]) if position % 2 else printer.print_string(part)
 
 
 def format_expression(expr: AffineExpr, dims: Sequence[str], symbols: Sequence[str]) -> str:

@@ -109,6 +109,8 @@ class Op(Operation):
     """An op whose properties are not declared, since MLIR's generic form has many that mean nothing here."""
 
     traits = traits_def()
+    READS: ClassVar[Sequence[str]] = ()
+    """The properties that do mean something."""
 
     def get(self, name: str) -> Any:
         return self.get_attr_or_prop(name)
@@ -206,6 +208,7 @@ def define(
     syntax: Sequence[str | Field],
     signature: str | None,
     check: Callable[[Any], bool] = lambda _: True,
+    reads: Sequence[str] = (),
     **derived: Derive,
 ) -> type[Op]:
     """`signature` is like `A i32 -> A i1`, over the syntax's letters and `derived`. With an `F` there is none.
@@ -215,7 +218,8 @@ def define(
     pieces = [word for piece in syntax for word in (piece.split() if isinstance(piece, str) else [piece])]
     kinds = None if signature is None else [side.split() for side in signature.split("->")]
     members = {"name": name, "SYNTAX": pieces, "TYPES": kinds, "DERIVED": derived, "CHECK": check}
-    return type(name, (DefinedOp,), members)
+    fields = [piece.name for piece in pieces if isinstance(piece, Field)]
+    return type(name, (DefinedOp,), members | {"READS": (*fields, *reads)})
 
 
 class Terminator(Op):

@@ -13,7 +13,10 @@ from loopweave._ir.diagnostics import error_at
 from loopweave._ir.dialects import simt
 from loopweave._ir.nesting import all_of
 
-_SUBGROUP_WIDE = ("gpu.shuffle", "gpu.subgroup_reduce", "gpu.subgroup_broadcast", "nvvm.shfl.sync", "nvvm.mma.sync")
+_SUBGROUP_WIDE = (
+    *("gpu.shuffle", "gpu.subgroup_reduce", "gpu.subgroup_broadcast", "nvvm.shfl.sync", "nvvm.mma.sync"),
+    *("nvvm.barrier", "nvvm.barrier.arrive", "nvvm.wmma.mma"),
+)
 
 
 def check_convergence(module: ModuleOp, *, can_unmask: bool) -> None:
@@ -23,7 +26,8 @@ def check_convergence(module: ModuleOp, *, can_unmask: bool) -> None:
         for context in walk_calls(kernel):
             for op in context.run.control:
                 callee = context.run.callees.get(op)
-                if op.name in BARRIERS:
+                is_counted = op.name == "nvvm.barrier" and len(op.operands) == 2
+                if op.name in BARRIERS and not is_counted:
                     allowed, message = Level.BLOCK, f"'{op.name}' is under control flow that varies within the block"
                 elif op.name in _SUBGROUP_WIDE:
                     allowed = Level.SUBGROUP

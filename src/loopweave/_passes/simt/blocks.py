@@ -51,6 +51,8 @@ class ThreadBlock:
         stretch: list[Operation] = []
         is_split = any(map(has_barrier, ops))
         for op in ops:
+            if op.name == "nvvm.barrier" and (op.operands or op.results):
+                raise error_at(op, "on CPU lanes, 'nvvm.barrier' cannot have an id, a count or a reduction")
             if op.name in BARRIERS:
                 self._stretch(stretch)
             elif has_barrier(op):
