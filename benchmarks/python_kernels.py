@@ -45,6 +45,13 @@ def compiled(engine, path, name, threads):
     return numba.njit(names[name], fastmath=True, parallel=engine == "prange")
 
 
+def seconds_for_each(kernel, calls):
+    start = time.perf_counter()
+    for arguments in calls:
+        kernel(*arguments)
+    return (time.perf_counter() - start) / len(calls)
+
+
 def serve(engine, path, name, threads):
     """Answers pickled requests. It starts with the seconds of the first call, and of all that led up to its end."""
     _, arguments_for, size = case(path, name)
@@ -61,7 +68,7 @@ def serve(engine, path, name, threads):
         if not request:
             return
         if request == "tiny":
-            answer = min(timeit.repeat(lambda: kernel(*tiny), number=2000, repeat=5)) / 2000
+            answer = min(seconds_for_each(kernel, [arguments_for(TINY) for _ in range(200)]) for _ in range(15))
             continue
         large = large or arguments_for(size)
         arguments = arguments_for(SMALL) if request == "small" else copy.deepcopy(large)

@@ -22,7 +22,7 @@ import numpy as np
 import loopweave
 from loopweave._driver import options, passes
 from loopweave._passes.fusion import windows
-from loopweave._passes.schedule import contractions, reorder, wavefront
+from loopweave._passes.schedule import contractions, ragged, reorder, wavefront
 from loopweave._target.cpu import find_target
 
 MARGIN = 3
@@ -30,6 +30,7 @@ MATRICES, VECTORS = "abc", "uv"
 SMALL_TILES = [
     (windows, {"_FEWEST_ROWS": 3, "_ROWS_PER_REPEAT": 1}),
     (contractions, {"_BLOCK": 9, "_TRIANGLE_BLOCK": 5}),
+    (ragged, {"_ROWS_PER_TASK": 2}),
     (reorder, {"_TILE": 8, "_SHORTEST_STRIP": 4, "_LONGEST_STRIP": 16}),
     (wavefront, {"_TILE_ROWS": 4, "_TILE_COLUMNS": 6}),
 ]
@@ -58,7 +59,7 @@ class RandomNests:
         self.line("s = t = u[0]")
         self.line("place = 0")
         shapes = [self.stencil, self.filters, self.product, self.sweep, self.edges, self.nest, self.nest, self.search]
-        self.pick(*shapes, self.solve, self.channels, self.product)()
+        self.pick(*shapes, self.solve, self.channels, self.rows, self.product)()
         if self.chance(0.2):
             self.nest()
         self.text = "\n".join(
@@ -194,6 +195,13 @@ class RandomNests:
         with self.loop("i"), self.block(f"for j in range(n // {(stride := self.pick(2, 3, 4))})"):
             self.line(f"b[i, j] = a[i, {stride} * j] - a[i, {stride} * j + 1]")
 
+    def rows(self):
+        with self.block("for i in range(n)"):
+            with self.block(f"for k in range(places[i], places[i + {self.pick(1, 1, 1, 2)}])"):
+                self.line(f"u[{self.near('k', self.pick(0, 0, 0, 1))}] = {self.mixed(['u[k]', 'v[i]'])}")
+            if self.chance(0.3):
+                self.line(self.pick("v[i] += 1", "u[places[i]] += 1", "v[places[i]] = v[places[i]] + 1"))
+
     def edge(self, index):
         moved = f"{index} + {self.pick('-2', '-1', '1', '2', 'd')}"
         return self.pick(index, f"min(max({moved}, 0), n - 1)", f"({moved}) % n", moved, f"abs({moved})")
@@ -260,7 +268,8 @@ class RandomNests:
     def arguments(self, n, steps):
         numbers, size = np.random.default_rng(n), n + MARGIN + 10
         arrays = [numbers.integers(-4, 5, shape) for shape in [(size, size)] * 3 + [size] * 2]
-        return [*(x if self.is_integer else x / 4 for x in arrays), numbers.integers(0, n, size), n, steps]
+        places = numbers.integers(0, n, size)
+        return [*(x if self.is_integer else x / 4 for x in arrays), np.sort(places) if steps % 2 else places, n, steps]
 
 
 def check_seed(seed, folder, *, explains=False):

@@ -28,6 +28,7 @@ from loopweave._passes.scalars.promotion import promote_scalars
 from loopweave._passes.scalars.simplify import simplify_loops
 from loopweave._passes.schedule.collapse import collapse_channels
 from loopweave._passes.schedule.jam import unroll_and_jam
+from loopweave._passes.schedule.nests import mark_device_code
 from loopweave._passes.schedule.parallelize import parallelize_loops
 from loopweave._passes.schedule.products import schedule_products
 from loopweave._passes.schedule.reorder import reorder_loops
@@ -194,6 +195,7 @@ PASSES = {
     "remove-dead-code": _plain("Remove what cannot affect the outcome.", remove_dead_code),
     "check-bounds": _plain("Assert that accesses stay inside their memrefs.", check_bounds),
     "expand-math": _plain("Replace exp, log, erf and the like with arithmetic.", expand_math),
+    "mark-device-code": _plain("Keep automatic schedules out of what launches call.", ModulePass(mark_device_code)),
     "simplify-loops": _plain("Write out short loops, and merge equal ops.", simplify_loops),
     "convert-ifs": _plain("Turn short branches on data into selects.", convert_ifs),
     "schedule-products": _for_target("Give matrix products register tiles.", schedule_products, on_module=True),

@@ -52,7 +52,8 @@ def _written_stages(options: Options, lowering: list[str], *, slices: bool) -> l
     """Loops that people wrote get their schedules here. With `slices`, fusion also tries nests that differ in range."""
     cpu = options.cpu
     machine = f"bytes={cpu.vector_bytes} registers={cpu.vector_registers} threads={cpu.threads}"
-    passes = ["simplify-loops", "convert-ifs"]
+    passes = [] if options.target == "cpu" else ["mark-device-code"]
+    passes += ["simplify-loops", "convert-ifs"]
     if options.target == "cuda":
         passes.append(f"schedule-products-for-gpu=gpu={options.gpu.cpu}")
     if options.target == "cpu":

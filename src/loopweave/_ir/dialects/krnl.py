@@ -56,7 +56,9 @@ DISTINCT = "krnl.distinct"
 """Marks a function whose arguments, whatever their strides, have no element twice if they are written."""
 # What a schedule leaves on an `affine.for`.
 SCHEDULED = "krnl.scheduled"
-"""It was tiled or given its depth. Fusion may bring other work into it, but does not take it apart."""
+"""It was tiled or given its depth. Fusion may bring other work into it, but does not take it apart.
+
+On a function, it keeps the automatic schedules away."""
 PARALLEL = "krnl.parallel"
 UNROLL = "krnl.unroll"
 VECTOR = "krnl.vector"

@@ -12,6 +12,7 @@ from loopweave._ir.accesses import Access, Element, access_of
 from loopweave._ir.build.builder import Builder
 from loopweave._ir.build.copier import erase
 from loopweave._ir.build.number import Number
+from loopweave._ir.dialects import krnl
 from loopweave._ir.indexing import constant_of
 from loopweave._ir.loops import is_innermost, is_repetition, yielded_by
 from loopweave._ir.nesting import Function, all_of, ancestors, blocks_in, ops_in, scope_of
@@ -22,6 +23,8 @@ _CHEAP_MATH = ("math.absf", "math.absi", "math.fma", "math.floor", "math.ceil", 
 
 
 def convert_ifs(function: Function) -> None:
+    if krnl.SCHEDULED in function.attributes:
+        return
     b, moves_accesses = Builder(function), untraced_memref(function) is None
     for op in reversed(all_of(scf.IfOp, function)):
         loop = next(filter(is_repetition, ancestors(op)), None)
@@ -49,9 +52,14 @@ def _is_convertible(op: scf.IfOp, moves_accesses: bool) -> bool:
         # The stores go last, so none may be followed in its arm by a load of its buffer.
         if access.writes and stored.setdefault(buffer_of(access.memref), access.element) != access.element:
             return False
-        if access.writes and _is_followed_by_load(access):
+        if access.writes and (_is_followed_by_load(access) or is_under_written_threads(op)):
             return False
     return True
+
+
+def is_under_written_threads(op: Operation) -> bool:
+    """Such a loop may keep its threads apart by conditions on data, so no store may be made unconditional."""
+    return any(krnl.PARALLEL in each.attributes and krnl.AUTOMATIC not in each.attributes for each in ancestors(op))
 
 
 def _is_followed_by_load(store: Access) -> bool:

@@ -30,6 +30,7 @@ from loopweave._ir.loops import (
 )
 from loopweave._ir.nesting import Function, ancestors, blocks_in, scope_of
 from loopweave._passes.fusion.forward_stores import forward_stores
+from loopweave._passes.scalars.if_conversion import is_under_written_threads
 from loopweave._support.symbolic import Dim
 
 _FIXED = (krnl.PARALLEL, krnl.AUTOMATIC)
@@ -112,6 +113,8 @@ def _guard_for_group(conflicts: Conflicts, loop: Loop, group: list[Site], sites:
     if not any(site.writes for site in group):
         return None
     around = {op for site in group for op in ancestors(site.op) if op is not loop and loop.is_ancestor(op)}
+    if is_under_written_threads(loop) and any(isinstance(op, Branch) for op in around):
+        return None
     if not all(isinstance(op, Branch) or counts_in_indices(op) for op in around):
         return None
     if any(krnl.PARALLEL in op.attributes for op in around) or (guard := _guard_for(first.access, loop)) is None:

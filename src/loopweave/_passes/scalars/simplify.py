@@ -18,30 +18,35 @@ from loopweave._ir import types
 from loopweave._ir.build.builder import Builder
 from loopweave._ir.build.copier import Copier, erase
 from loopweave._ir.diagnostics import remark
-from loopweave._ir.dialects import krnl
+from loopweave._ir.dialects import gpu, krnl, simt
 from loopweave._ir.dialects.affine_ops import IfOp
 from loopweave._ir.dialects.arith_ops import CmpiOp
 from loopweave._ir.indexing import constant_of, expression_of, is_affine, span_of, trip_count
 from loopweave._ir.loops import Loop, constraints_of_if, is_innermost, size_of
-from loopweave._ir.nesting import Function, all_of, ancestors, blocks_in
+from loopweave._ir.nesting import Function, all_of, ancestors, blocks_in, ops_in
 from loopweave._passes.dead_code import remove_dead_code
+from loopweave._passes.fusion.forward_stores import forward_stores
 from loopweave._support.symbolic import Call, Dim, provably_le, symbol, terms
 
 _MAX_UNROLLED_TRIPS = 7
 _MAX_UNROLLED_OPS = 400
+_MAX_ROUNDS = 3
 REMAINDERS = ("arith.remsi", "arith.remui")
 QUOTIENTS = ("arith.divsi", "arith.divui", "arith.floordivsi")
 
 
 def simplify_loops(function: Function) -> None:
-    if krnl.SCHEDULED in function.attributes:
+    if krnl.SCHEDULED in function.attributes or any(op.name in simt.MARKERS for op in function.walk()):
         return
     b = Builder(function)
     for loop in reversed(all_of(affine.ForOp, function)):
         if _is_short(loop):
             _unroll(b, loop)
-    for block in function.body.blocks:
-        merge_equal_ops(block, ChainMap())
+    # A load that goes may leave equal subscripts, and so more loads that can go.
+    for _ in range(_MAX_ROUNDS):
+        forward_stores(function)
+        if not sum(_merge_equal_ops(block, ChainMap()) for block in function.body.blocks):
+            break
     remove_dead_code(function)
 
 
@@ -66,16 +71,40 @@ def _unroll(b: Builder, loop: affine.ForOp) -> None:
     erase(loop, carried)
 
 
-def merge_equal_ops(block: Block, known: ChainMap[object, Operation]) -> None:
+def _merge_equal_ops(block: Block, known: ChainMap[object, Operation]) -> int:
+    """Also a check that was made before, such as that of a subscript. Returns how many."""
+    count = 0
     for op in list(block.ops):
-        if is_pure(op) and not op.regions and not any(map(is_memref, op.results)):
-            # As text, since the two zeros of a float are equal as numbers.
-            settings = repr(op.properties) if op.name == "arith.constant" else tuple(op.properties.items())
-            key = op.name, tuple(op.operands), op.result_types, settings, tuple(op.attributes.items())
-            if (earlier := known.setdefault(key, op)) is not op:
-                erase(op, earlier.results)
         for inner in blocks_in(op):
-            merge_equal_ops(inner, known.new_child())
+            count += _merge_equal_ops(inner, ChainMap() if isinstance(op, gpu.LaunchOp) else known.new_child())
+        is_candidate = op.next_op is not None and (not op.regions or _is_a_check(op))
+        if is_candidate and all(map(_is_repeatable, op.walk())) and known.setdefault(key := _key_of(op), op) is not op:
+            erase(op, known[key].results)
+            count += 1
+    return count
+
+
+def _is_a_check(op: Operation) -> bool:
+    return isinstance(op, scf.IfOp) and not any(inner.regions for inner in ops_in(op))
+
+
+def _is_repeatable(op: Operation) -> bool:
+    return (is_pure(op) and not any(map(is_memref, op.results))) or op.name in ("cf.assert", "scf.if", "scf.yield")
+
+
+def _key_of(root: Operation) -> object:
+    numbers: dict[SSAValue, object] = {
+        value: number for number, value in enumerate(value for op in root.walk() for value in op.results)
+    }
+    parts = []
+    for op in root.walk():
+        # As text, since the two zeros of a float are equal as numbers. Only the first of two checks can fail.
+        settings = repr(op.properties) if op.name == "arith.constant" else tuple(op.properties.items())
+        operands = tuple(numbers.get(operand, operand) for operand in op.operands)
+        parts.append(
+            (op.name, operands, op.result_types, *((settings, *op.attributes) if op.name != "cf.assert" else ()))
+        )
+    return tuple(parts)
 
 
 def needed_bounds(block: Block, lowers: Sequence[Dim], uppers: Sequence[Dim]) -> tuple[list[Dim], list[Dim]]:

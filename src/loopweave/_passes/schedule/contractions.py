@@ -29,7 +29,7 @@ from loopweave._ir.dialects import krnl
 from loopweave._ir.indexing import span_of, values_in
 from loopweave._ir.layouts import row_major
 from loopweave._ir.loops import index_value
-from loopweave._ir.nesting import ancestors, fresh_symbol
+from loopweave._ir.nesting import all_of, ancestors, fresh_symbol
 from loopweave._lowering.cpu.contraction import lower_contraction
 from loopweave._lowering.cpu.tiling import choose_tiling
 from loopweave._lowering.gpu.contraction import lower_gpu_contraction
@@ -40,13 +40,15 @@ from loopweave._passes.dead_code import remove_dead_code
 from loopweave._passes.gpu.launches import convert_mapped_loops
 from loopweave._passes.krnl_to_affine import convert_krnl_to_affine
 from loopweave._passes.resolve_sizes import Sizes
-from loopweave._passes.schedule.nests import SETTLED, THREADED, bounds_on, is_under_threads
+from loopweave._passes.schedule.nests import SETTLED, SHORT, THREADED, bounds_on, is_under_threads
 from loopweave._support.symbolic import Dim, dot, linear_coefficient, maximum, minimum, product, substitute, symbol
 from loopweave._target.cpu import Target
 from loopweave._target.gpu import Gpu
 
 # Each block packs the other factor again. A triangle's blocks are lower, since their corners are wasted.
 _BLOCK, _TRIANGLE_BLOCK = 1024, 128
+# With fewer multiplications, packing and the call cost more than tiles save.
+_LEAST_WORK = 200
 
 
 @dataclass(frozen=True)
@@ -107,10 +109,27 @@ class Rewrite:
             batch.attributes.update(THREADED)
             remark(batch, "runs on threads")
         remark(found.sums[0], "a matrix product: packed, tiled for registers, and on threads")
+        b.move_before(self.root)
+        if isinstance(self.callees.target, Gpu):
+            erase(self.root, self._in_blocks())
+            return
+        lower, upper = _ends(self.first)
+        middle = {index_value(self.first): (lower + upper) // 2}
+        spans = (end - start for start, end in map(_ends, found.nest))
+        work = product(b.named(substitute(span, lambda leaf: middle.get(leaf, symbol(leaf)))) for span in spans)
+        erase(self.root, b.choose([work - _LEAST_WORK], [self._in_blocks, self._as_written], self.root.result_types))
+
+    def _as_written(self) -> Sequence[SSAValue]:
+        twin = self.b.insert(self.root.clone())
+        for loop in all_of(ForOp, twin):
+            loop.attributes.update(SHORT)
+        return twin.results
+
+    def _in_blocks(self) -> Sequence[SSAValue]:
+        b, found = self.b, self.product
         is_triangle = any(is_inside(v, self.root) for loop in found.axes for v in values_in(*_ends(loop)))
         lower, upper = _ends(self.first)
         height = _TRIANGLE_BLOCK if is_triangle else _BLOCK
-        b.move_before(self.root)
         with b.loop([lower], [upper], height, self.root.inits, SETTLED) as blocks:
             (top,) = blocks.indices
             self._measure(top, minimum(top + height, upper))
@@ -119,7 +138,7 @@ class Rewrite:
             b.guarded([size - 1 for size in shape], lambda: self._compute(sums))
             copier = _Rest(b, found, sums, self.starts, ([top], [top + height, upper]))
             blocks.yields = copier.copy_nest(blocks.carried)
-        erase(self.root, blocks.results)
+        return blocks.results
 
     def _measure(self, top: Dim, bottom: Dim) -> None:
         """The box around a block. It leaves out the rows that have no point, whose factors may not exist."""
@@ -222,7 +241,6 @@ class _Rest(Copier):
     ) -> None:
         super().__init__(builder)
         self.product, self._sums, self._starts, self._block = found, sums, starts, block
-        self._carried: Sequence[SSAValue] = ()
 
     def copy_nest(self, carried: Sequence[SSAValue]) -> list[SSAValue]:
         root = self.product.nest[0]

@@ -5,16 +5,16 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 
-from xdsl.dialects.builtin import UnitAttr
+from xdsl.dialects.builtin import ModuleOp, UnitAttr
 from xdsl.ir import Attribute, Block, Operation, SSAValue
 
-from loopweave._analysis.effects import untraced_memref
+from loopweave._analysis.effects import reachable_functions, untraced_memref
 from loopweave._ir import types
 from loopweave._ir.build.builder import Builder
-from loopweave._ir.dialects import krnl
+from loopweave._ir.dialects import gpu, krnl
 from loopweave._ir.indexing import is_symbol, values_in
 from loopweave._ir.loops import Loop, outermost_loops
-from loopweave._ir.nesting import Function, ancestors
+from loopweave._ir.nesting import Function, all_of, ancestors, functions_in
 from loopweave._passes.scalars.simplify import needed_bounds
 from loopweave._support.symbolic import Dim, ceil_div, linear_coefficient, substitute, symbol
 
@@ -23,6 +23,14 @@ SETTLED: Mapping[str, Attribute] = {krnl.AUTOMATIC: UnitAttr()}
 """For a loop that must run in order, which later passes need not examine."""
 SHORT: Mapping[str, Attribute] = {krnl.SCALAR: UnitAttr()}
 _WRITTEN = (krnl.PARALLEL, krnl.SCHEDULED, krnl.UNROLL, krnl.VECTOR, krnl.MAPPING)
+
+
+def mark_device_code(module: ModuleOp) -> None:
+    """What a launch calls runs on many threads at once, which no automatic schedule reckons with."""
+    called = [callee for launch in all_of(gpu.LaunchOp, module) for callee in reachable_functions(launch)]
+    for function in functions_in(module):
+        if function in called or function.parent_op() is not module:
+            function.attributes[krnl.SCHEDULED] = UnitAttr()
 
 
 def may_schedule(function: Function) -> bool:

@@ -15,6 +15,7 @@ from xdsl.ir import SSAValue
 
 from loopweave._analysis.affine.conflicts import is_independent
 from loopweave._analysis.affine.independence import box_of
+from loopweave._analysis.affine.segments import segments_of
 from loopweave._analysis.affine.sharing import Shares, shares_of
 from loopweave._analysis.affine.work import work_per_iteration
 from loopweave._ir import types
@@ -29,6 +30,7 @@ from loopweave._passes.resolve_sizes import Sizes
 from loopweave._passes.scalars.partial_results import join, starting_values
 from loopweave._passes.schedule.nests import SHORT, THREADED, are_symbols, free_nests
 from loopweave._passes.schedule.privatize import privatize
+from loopweave._passes.schedule.ragged import share_out_rows
 from loopweave._support.symbolic import Dim, ceil_div, maximum, minimum, product
 from loopweave._target.cpu import Target
 
@@ -55,6 +57,8 @@ class _Parallelizer:
             privatize(self.b, loop)
             shares = shares_of(loop)
             if isinstance(shares, str):
+                if self._shares_out_rows(loop):
+                    return
                 remark(loop, f"not on threads: {shares}")
             elif not shares.values and not shares.arrays:
                 self._mark(loop)
@@ -64,6 +68,14 @@ class _Parallelizer:
                 return
         for inner in outermost_loops(loop):
             self.visit(inner, may_copy_arrays=may_copy_arrays)
+
+    def _shares_out_rows(self, loop: Loop) -> bool:
+        if self.for_gpu or not isinstance(loop, ForOp) or loop.parent_op() is not self.b.function:
+            return False
+        if (segments := segments_of(loop)) is not None:
+            remark(loop, "runs on threads, if a test finds that its rows start in order")
+            share_out_rows(self.b, loop, segments)
+        return segments is not None
 
     def _is_candidate(self, loop: Loop) -> bool:
         """An innermost loop deep in serial ones is too short to pay for asking the pool."""

@@ -45,12 +45,16 @@ def reorder_loops(function: Function, target: Target) -> None:
     for nest in free_nests(function):
         before, after, settled = nest.prev_op, nest.next_op, set[ForOp]()
         for _ in range(_MAX_CHANGES):
-            leaves = (loop for loop in _loops_between(before, after) if loop not in settled and is_innermost(loop))
+            leaves = (loop for loop in _loops_between(before, after) if loop not in settled and _is_free_leaf(loop))
             if not any(_improve(b, leaf, target) or settled.add(leaf) for leaf in leaves):  # type: ignore[func-returns-value]
                 break
         for leaf in [loop for loop in _loops_between(before, after) if is_innermost(loop)]:
             _tile_if_transposing(b, leaf)
     remove_dead_code(function)
+
+
+def _is_free_leaf(loop: ForOp) -> bool:
+    return not loop.attributes and is_innermost(loop)
 
 
 def _loops_between(before: Operation | None, after: Operation | None) -> list[ForOp]:
