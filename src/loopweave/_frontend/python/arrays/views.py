@@ -49,6 +49,7 @@ def position(b: Tracer, index: Dim, size: Dim, axis: int) -> Dim:
 def _position(b: Tracer, index: Dim, size: Dim, problem: str) -> Dim:
     if assume(b, index, size - 1 - index):
         return index
+    b.doubts += 1
     if assume(b, index, for_function_only=True):
         ensure(b, [size - 1 - index], IndexError, problem)
         return index
@@ -107,7 +108,7 @@ def sign_of(b: Tracer, step: Dim, what: str) -> Scalar:
     return all_hold(b, [step])
 
 
-def _slice(b: Tracer, span: Span, size: Dim) -> tuple[Dim, Dim, Dim]:
+def slice_of(b: Tracer, span: Span, size: Dim) -> tuple[Dim, Dim, Dim]:
     """The first subscript, the count and the step."""
     step = 1 if is_none(span.step) else index_of(b, span.step, "a slice's step")
     start, stop = (None if is_none(end) else index_of(b, end, "an end of a slice") for end in (span.start, span.stop))
@@ -146,7 +147,7 @@ def view(b: Tracer, array: Array, items: Sequence[Value]) -> Array:
             shape.append(1)
             steps.append((0,) * len(array.starts))
         elif isinstance(item, Span) and item.kind is slice:
-            first, count, step = _slice(b, item, array.shape[axis])
+            first, count, step = slice_of(b, item, array.shape[axis])
             firsts.append(first)
             shape.append(count)
             steps.append(tuple(step * own for own in array.steps[axis]))

@@ -8,9 +8,13 @@ from typing import Any
 from loopweave._frontend.python.arrays.memory import in_memory
 from loopweave._frontend.python.arrays.views import transposed
 from loopweave._frontend.python.library.registry import call_named, rule_named
+from loopweave._frontend.python.numbers import integers
+from loopweave._frontend.python.numbers.conversions import is_integer, number_of
 from loopweave._frontend.python.tracing.branching import for_each_option
+from loopweave._frontend.python.tracing.casts import cast_to
 from loopweave._frontend.python.tracing.tracer import Tracer
 from loopweave._frontend.python.tracing.values import (
+    INT,
     Array,
     Choice,
     Computed,
@@ -70,6 +74,11 @@ def _of_array(b: Tracer, value: Any, name: str) -> Value | None:
 
 
 def call_method(b: Tracer, value: Value, name: str, arguments: Sequence[Value], keywords: Mapping[str, Value]) -> Value:
+    if name in ("bit_length", "bit_count") and is_integer(value) and not arguments and not keywords:
+        size = b.machine(integers.absolute(b, cast_to(b, number_of(b, value), INT)))
+        if name == "bit_count":
+            return Scalar(INT, b.value("math.ctpop", size))
+        return integers.subtract(b, integer(64), Scalar(INT, b.value("math.ctlz", size)))
     if isinstance(value, Array | Computed | Scalar | Choice):
         function = f"numpy.{name}" if name in _AS_FUNCTIONS else f"numpy.ndarray.{name}"
         if rule_named(function) is not None:

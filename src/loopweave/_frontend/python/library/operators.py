@@ -12,7 +12,7 @@ from loopweave._frontend.python.arrays.elementwise import elements_of, universal
 from loopweave._frontend.python.arrays.memory import constant_array, element, load, reads_of
 from loopweave._frontend.python.arrays.products import matmul
 from loopweave._frontend.python.arrays.reductions import reduce
-from loopweave._frontend.python.arrays.views import position
+from loopweave._frontend.python.arrays.views import position, slice_of
 from loopweave._frontend.python.library.iteration import length_of, single_loop
 from loopweave._frontend.python.numbers.conversions import index_of, known_integer, number_of
 from loopweave._frontend.python.numbers.operators import operate
@@ -35,6 +35,7 @@ from loopweave._frontend.python.tracing.values import (
     Value,
     constant,
     describe,
+    integer,
     is_none,
     is_number,
     options_of,
@@ -144,6 +145,12 @@ def subscripted(b: Tracer, container: Value, subscript: Value) -> Value:
         return indexing.read(b, container, subscript)
     if isinstance(container, Span) and container.kind is range:
         items = single_loop(b, container)
+        if isinstance(subscript, Span) and subscript.kind is slice:
+            first, count, step = slice_of(b, subscript, length_of(b, items))
+            start, stride = (index_of(b, part, "this") for part in (container.start, container.step))
+            return Span(
+                range, *map(integer, (start + first * stride, start + (first + count * step) * stride, step * stride))
+            )
         return items.at([items.axes[0][0] + position(b, index_of(b, subscript, "a subscript"), length_of(b, items), 0)])
     if not isinstance(container, Tuple):
         raise Refusal(f"{describe(container)} cannot be subscripted")

@@ -9,7 +9,7 @@ import numpy as np
 from loopweave._frontend.python.interface import ScalarKind
 from loopweave._frontend.python.numbers import floats, integers
 from loopweave._frontend.python.numbers.float_ranges import range_of
-from loopweave._frontend.python.tracing.branching import for_each_option
+from loopweave._frontend.python.tracing.branching import for_each_option, when
 from loopweave._frontend.python.tracing.casts import cast_to, holder_of, is_held_exactly
 from loopweave._frontend.python.tracing.checks import assume, require
 from loopweave._frontend.python.tracing.logic import both, narrowed, negate
@@ -77,14 +77,24 @@ def _from_float(b: Tracer, number: Scalar, kind: ScalarKind) -> Scalar:
     wide = number if number.dtype.itemsize == 8 or high < 2**15 else cast_to(b, number, ScalarKind(np.dtype("f8")))
     wide = cast_to(b, wide, ScalarKind(np.dtype("f4"))) if wide.dtype.itemsize == 2 else wide
     known, above, below = range_of(b, wide), float(high + 1), min(low - 1.0, math.nextafter(low, -math.inf))
-    if known.may_be_nan:
-        require(b, negate(b, floats.isnan(b, wide)), ValueError, "cannot convert float NaN to integer")
-    tests = [] if known.high < above else [floats.compare("less", b, wide, above)]
-    tests += [] if known.low > below else [floats.compare("greater", b, wide, below)]
-    if tests:
-        test = both(b, *tests) if len(tests) == 2 else tests[0]
-        require(b, test, OverflowError, f"a float is out of bounds for {kind.dtype}")
-    return cast_to(b, number, kind)
+    if known.may_be_nan or known.high >= above or known.low <= below:
+        fits = floats.compare("less", b, wide, above)
+        if known.low <= below:
+            fits = both(b, fits, floats.compare("greater", b, wide, below))
+
+        def explain() -> None:
+            require(b, negate(b, floats.isnan(b, wide)), ValueError, "cannot convert float NaN to integer")
+            require(b, FALSE, OverflowError, f"a float is out of bounds for {kind.dtype}")
+
+        when(b, negate(b, fits), explain)
+    least, most = (int(min(max(end, low), high)) for end in (known.low, known.high))
+    # Few processors convert vectors of floats to 64 bits.
+    is_narrow = kind.dtype == np.int64 and max(-least, most) < 2**31
+    whole = cast_to(b, number, ScalarKind(np.dtype(np.int32)) if is_narrow else kind)
+    if not whole.is_constant and whole.dtype != np.uint64:
+        facts = {b.dim(whole) - least: least > low, most - b.dim(whole): most < high}
+        b.prover.learn([fact for fact, is_news in facts.items() if is_news])
+    return cast_to(b, whole, kind)
 
 
 def checked_cast(b: Tracer, number: Scalar, kind: ScalarKind) -> Scalar:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -112,18 +113,45 @@ def _computed(b: Tracer, op: Any, depth: int) -> Range:
         case "arith.subf":
             return _hull([x.low - y.high, x.high - y.low], may_be_nan)
         case "arith.mulf":
-            corners = [p * q if p and q else 0 for p in (x.low, x.high) for q in (y.low, y.high)]
-            return (
-                Range(0, max(corners), x.may_be_nan) if op.operands[0] is op.operands[1] else _hull(corners, may_be_nan)
-            )
+            product = _hull([p * q if p and q else 0 for p in (x.low, x.high) for q in (y.low, y.high)], may_be_nan)
+            return Range(max(product.low, 0), product.high, may_be_nan) if _is_square(*op.operands) else product
         case "arith.divf" if y.low > 0:
             corners = [p / q if math.isfinite(q) else 0 for p in (x.low, x.high) for q in (y.low, y.high)]
             return _hull(corners, may_be_nan)
-        case "arith.select" | "arith.maximumf" | "arith.minimumf":
-            return Range(min(x.low, y.low), max(x.high, y.high), x.may_be_nan or y.may_be_nan)
+        case "arith.divf" if (factors := _factors(op.operands[1])) and _is_square(*factors):
+            return Range(0 if x.low >= 0 else -math.inf, 0 if x.high <= 0 else math.inf)
+        case "arith.select":
+            return _selected(op, x, y)
+        case "arith.maximumf":
+            return Range(max(x.low, y.low), max(x.high, y.high), x.may_be_nan or y.may_be_nan)
+        case "arith.minimumf":
+            return Range(min(x.low, y.low), min(x.high, y.high), x.may_be_nan or y.may_be_nan)
         case "math.sqrt" if x.low > 0:
             return Range(math.sqrt(x.low), math.sqrt(x.high), x.may_be_nan)
     return Range(*_FUNCTIONS.get(name, ()))
+
+
+def _factors(value: SSAValue) -> Sequence[SSAValue]:
+    owner = value.owner
+    return owner.operands if isinstance(owner, Operation) and owner.name == "arith.mulf" else ()
+
+
+def _is_square(lhs: SSAValue, rhs: SSAValue) -> bool:
+    """Or a positive multiple of one, as `2 * x * x` is."""
+    others: list[Any] = [factor.owner for factor in _factors(lhs) if factor is not rhs]
+    is_scaled = len(others) == 1 and getattr(others[0], "name", "") == "arith.constant"
+    return lhs is rhs or (is_scaled and others[0].value.value.data > 0)
+
+
+def _selected(op: Any, yes: Range, no: Range) -> Range:
+    """Python's `min` and `max` select by a comparison of the same two."""
+    low, high, test = min(yes.low, no.low), max(yes.high, no.high), op.operands[0].owner
+    is_ordering = getattr(test, "name", "") == "arith.cmpf" and test.predicate_name in _SWAPPED
+    if not is_ordering or set(test.operands) != set(op.operands[1:]):
+        return Range(low, high, yes.may_be_nan or no.may_be_nan)
+    if (test.predicate_name[1] == "g") == (test.operands[0] is op.operands[1]):
+        return Range(no.low if yes.may_be_nan else max(yes.low, no.low), high, no.may_be_nan)
+    return Range(low, no.high if yes.may_be_nan else min(yes.high, no.high), no.may_be_nan)
 
 
 def _converted(b: Tracer, whole: SSAValue, *, is_signed: bool) -> Range:

@@ -125,7 +125,7 @@ def is_positive(b: Tracer, x: Scalar) -> bool:
 
 
 def _is_natural(b: Tracer, x: Scalar) -> bool:
-    return x.dtype.kind == "u" or b.interval(x)[0] >= 0
+    return x.dtype.kind == "u" or b.prover.holds(b.dim(x))
 
 
 def _quotient_by_positive(b: Tracer, x: Scalar, y: Scalar) -> SSAValue:
@@ -165,7 +165,10 @@ def floor_divide(b: Tracer, x: Scalar, y: Scalar) -> Scalar:
     if (found := _symbolic(b, operator.floordiv, x, y)) is not None:
         return found
     (low, high), least = b.interval(x), max(b.interval(y)[0], 1)
-    return _bounded(b, x, _quotient_by_positive(b, x, y), min(low // least, 0), max(high // least, 0))
+    quotient = _bounded(b, x, _quotient_by_positive(b, x, y), min(low // least, 0), max(high // least, 0))
+    if y.is_constant and y.data > 1 and x.dtype != np.uint64 and _is_small(rest := b.dim(x) - y.data * b.dim(quotient)):
+        b.prover.learn([rest, y.data - 1 - rest])
+    return quotient
 
 
 def remainder(b: Tracer, x: Scalar, y: Scalar) -> Scalar:
@@ -229,9 +232,9 @@ def _shift(name: str, b: Tracer, x: Scalar, y: Scalar) -> Scalar:
         scale = 1 << y.data
         if (found := _symbolic(b, lambda dim: dim * scale if name == "shli" else dim // scale, x)) is not None:
             return found
-        if name == "shli":
-            return Scalar(x.kind, _op(b, name, x, y))
-        return _bounded(b, x, _op(b, name, x, y), *(end // scale for end in b.interval(x)))
+        if name != "shli" and y.data < bits - 1 and (name == "shrsi") == (x.dtype.kind == "i"):
+            return floor_divide(b, x, _like(x, scale))
+        return Scalar(x.kind, _op(b, name, x, y))
     count, last = b.machine(y), b.machine(_like(x, bits - 1))
     shifted = b.value(f"arith.{name}", b.machine(x), b.value("arith.minui", count, last))
     if name == "shrsi":

@@ -10,13 +10,15 @@ from types import FunctionType
 from loopweave._frontend.python.arrays.elementwise import kept
 from loopweave._frontend.python.library.registry import call_library
 from loopweave._frontend.python.references import function_of, is_library
-from loopweave._frontend.python.syntax.frames import RESULT, RUNNING, Closure, Definition, Frame, value_of
+from loopweave._frontend.python.syntax.frames import RESULT, RUNNING, Closure, Definition, Frame, Keywords, value_of
 from loopweave._frontend.python.syntax.source import source_of
 from loopweave._frontend.python.syntax.statements import Statements
 from loopweave._frontend.python.tracing.branching import Record
 from loopweave._frontend.python.tracing.tracer import Tracer
 from loopweave._frontend.python.tracing.values import Absent, DeadPath, Refusal, Static, Tuple, Value
 
+# One wrapper's code may serve several functions that call each other.
+_MAX_REENTRIES = 4
 _ROUTINES = "loopweave._frontend.python.library.routines"
 
 
@@ -64,6 +66,9 @@ def _bound(closure: Closure, arguments: Sequence[Value], keywords: Mapping[str, 
         given[parameters.vararg.arg] = Tuple(tuple(arguments[len(positional) :]))
     elif len(arguments) > len(positional):
         raise Refusal(f"'{name}' takes {len(positional)} positional arguments, not {len(arguments)}")
+    if parameters.kwarg is not None:
+        given[parameters.kwarg.arg] = Static(Keywords({k: value for k, value in keywords.items() if k not in by_name}))
+        keywords = {keyword: value for keyword, value in keywords.items() if keyword in by_name}
     for keyword, value in keywords.items():
         if keyword in given or keyword not in by_name:
             raise Refusal(
@@ -78,12 +83,12 @@ def _bound(closure: Closure, arguments: Sequence[Value], keywords: Mapping[str, 
 
 def inline(b: Tracer, closure: Closure, parameters: Record) -> Value:
     definition, frames = closure.definition, b.unit.frames
-    if definition.node.args.kwarg is not None:
-        raise Refusal(f"'{definition.name}' takes '**{definition.node.args.kwarg.arg}', which is not supported")
-    if definition.file is not None and any(frame.closure.definition.node is definition.node for frame in frames):
+    if definition.file and sum(frame.closure.definition.node is definition.node for frame in frames) >= _MAX_REENTRIES:
         raise Refusal(
             f"'{definition.name}' calls itself, and recursion is not supported", "use a loop and a stack array"
         )
+    if definition.node.args.kwarg is not None:
+        parameters = {definition.node.args.kwarg.arg: Static(Keywords({}))} | parameters
     unbound: Record = dict.fromkeys(sorted(definition.liveness.at_entry & definition.locals), Absent.UNBOUND)
     frame, depth = Frame(closure, unbound | parameters | RUNNING, b.location, list(parameters.values())), len(frames)
     frames.append(frame)

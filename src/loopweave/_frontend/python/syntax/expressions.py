@@ -10,7 +10,7 @@ from loopweave._frontend.python.arrays.elementwise import kept
 from loopweave._frontend.python.library.attributes import attribute, call_method
 from loopweave._frontend.python.library.iteration import static_items
 from loopweave._frontend.python.library.operators import binary, contains, is_same, subscripted, truth, unary
-from loopweave._frontend.python.syntax.frames import Closure, Definition, Frame, value_of
+from loopweave._frontend.python.syntax.frames import Closure, Definition, Frame, Keywords, value_of
 from loopweave._frontend.python.syntax.generators import is_reduction, reducing_function, single_item_function
 from loopweave._frontend.python.syntax.liveness import names_assigned
 from loopweave._frontend.python.tracing.branching import conditional, for_each_option
@@ -220,31 +220,46 @@ class Expressions:
         items = static_items(self.b, source)
         return Tuple(tuple(self.b.unit.call(self.b, function, [item], {}) for item in items), is_list=True)
 
+    def _keywords(self, nodes: Sequence[ast.keyword]) -> dict[str, Value]:
+        found: dict[str, Value] = {}
+        for node in nodes:
+            value = self.evaluate(node.value)
+            if node.arg is not None:
+                found[node.arg] = value
+            elif isinstance(value, Static) and isinstance(value.value, Keywords):
+                found.update(value.value.values)
+            else:
+                raise Refusal("'**' can only pass on what the function's own '**' took")
+        return found
+
     def _call(self, node: ast.Call) -> Value:
         b, method = self.b, node.func.attr if isinstance(node.func, ast.Attribute) else None
         callee = self.evaluate(node.func.value if isinstance(node.func, ast.Attribute) else node.func)
         if method is not None and isinstance(callee, Static | Tuple):
             self.locate(node.func)
             callee, method = attribute(b, callee, method, value_of), None
-        nodes = node.args
-        is_generated = bool(nodes) and isinstance(nodes[0], ast.GeneratorExp | ast.ListComp)
-        if method is None and is_generated and is_reduction(callee, len(nodes)):
-            callee, nodes = self.closure(reducing_function(callee, node, nodes[0])), nodes[1:]
-        arguments = self._items(nodes, self.evaluate)
-        if any(keyword.arg is None for keyword in node.keywords):
-            raise Refusal("'**' is not supported in a call")
-        names = [str(keyword.arg) for keyword in node.keywords]
-        values = [*arguments, *(self.evaluate(keyword.value) for keyword in node.keywords)]
-        if method is None and is_reduction(callee, len(arguments)) and not isinstance(arguments[0], Tuple):
-            callee = self.closure(reducing_function(callee, node, None))
+        nodes, is_reduced = node.args, method is None and is_reduction(callee, len(node.args))
+        generator = nodes[0] if is_reduced and isinstance(nodes[0], ast.GeneratorExp | ast.ListComp) else None
+        arguments = self._items(
+            nodes if generator is None else [generator.generators[0].iter, *nodes[1:]], self.evaluate
+        )
+        keywords = self._keywords(node.keywords)
+        if (
+            is_reduced
+            and len(arguments) == len(nodes)
+            and (generator is not None or not isinstance(arguments[0], Tuple))
+        ):
+            if unknown := set(keywords) - {"start", "default"}:
+                raise Refusal(f"the argument '{unknown.pop()}' is not supported here")
+            callee = self.closure(reducing_function(callee, node, generator))
+            keywords = {f"_{name}_": value for name, value in keywords.items()}
         self.locate(node)
 
         def call(chosen: Value) -> Value:
-            positional, keywords = values[: len(arguments)], dict(zip(names, values[len(arguments) :]))
             if method is not None:
-                return call_method(b, chosen, method, positional, keywords)
+                return call_method(b, chosen, method, arguments, keywords)
             if not isinstance(chosen, Static):
                 raise Refusal(f"{describe(chosen)} cannot be called")
-            return b.unit.call(b, chosen, positional, keywords)
+            return b.unit.call(b, chosen, arguments, keywords)
 
         return self.applied(call, callee)

@@ -57,6 +57,13 @@ class Definition:
         return self._locations[key]
 
 
+@dataclass(frozen=True)
+class Keywords:
+    """What `**` took, so that a decorator's wrapper can pass it on."""
+
+    values: Mapping[str, Value]
+
+
 @dataclass(eq=False)
 class Closure:
     definition: Definition

@@ -8,22 +8,23 @@ from typing import Any
 
 from loopweave._frontend.python.tracing.values import Static, Value
 
+# A generator's own expressions must not see these functions' names, hence the underscores.
 _FOLD = """
-def {name}(_items_, start={start}):
+def {name}(_items_, _start_={start}):
     for _item_ in _items_:
-        start = start {operator} _item_
-    return start
+        _start_ = _start_ {operator} _item_
+    return _start_
 """
 _EXTREME = """
-def {name}(_items_, *, default=None):
+def {name}(_items_, *, _default_=None):
     _best_ = None
     for _item_ in _items_:
         if _best_ is None or _item_ {operator} _best_:
             _best_ = _item_
     if _best_ is None:
-        if default is None:
+        if _default_ is None:
             raise ValueError("the argument of {name}() is empty")
-        return default
+        return _default_
     return _best_
 """
 _SEARCH = """
@@ -57,23 +58,18 @@ def _placed(text: str, place: ast.AST) -> Any:
 
 
 def reducing_function(callee: Any, call: ast.Call, generator: Any) -> ast.FunctionDef:
-    """With a generator, its loops take the place of the first parameter."""
+    """With a generator, its loops are put in, and the first parameter is what the outermost goes through."""
     function: ast.FunctionDef = _placed(_TEMPLATES[callee.value], call)
     if generator is None:
         return function
-    keywords = {keyword.arg for keyword in call.keywords}
-    # The generator's own expressions must not see these names, unless the call needs them.
-    for node in ast.walk(function):
-        for field in ("id", "arg"):
-            if (name := getattr(node, field, None)) in ("start", "default") and name not in keywords:
-                setattr(node, field, f"_{name}_")
     place, loop = next((n, statement) for n, statement in enumerate(function.body) if isinstance(statement, ast.For))
     body: list[ast.stmt] = [ast.copy_location(ast.Assign([loop.target], generator.elt), generator.elt), *loop.body]
     for clause in reversed(generator.generators):
+        source = loop.iter if clause is generator.generators[0] else clause.iter
         for test in reversed(clause.ifs):
             body = [ast.copy_location(ast.If(test, body, []), test)]
-        body = [ast.copy_location(ast.For(clause.target, clause.iter, body, []), clause.target)]
-    function.body[place], function.args.args = body[0], function.args.args[1:]
+        body = [ast.copy_location(ast.For(clause.target, source, body, []), clause.target)]
+    function.body[place] = body[0]
     return function
 
 

@@ -6,15 +6,15 @@ import ast
 from collections.abc import Sequence
 
 from loopweave._frontend.python.syntax.frames import RESULT, RETURNS, RUNNING, SKIPS, STOPS
-from loopweave._frontend.python.syntax.liveness import Names, always_jumps, has
+from loopweave._frontend.python.syntax.liveness import Names, always_jumps, has, names_assigned
 from loopweave._frontend.python.syntax.loops import Loops, flag
 from loopweave._frontend.python.tracing.checks import assume, require
 from loopweave._frontend.python.tracing.logic import narrowed, negate
-from loopweave._frontend.python.tracing.prover import Role
 from loopweave._frontend.python.tracing.values import (
     FALSE,
     NONE,
     TRUE,
+    Absent,
     Choice,
     Constraints,
     DeadPath,
@@ -33,7 +33,7 @@ _REFUSED = {
     ast.With: "'with'",
     ast.Global: "'global'",
     ast.Nonlocal: "'nonlocal'",
-    ast.Delete: "'del'",
+    ast.Delete: "'del' of an item",
     ast.Match: "'match'",
     ast.ClassDef: "a class",
     ast.Import: "'import'",
@@ -114,7 +114,7 @@ class Statements(Loops):
         if not isinstance(condition.data, Constraints) or b.depth > b.top or has((ast.For, ast.While), arm):
             return False
         is_exact = len(facts) >= len(condition.data.dims)
-        if not is_exact or any(leaf.role is not Role.SIZE for leaf in b.prover.leaves_of(*facts)):
+        if not is_exact or any(leaf.depth for leaf in b.prover.leaves_of(*facts)):
             return False
         is_usual = all(evaluate(fact, lambda _: _LARGE_SIZE) > 0 for fact in facts)
         return is_usual and assume(b, *facts, for_function_only=True)
@@ -149,6 +149,10 @@ class Statements(Loops):
                 self.frame.variables[statement.name] = self.closure(statement)
             case ast.FunctionDef():
                 raise Refusal("a function that is defined inside a kernel cannot have a decorator")
+            case ast.Delete(targets=targets) if all(isinstance(target, ast.Name) for target in targets):
+                for target in targets:
+                    self.evaluate(target)
+                self.frame.variables.update(dict.fromkeys(names_assigned(*targets), Absent.UNBOUND))
             case ast.Pass():
                 pass
             case _:

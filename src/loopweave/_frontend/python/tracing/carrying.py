@@ -21,7 +21,8 @@ from loopweave._frontend.python.tracing.forms import (
     slot_kinds,
 )
 from loopweave._frontend.python.tracing.tracer import Tracer
-from loopweave._frontend.python.tracing.values import Absent, Refusal, Scalar, Tuple, Value, options_of
+from loopweave._frontend.python.tracing.values import INT, Absent, Refusal, Scalar, Tuple, Value, options_of
+from loopweave._support.symbolic import Dim
 
 _MAX_ATTEMPTS = 12
 
@@ -41,6 +42,19 @@ def _of_other_kinds(initial: Value, final: Value) -> list[Value]:
     return [option for option in options_of(final) if isinstance(option, Scalar) and option.kind != initial.kind]
 
 
+def _is_int(value: Value | None) -> bool:
+    return isinstance(value, Scalar) and value.kind == INT
+
+
+def _likely_bounds(b: Tracer, name: str, value: Value) -> list[tuple[str, int, Dim]]:
+    """A counter as a rule moves one way, and stops at the start of an array."""
+    if not isinstance(value, Scalar) or value.kind != INT:
+        return []
+    start = b.dim(value)
+    floors = [floor for floor in (0, -1) if floor != start and b.prover.holds(start - floor)]
+    return [(name, -1, start), *((name, 1, floor) for floor in (start, *floors))]
+
+
 class Carried:
     """Its methods are called outside the loop, except those that take the body's values."""
 
@@ -49,6 +63,12 @@ class Carried:
         self.forms = {name: _first_guess(b, value) for name, value in initial.items()}
         self._attempts = 0
         """How often the forms have been widened."""
+
+        self._bounds: list[tuple[str, int, Dim]] | None = None
+        """`sign * (variable - limit)` is at least 0 throughout. It is None until a body has been seen."""
+        self._found: list[tuple[str, int, Dim]] = []
+        self._candidates = [bound for name, value in initial.items() for bound in _likely_bounds(b, name, value)]
+        self._doubts = b.doubts
 
     @property
     def kinds(self) -> list[SlotKind]:
@@ -72,6 +92,34 @@ class Carried:
         rest = iter(slots)
         return {name: rebuild(self._b, form, rest) for name, form in self.forms.items()}
 
+    def _facts(self, record: Record, bounds: Sequence[tuple[str, int, Dim]]) -> list[Dim]:
+        values = ((record.get(name), sign, limit) for name, sign, limit in bounds)
+        return [sign * (self._b.dim(value) - limit) for value, sign, limit in values if isinstance(value, Scalar)]
+
+    def learn_bounds(self, record: Record) -> None:
+        self._b.prover.learn(self._facts(record, self._bounds or ()))
+
+    def find_bounds(self, given: Record, outcome: Record) -> None:
+        """At the end of the body: those that it keeps, if they all hold at its start."""
+        if self._bounds is not None:
+            return
+        prover = self._b.prover
+        found = [bound for bound in self._candidates if all(_is_int(r.get(bound[0])) for r in (given, outcome))]
+        while True:
+            with prover.scope(self._facts(given, found)):
+                kept = [bound for bound in found if prover.holds(*self._facts(outcome, [bound]))]
+            if kept == found:
+                self._found = found
+                return
+            found = kept
+
+    def gains_from_bounds(self) -> bool:
+        """Once the forms hold: whether the body is worth compiling again, now that its counters have bounds."""
+        if self._bounds is not None:
+            return False
+        self._bounds = self._found
+        return bool(self._bounds) and self._b.doubts > self._doubts
+
     def holds(self, given: Record, outcome: Record) -> bool:
         """Whether the forms suit what the body made of `given`. If not, they are widened."""
         before = dict(self.forms)
@@ -84,5 +132,5 @@ class Carried:
         self._attempts += 1
         if self._attempts > _MAX_ATTEMPTS:
             name = next(name for name, form in self.forms.items() if form != before[name])
-            raise Refusal(f"the type or the rank of '{name}' keeps changing in this loop")
+            raise Refusal(f"the type or the rank of a variable ({name}) keeps changing in this loop")
         return False

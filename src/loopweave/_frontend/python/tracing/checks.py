@@ -74,7 +74,9 @@ def assume(b: Tracer, *goals: Dim, sizes: Sizes = Sizes.ORDINARY, for_function_o
 
 
 def assume_equal(b: Tracer, lhs: Dim, rhs: Dim) -> bool:
-    return lhs == rhs or assume(b, lhs - rhs, rhs - lhs, sizes=Sizes.ANY, for_function_only=True)
+    # Sizes that change from one iteration to the next would be "equal" only if the arrays were empty.
+    sizes = Sizes.ORDINARY if b.prover.depth_of(lhs - rhs) else Sizes.ANY
+    return assume(b, lhs - rhs, rhs - lhs, sizes=sizes, for_function_only=True)
 
 
 def ensure_equal(b: Tracer, lhs: Dim, rhs: Dim, problem: str) -> Dim:
@@ -106,7 +108,7 @@ def _is_ordinary(b: Tracer, scope: Assumptions, sizes: Sizes, condition: Dim) ->
 
 def _assume_value(b: Tracer, condition: Scalar) -> bool:
     """In a loop, a check that depends only on arguments, such as that of a divisor, is made once at the top."""
-    if not b.loop_depth or b.guards or condition.is_constant or not b.assumptions or b.assumptions[0].depth:
+    if not b.loop_depth or condition.is_constant or not b.assumptions or b.assumptions[0].depth:
         return False
     if isinstance(condition.data, Constraints) and b.prover.depth_of(*condition.data.dims):
         return False

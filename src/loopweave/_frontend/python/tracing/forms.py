@@ -6,6 +6,7 @@ from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, TypeAlias
 
+from xdsl.dialects.builtin import DYNAMIC_INDEX, MemRefType
 from xdsl.ir import Attribute, SSAValue
 
 from loopweave._frontend.python.interface import ScalarKind
@@ -76,13 +77,20 @@ class Options:
 Form: TypeAlias = Fixed | ScalarKind | Parts | Elements | Options
 
 
+def _passed_type(array: Array) -> Attribute:
+    """Its sizes are dynamic, or an array that grows would have a new type in each iteration."""
+    kind: Any = array.buffer.memref.type
+    sizes = [DYNAMIC_INDEX] * len(array.starts)
+    return MemRefType(kind.element_type, [*sizes, *kind.get_shape()[len(sizes) :]], memory_space=kind.memory_space)
+
+
 def _key(b: Tracer, value: Value) -> Hashable:
     """Values with equal keys share an option."""
     if isinstance(value, Scalar):
         return value.kind
     if isinstance(value, Array):
-        memref = value.buffer.memref
-        return value.buffer if b.depth_of(memref) <= b.depth else (memref.type, value.dtype), len(value.shape)
+        is_outside = b.depth_of(value.buffer.memref) <= b.depth
+        return value.buffer if is_outside else (_passed_type(value), value.dtype), len(value.shape)
     if isinstance(value, Tuple):
         # Arrays that change places together are then told apart by one test.
         return value.fields, value.is_list, *(_key(b, i) if isinstance(i, Array) else None for i in value.items)
@@ -173,6 +181,8 @@ def flatten(b: Tracer, value: Any, form: Form, depth: int) -> list[Slot]:
     if isinstance(form, Parts):
         return [slot for part, inner in zip(parts_of(value), form.forms) for slot in flatten(b, part, inner, depth)]
     memref = [] if isinstance(form.buffer, Buffer) else [value.buffer.memref]
+    if not isinstance(form.buffer, Buffer) and memref[0].type != form.buffer[0]:
+        memref = [b.value("memref.cast", memref[0], to=form.buffer[0])]
     return [*memref, *(integer(dim) for dim, known in zip(value.dims, form.dims) if known is None)]
 
 

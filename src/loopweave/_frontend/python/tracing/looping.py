@@ -92,7 +92,9 @@ def counted(
             with _in_loop(b, block):
                 index = _define_index(b, block.args[0], lower, upper)
                 given = carried.rebuild(carried.receive(block.args[1:]))
+                carried.learn_bounds(given)
                 outcome = _run(functools.partial(body, index, dict(given)))
+                carried.find_bounds(given, outcome)
         except BaseException:
             op.drop_all_references()
             raise
@@ -100,6 +102,7 @@ def counted(
             b.assumptions = outer
         is_settled = carried.holds(given, outcome)
         strides = _strides(b, initial, given, outcome) if is_settled else {}
+        is_settled = is_settled and (bool(strides) or not carried.gains_from_bounds())
         if is_settled and not strides and not scope.conditions:
             break
         op.drop_all_references()
@@ -116,7 +119,9 @@ def counted(
         b.create("krnl.yield" if isinstance(op, krnl.IterateOp) else "scf.yield", carried.send(last))
     b.insert(op)
     slots = zip(first, last, carried.receive(op.results))
-    return carried.rebuild([_after_loop(b, upper - lower, *three) for three in slots])
+    final = carried.rebuild([_after_loop(b, upper - lower, *three) for three in slots])
+    carried.learn_bounds(final)
+    return final
 
 
 def _after_loop(b: Tracer, count: Dim, first: Slot, last: Slot, result: Slot) -> Slot:
@@ -190,6 +195,7 @@ def repeated(
         try:
             with _in_loop(b, before):
                 given = carried.rebuild(carried.receive(before.args[len(counter) :]))
+                carried.learn_bounds(given)
                 try:
                     condition, tested = test(dict(given))
                 except DeadPath:
@@ -203,13 +209,14 @@ def repeated(
                 index = 0 if span is None else _define_index(b, after.args[0], *span)
                 slots = _unless_constant(passed, carried.receive(after.args[len(counter) :]))
                 b.prover.learn(_facts_passed_on(b, condition, passed, slots))
-                outcome = (
-                    {} if condition.data is False else _run(functools.partial(body, index, carried.rebuild(slots)))
-                )
+                carried.learn_bounds(entered := carried.rebuild(slots))
+                outcome = {} if condition.data is False else _run(functools.partial(body, index, dict(entered)))
+                # A variable that the test itself changes is given no bounds.
+                carried.find_bounds({n: v for n, v in entered.items() if tested.get(n) is given[n]}, outcome)
         except BaseException:
             op.drop_all_references()
             raise
-        if carried.holds(given, outcome):
+        if carried.holds(given, outcome) and not carried.gains_from_bounds():
             break
         op.drop_all_references()
     with b.within(before):
@@ -221,7 +228,9 @@ def repeated(
     with b.within(after):
         b.create("scf.yield", [*(b.index(index + 1) for _ in counter), *carried.send(carried.flatten(outcome))])
     b.insert(op)
-    return carried.rebuild(_unless_constant(passed, carried.receive(op.results[len(counter) :])))
+    final = carried.rebuild(_unless_constant(passed, carried.receive(op.results[len(counter) :])))
+    carried.learn_bounds(final)
+    return final
 
 
 def _unless_constant(sent: Sequence[Slot], slots: Sequence[Slot]) -> list[Slot]:

@@ -95,6 +95,8 @@ class Tracer(Builder):
         """How many stores to each memory have been compiled."""
         self.written: set[Buffer] = set()
         self.loop_depth = 0
+        self.doubts = 0
+        """How many subscripts have been compiled that were not plainly in range."""
         self.makes_versions = not unit.is_scheduled
         """Whether a loop may have a second copy, without the checks that a test ahead of it makes needless."""
         self.thread: Any = None
