@@ -110,6 +110,25 @@ def grey(image, out):
             out[y, x] = level if level > 0.25 else 0.0
 
 
+def brighten(image, out):
+    for y in range(image.shape[0]):  # parallel
+        for x in range(image.shape[1]):
+            for c in range(3):
+                out[y, x, c] = min(255, int(image[y, x, c] * 1.2 + 10))
+
+
+def enlarge(image, out):
+    (h, w), (tall, wide) = image.shape, out.shape
+    for y in range(tall):  # parallel
+        for x in range(wide):
+            row, column = y * (h - 1) / tall, x * (w - 1) / wide
+            top, left = int(row), int(column)
+            down, across = row - top, column - left
+            above = (1 - across) * image[top, left] + across * image[top, left + 1]
+            below = (1 - across) * image[top + 1, left] + across * image[top + 1, left + 1]
+            out[y, x] = (1 - down) * above + down * below
+
+
 def recursive_blur(image, out):
     h, w = image.shape
     for y in range(h):  # parallel
@@ -161,6 +180,8 @@ CASES = {
     dilate: (lambda n: pixels(256, n), 3000),
     corners: (lambda n: [uniform(n, n, dtype="f4"), np.zeros((n, n), "f4")], 3000),
     grey: (lambda n: [uniform(n, n, 3, dtype="f4"), np.zeros((n, n), "f4")], 2000),
+    brighten: (lambda n: [(uniform(n, n, 3) * 256).astype("u1"), np.zeros((n, n, 3), "u1")], 1500),
+    enlarge: (lambda n: [uniform(n, n), np.zeros((2 * n, 2 * n))], 1000),
     recursive_blur: (lambda n: [uniform(n, n), np.zeros((n, n))], 2500),
     layer: (lambda n: [uniform(*s, dtype="f4") for s in ((n + 2, n + 2, 16), (3, 3, 16, 32), (n, n, 32))], 200),
     option_prices: (lambda n: [*(uniform(n * n, seed=k) + 0.5 for k in range(3)), np.zeros(n * n)], 1000),

@@ -18,6 +18,15 @@ def sparse_times_dense(starts, columns, values, x, y):
                 y[i, j] += values[k] * x[columns[k], j]
 
 
+def normalise_rows(starts, values):
+    for i in range(len(starts) - 1):  # parallel
+        total = 0.0
+        for k in range(starts[i], starts[i + 1]):
+            total += values[k]
+        for k in range(starts[i], starts[i + 1]):
+            values[k] /= total
+
+
 def breadth_first(starts, columns, depth):
     queue = np.empty(len(depth), np.int64)
     queue[0], depth[0] = 0, 0
@@ -158,6 +167,7 @@ def matrix(n):
 CASES = {
     sparse_product: (lambda n: [*matrix(n * n), uniform(n * n), np.zeros(n * n)], 500),
     sparse_times_dense: (lambda n: [*matrix(n * n), uniform(n * n, 32), np.zeros((n * n, 32))], 200),
+    normalise_rows: (lambda n: matrix(n * n)[::2], 500),
     breadth_first: (lambda n: [*graph(n * n), np.full(n * n, -1, "i4")], 600),
     bisect: (lambda n: [np.sort(uniform(100 * n)), uniform(n * n), np.zeros(n * n, np.int64)], 1000),
     mandelbrot: (lambda n: [np.zeros((n, n), np.int32), 200], 800),

@@ -2,10 +2,13 @@
 
 !m = memref<?x?xf32>
 
+// A tiny one runs as it was written.
 // CHECK-LABEL: @a_naive_product
 // CHECK:         func.call @contract
 // CHECK-NOT:     arith.mulf
-// CHECK:         return
+// CHECK:         } else {
+// CHECK:           arith.mulf
+// CHECK:           krnl.scalar
 func.func @a_naive_product(%a: !m, %b: !m, %c: !m, %n: index) {
   affine.for %i = 0 to %n {
     affine.for %j = 0 to %n {

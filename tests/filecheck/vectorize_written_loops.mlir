@@ -17,7 +17,7 @@ func.func @a_sum_has_three_loops(%a: memref<?xf32>, %n: index, %zero: f32) -> f3
 
 // CHECK-LABEL: @lanes_repeat_under_a_mask_and_the_limit_stays_scalar
 // CHECK:         affine.for {{.*}} step 32
-// CHECK:           scf.while {{.*}}vector<32xi1>
+// CHECK:           scf.while {{.*}}vector<32xi32>
 // CHECK:             arith.addi %limit, %limit : i32
 func.func @lanes_repeat_under_a_mask_and_the_limit_stays_scalar(%a: memref<?xi32>, %n: index, %limit: i32) {
   // expected-remark@below {{vectorised, 32 iterations at a time, with masks where they take different ways}}
