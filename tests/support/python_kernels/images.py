@@ -137,7 +137,7 @@ def julia(out, most):
     for i in range(out.shape[0]):
         for j in range(out.shape[1]):
             z = complex(3 * j / out.shape[1] - 1.5, 2 * i / out.shape[0] - 1)
-            for count in range(most):
+            for count in range(most):  # noqa: B007  The last one is wanted.
                 if z.real * z.real + z.imag * z.imag > 4:
                     break
                 z = z * z + (-0.8 + 0.156j)

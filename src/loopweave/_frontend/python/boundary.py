@@ -199,6 +199,7 @@ class _Results:
         if root.origin is Origin.CONSTANT:
             return self._array(copy_of(self._b, array))
         is_argument = root.origin is Origin.ARGUMENT
+        given: Array | None
         if is_argument:
             position, given = self._parameters.positions[root], self._parameters.arrays[root]
         else:

@@ -174,7 +174,8 @@ def _assembled(result: Result, results: Sequence[Any], parameters: Sequence[Any]
     shape = [int(results[size]) for size in view.sizes]
     if 0 in shape:
         return np.empty(shape, array.dtype)
-    first = array[(*(slice(int(results[start]), None) for start in view.starts), ...)]
+    corner: Any = (*(slice(int(results[start]), None) for start in view.starts), ...)
+    first = array[corner]
     strides = [sum(int(results[step]) * stride for step, stride in zip(axis, array.strides)) for axis in view.steps]
     return np.lib.stride_tricks.as_strided(first, shape, strides)
 

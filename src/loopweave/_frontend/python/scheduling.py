@@ -15,6 +15,7 @@ from loopweave._frontend.python.interface import Step
 from loopweave._frontend.python.tracing.looping import NAME
 from loopweave._ir.accesses import access_of
 from loopweave._ir.build.builder import Builder
+from loopweave._ir.build.copier import erase
 from loopweave._ir.diagnostics import error_at, position_of
 from loopweave._ir.dialects import krnl
 from loopweave._ir.nesting import ancestors, scope_of
@@ -193,7 +194,4 @@ def _merge(b: Builder, loops: Sequence[krnl.IterateOp], handles: Sequence[SSAVal
     }
     operands = [*handles, *ranges, *outermost.initial]
     merged = b.create("krnl.iterate", operands, outermost.result_types, attributes, [Region(block)])
-    for result, twin in zip(outermost.results, merged.results):
-        result.replace_all_uses_with(twin)
-    outermost.detach()
-    outermost.drop_all_references()
+    erase(outermost, merged.results)

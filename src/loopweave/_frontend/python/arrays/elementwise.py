@@ -36,6 +36,7 @@ from loopweave._frontend.python.tracing.values import (
     Computed,
     DType,
     Elements,
+    Read,
     Refusal,
     Scalar,
     Span,
@@ -165,7 +166,7 @@ def mapped(
     """Without axes the result is a scalar."""
     shape = common_shape(b, *(operand.shape for operand in operands if not isinstance(operand, Scalar)))
     accesses: list[Access] = []
-    reads = []
+    reads: list[Read] = []
     for operand in operands:
         if isinstance(operand, Scalar):
             accesses.append(lambda _, scalar=operand: scalar)  # type: ignore[misc]

@@ -166,7 +166,12 @@ def write(b: Tracer, array: Array, subscript: Value, value: Value) -> None:
     items = items_of(subscript)
     if not any(map(_is_array, items)):
         target = view(b, array, items)
-        if not target.shape and not any(map(is_ellipsis, items)) and getattr(value, "shape", ()):
+        if (
+            not target.shape
+            and not any(map(is_ellipsis, items))
+            and isinstance(value, Array | Computed)
+            and value.shape
+        ):
             raise Refusal(f"an element cannot be set to {describe(value)}")
         assign(b, target, value)
     elif len(items) == 1 and _is_mask(items[0]) and is_number(value):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Hashable, Sequence
 from typing import Any
 
@@ -39,7 +40,7 @@ from loopweave._frontend.python.tracing.values import (
 )
 from loopweave._ir import types
 from loopweave._ir.dialects.memref_ops import GlobalOp
-from loopweave._support.symbolic import Dim, product
+from loopweave._support.symbolic import Dim
 
 _MAX_CONSTANT_BYTES = 1 << 24
 
@@ -73,13 +74,14 @@ def allocate(b: Tracer, dtype: DType, shape: Sequence[Dim]) -> Array:
 def checked_shape(b: Tracer, shape: Sequence[Dim]) -> Sequence[Dim]:
     """A shape that the program chose. Its count of bytes must not overflow."""
     ensure(b, shape, ValueError, "negative dimensions are not allowed")
+    known = math.prod(size for size in shape if isinstance(size, int))
+    if known > MAX_SIZE:
+        raise Refusal("this array is too large")
     if not (unknown := [size for size in shape if not isinstance(size, int)]):
-        if product(shape) > MAX_SIZE:
-            raise Refusal("this array is too large")
         return shape
-    limit = round(2 ** (56 / len(unknown))) // max(product(size for size in shape if isinstance(size, int)), 1)
+    limit = round(2 ** (56 / len(unknown))) // max(known, 1)
     if not assume(b, *(limit - size for size in unknown), for_function_only=True):
-        count = b.constant(float(product(size for size in shape if isinstance(size, int))), f64)
+        count = b.constant(float(known), f64)
         for size in unknown:
             count = b.value("arith.mulf", count, b.value("arith.sitofp", b.machine(integer(size)), to=f64))
         require(
@@ -94,7 +96,7 @@ def constant_array(b: Tracer, contents: np.ndarray[Any, Any]) -> Array:
         raise Refusal(f"arrays of {dtype} are not supported")
     if contents.nbytes > _MAX_CONSTANT_BYTES:
         raise Refusal(f"a constant array may take at most {_MAX_CONSTANT_BYTES} bytes", "pass it as an argument")
-    kind = types.memref(stored_type(dtype), stored_shape(dtype, contents.shape))
+    kind: Any = types.memref(stored_type(dtype), stored_shape(dtype, contents.shape))
     key = (dtype, contents.shape, contents.tobytes())
     if key not in b.unit.constants:
         name = StringAttr(f"constant{len(b.unit.constants)}")

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+from collections.abc import Callable
 
 import numpy as np
 from xdsl.dialects.builtin import IntegerAttr, i32, i64
@@ -118,7 +119,7 @@ def _reduce(op: str, name: str, b: Tracer, value: Value, /) -> Value:
     return Scalar(number.kind, b.create(op, [operand], [operand.type], {"op": kind}, regions).results[0])
 
 
-_RULES = {
+_RULES: dict[str, Callable[..., Value]] = {
     **{f"atomic_{name}": functools.partial(_atomic, name) for name in _ATOMICS},
     **{f"shuffle_{mode}": functools.partial(_shuffle, mode) for mode in ("up", "down", "xor")},
     **{f"warp_{name}": functools.partial(_reduce, "gpu.subgroup_reduce", name) for name in _REDUCTIONS},

@@ -35,12 +35,15 @@ def _differ(b: Tracer, x: Scalar, y: Scalar) -> Scalar:
     return choose(b, x, negate(b, y), y)
 
 
+_ALIKE: list[tuple[Callable[..., Scalar], tuple[str, ...]]] = [
+    (either, ("add", "maximum", "fmax", "bitwise_or", "logical_or")),
+    (both, ("multiply", "minimum", "fmin", "bitwise_and", "logical_and")),
+    (_differ, ("not_equal", "bitwise_xor", "logical_xor")),
+    (negate, ("invert", "logical_not")),
+    (lambda b, x: x, ("absolute", "floor", "ceil", "trunc")),
+]
 _ON_TRUTHS: dict[str, Callable[..., Scalar]] = {
-    **dict.fromkeys(("add", "maximum", "fmax", "bitwise_or", "logical_or"), either),
-    **dict.fromkeys(("multiply", "minimum", "fmin", "bitwise_and", "logical_and"), both),
-    **dict.fromkeys(("not_equal", "bitwise_xor", "logical_xor"), _differ),
-    **dict.fromkeys(("invert", "logical_not"), negate),
-    **dict.fromkeys(("absolute", "floor", "ceil", "trunc"), lambda b, x: x),
+    **{name: operation for operation, names in _ALIKE for name in names},
     "equal": lambda b, x, y: negate(b, _differ(b, x, y)),
     "less": lambda b, x, y: both(b, negate(b, x), y),
     "greater": lambda b, x, y: both(b, x, negate(b, y)),

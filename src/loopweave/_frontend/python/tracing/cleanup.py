@@ -12,8 +12,10 @@ from loopweave._ir.nesting import blocks_in
 
 _STRUCTURE = ("krnl.iterate", "scf.for", "scf.while", "scf.if", "affine.if")
 _TERMINATORS = ("krnl.yield", "scf.yield", "affine.yield", "scf.condition")
-_WITHOUT_EFFECT = ("arith.", "math.", "affine.apply", "affine.load", "memref.load", "memref.dim", "memref.alloc")
-_WITHOUT_EFFECT += ("memref.get_global", "memref.reinterpret_cast", "memref.cast", "krnl.define_loops", *gpu_ops.IDS)
+_WITHOUT_EFFECT = (
+    *("arith.", "math.", "affine.apply", "affine.load", "memref.load", "memref.dim", "memref.alloc", "memref.cast"),
+    *("memref.get_global", "memref.reinterpret_cast", "krnl.define_loops", *gpu_ops.IDS),
+)
 
 
 def _terminator(block: Block) -> Operation:

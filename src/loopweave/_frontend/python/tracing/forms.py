@@ -84,13 +84,16 @@ def _passed_type(array: Array) -> Attribute:
     return MemRefType(kind.element_type, [*sizes, *kind.get_shape()[len(sizes) :]], memory_space=kind.memory_space)
 
 
+def _memory(b: Tracer, array: Array) -> Buffer | tuple[Attribute, DType]:
+    return array.buffer if b.depth_of(array.buffer.memref) <= b.depth else (_passed_type(array), array.dtype)
+
+
 def _key(b: Tracer, value: Value) -> Hashable:
     """Values with equal keys share an option."""
     if isinstance(value, Scalar):
         return value.kind
     if isinstance(value, Array):
-        is_outside = b.depth_of(value.buffer.memref) <= b.depth
-        return value.buffer if is_outside else (_passed_type(value), value.dtype), len(value.shape)
+        return _memory(b, value), len(value.shape)
     if isinstance(value, Tuple):
         # Arrays that change places together are then told apart by one test.
         return value.fields, value.is_list, *(_key(b, i) if isinstance(i, Array) else None for i in value.items)
@@ -128,7 +131,7 @@ def _shared_form(b: Tracer, group: Sequence[Any]) -> Form:
     if isinstance(first, Array):
         columns = zip(*(array.dims for array in group))
         dims = tuple(column[0] if len(set(column)) == 1 and b.visible(column[:1]) else None for column in columns)
-        buffer, rank = _key(b, first)  # type: ignore[misc]
+        buffer, rank = _memory(b, first), len(first.shape)
         if not isinstance(buffer, Buffer) and any(a.buffer.source or a.buffer.frozen_because for a in group):
             raise Refusal("a reshaped array cannot outlive the branch or the iteration that makes it", "use .copy()")
         return Elements(buffer, rank, dims)

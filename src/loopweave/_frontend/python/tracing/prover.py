@@ -189,12 +189,15 @@ class Prover:
                 if not needed:
                     return True
                 found.append(functools.reduce(minimum, needed))
-        return functools.reduce(maximum, dict.fromkeys(found)) if found else None
+        if not found:
+            return None
+        weakest: Dim = functools.reduce(maximum, dict.fromkeys(found))
+        return weakest
 
     def _is_impossible(self, facts: Sequence[Dim]) -> Literal[True] | None:
         return True if any(self._reduce(-fact - 1, None) for fact in facts) else None
 
-    def _ways(self, goal: Dim, atom: Hashable) -> Iterator[list[tuple[Sequence[Dim], Dim]]]:
+    def _ways(self, goal: Dim, atom: Hashable) -> Iterator[Sequence[tuple[Sequence[Dim], Dim]]]:
         """Lists of goals without `atom`, any of which implies `goal`. Each goal comes with facts for it."""
         if (slope := _split(goal, atom)) is None:
             return

@@ -257,7 +257,7 @@ def identity(value: Value) -> Hashable:
     """Values with equal identities are the same in every run."""
     if parts := parts_of(value):
         traits = (value.fields, value.is_list) if isinstance(value, Tuple) else getattr(value, "kind", None)
-        return type(value), traits, *map(identity, parts)
+        return type(value).__name__, traits, tuple(map(identity, parts))
     if isinstance(value, Scalar):
         return value.kind, repr(value.data) if value.is_constant else value.data
     if isinstance(value, Static):
