@@ -72,6 +72,8 @@ def _cut(b: Builder, loop: ForOp, cuts: Sequence[Sequence[Dim]], short: Sequence
 
 def _split_at_edges(b: Builder, loop: ForOp) -> bool:
     """Only a loop that may be vectorised gains: the innermost, or one around a window or a pixel's channels."""
+    if not any(any(_tests_in(op, loop)) for op in loop.body.walk()):
+        return False
     if not all(slides_over(inner) or _is_over_channels(inner) for inner in all_of(ForOp, loop)[1:]):
         return False
     index = index_value(loop)
@@ -187,8 +189,6 @@ def _is_near_an_end(loop: ForOp, cut: Dim) -> bool:
 
 def _typical(index: Dim, loop: ForOp) -> int:
     """With each loop half done, large sizes, and small values for what else is unknown."""
-    spans = [span_of(op) for op in (loop, *ancestors(loop)) if isinstance(op, ForOp) and not slides_over(op)]
-    sizes = {value for _, uppers, _ in spans for value in values_in(*uppers[:1])}
 
     def of_leaf(value: SSAValue) -> int:
         owner = value.owner
@@ -201,9 +201,13 @@ def _typical(index: Dim, loop: ForOp) -> int:
             pick = min if owner.name == "arith.minsi" else max
             return pick(evaluate(expression_of(operand), of_leaf) for operand in owner.operands)
         is_size = isinstance(owner, Operation) and owner.name == "memref.dim"
-        return _TYPICAL_SIZE if is_size or value in sizes else _TYPICAL_OFFSET
+        return _TYPICAL_SIZE if is_size or _ends_a_loop_around(value, loop) else _TYPICAL_OFFSET
 
     return evaluate(index, of_leaf)
+
+
+def _ends_a_loop_around(value: SSAValue, loop: ForOp) -> bool:
+    return any(isinstance(op, ForOp) and value in values_in(span_of(op)[1][0]) for op in (loop, *ancestors(loop)))
 
 
 def _split_at_dependence(b: Builder, loop: ForOp) -> None:

@@ -71,7 +71,7 @@ def _is_supported(op: Operation) -> bool:
     return is_arithmetic or is_repetition(op) or isinstance(op, Branch) or op.next_op is None or op.name == "cf.assert"
 
 
-def _gains(loop: ForOp, facts: Run) -> bool:
+def _gains(loop: ForOp, facts: Run, target: Target) -> bool:
     """Lanes pay where they repeat differently, or skip much arithmetic, and seldom lack a vector instruction."""
     divergent = [op for op in loop.body.walk() if op.regions and facts.choices[op].level == Level.LANE]
     repeating = [op for op in divergent if is_repetition(op)]
@@ -83,6 +83,10 @@ def _gains(loop: ForOp, facts: Run) -> bool:
     if any(op.name == "arith.remf" or (op.name in DIVISIONS and constant_of(op.operands[1]) is None) for op in varying):
         return False
     gathers = _gathers(loop, facts, repeating or [loop])
+    # AVX2 and NEON mask narrow elements one by one.
+    moved = (access for access in map(access_of, varying) if access and types.bits_of(access.value.type) < 32)
+    if not target.has_mask_registers and any(moved):
+        return False
     if any(access.writes or types.bits_of(access.value.type) < 32 for access in gathers):
         return False
     # A counted loop walks along memory well enough in each lane, as a sparse row does.
@@ -97,7 +101,8 @@ def _shape_of_lanes(loop: ForOp, facts: Run, target: Target) -> tuple[int, int]:
     Few lanes wait less for each other, and their state fits the registers. Many overlap their loads.
     """
     repeating = [op for op in loop.body.walk() if is_repetition(op)] or [loop]
-    state = [v for op in repeating for v in (*op.regions[0].block.args, *op.results) if facts[v].level == Level.LANE]
+    holders = (value for op in repeating for value in (*op.regions[0].block.args, *op.results))
+    state = [value for value in holders if value.uses and facts[value].level == Level.LANE]
     widest = max([4, *(types.bytes_of(value.type) for value in state)])
     counts = [n for n in (32, 16) if n * widest * (len(state) + 2) <= target.vector_bytes * target.vector_registers]
     count = SUBGROUP_SIZE if _gathers(loop, facts, repeating) else max([_FEWEST_LANES, *counts])
