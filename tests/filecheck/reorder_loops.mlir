@@ -40,8 +40,8 @@ func.func @not_against_a_dependence(%a: !m, %n: index) {
 
 // CHECK-LABEL: @a_transpose_is_tiled
 // CHECK-COUNT-2: affine.for %tile
-// CHECK-NEXT:        affine.for %i
-// CHECK-NEXT:          affine.for %j
+// CHECK-NEXT:        affine.for %j
+// CHECK-NEXT:          affine.for %i
 func.func @a_transpose_is_tiled(%a: !m, %b: !m, %n: index) {
   // expected-remark@below {{tiled 32 x 32 with the loop}}
   affine.for %i = 0 to %n {

@@ -162,6 +162,9 @@ def _tile_if_transposing(b: Builder, leaf: ForOp) -> None:
     limits = [limit for offset in offsets for limit in (offset, _TILE - 1 - offset)]
     remark(outer, f"tiled {_TILE} x {_TILE} with the loop at {place_of(leaf)}, since they walk memory crosswise")
     b.move_before(outer)
+    # Stores go along rows: the vectoriser can transpose what it loads.
+    if _is_better_for_some([access for access in accesses if access.writes], outer, leaf):
+        indices.reverse()
     with nest_over(b, [*tiles, *indices], [*limits, *constraints]) as point:
         copy_point(b, outer, leaf, point)
     erase(outer)

@@ -43,7 +43,7 @@ def vectorize_divergent(b: Builder, function: Function, target: Target) -> None:
         facts = Uniformity().of_loop(loop)
         if (
             (reductions := reductions_of(loop, with_places=True)) is not None
-            and _gains(loop, facts)
+            and _gains(loop, facts, target)
             and has_independent_memory(loop)
         ):
             count, held_bits = _shape_of_lanes(loop, facts, target)
