@@ -48,7 +48,8 @@ def fuse_loops(function: Function, compute_tolerance: float = COMPUTE_TOLERANCE,
     fuser = _Fuser(Builder(function), compute_tolerance, is_cautious)
     for block in function.body.blocks:
         fuser.fuse_in(block)
-    for second, reasons in fuser.declined.items():
+    # A function that an automatic schedule made has no lines of its own to remark on.
+    for second, reasons in fuser.declined.items() if krnl.SCHEDULED not in function.attributes else ():
         for first, reason in reasons.items():
             if function.is_ancestor(first) and function.is_ancestor(second):
                 remark(second, f"not fused with the loop at {place_of(first)}: {reason}")

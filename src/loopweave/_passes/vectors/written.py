@@ -23,7 +23,7 @@ from loopweave._ir.build.builder import Builder
 from loopweave._ir.build.copier import Copier, erase
 from loopweave._ir.diagnostics import error_at, remark
 from loopweave._ir.dialects import krnl
-from loopweave._ir.indexing import constant_of, span_of, trip_count
+from loopweave._ir.indexing import constant_of, span_of, step_of, trip_count
 from loopweave._ir.loops import is_innermost, size_of
 from loopweave._ir.nesting import Function, all_of, blocks_in
 from loopweave._passes.scalars.partial_results import join, join_lanes, starting_values
@@ -106,7 +106,7 @@ class _Planner:
         if isinstance(lanes, str):
             if is_asked:
                 raise error_at(loop, f"this loop cannot be vectorised: {lanes}")
-            if is_innermost(loop):
+            if is_innermost(loop) and step_of(loop) == 1:
                 self.obstacles.setdefault(loop, lanes)
                 cost += _RECURRENCE_COST
             return cost * trips, inner
