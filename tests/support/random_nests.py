@@ -59,7 +59,7 @@ class RandomNests:
         self.line("s = t = u[0]")
         self.line("place = 0")
         shapes = [self.stencil, self.filters, self.product, self.sweep, self.edges, self.nest, self.nest, self.search]
-        self.pick(*shapes, self.solve, self.channels, self.rows, self.product)()
+        self.pick(*shapes, self.solve, self.channels, self.rows, self.blocks, self.product)()
         if self.chance(0.2):
             self.nest()
         self.text = "\n".join(
@@ -201,6 +201,17 @@ class RandomNests:
                 self.line(f"u[{self.near('k', self.pick(0, 0, 0, 1))}] = {self.mixed(['u[k]', 'v[i]'])}")
             if self.chance(0.3):
                 self.line(self.pick("v[i] += 1", "u[places[i]] += 1", "v[places[i]] = v[places[i]] + 1"))
+
+    def blocks(self):
+        self.line("size = steps % 4 + 1")
+        with self.block(self.pick("while size < 9", "for _ in range(2)")):
+            with self.block(f"for block in range(n // ({self.pick(1, 2, 2)} * size))"):
+                start = f"block * {self.pick('size', '2 * size', '2 * size')}"
+                with self.block(f"for j in range({start}, min({start} + size + {self.pick(0, 0, 1)}, n))"):
+                    self.line(f"u[j] = {self.mixed(['u[j]', self.pick('u[j + size]', 'v[j]', 'u[n - j]')])}")
+            self.line("size *= 2")
+        with self.block("for p in range(n * n)"):
+            self.line(f"a[p // n, {self.pick('p % n', 'p % n', '(p + 1) % n', 'p % 5')}] += p * b[p % n, p // n]")
 
     def edge(self, index):
         moved = f"{index} + {self.pick('-2', '-1', '1', '2', 'd')}"

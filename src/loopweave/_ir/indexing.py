@@ -27,7 +27,7 @@ from loopweave._ir import types
 from loopweave._ir.dialects import gpu, krnl
 from loopweave._ir.dialects.affine_ops import IfOp
 from loopweave._ir.nesting import Function
-from loopweave._support.symbolic import TYPICAL_SIZE, Call, Dim, as_atom, ceil_div, leaves, symbol, terms
+from loopweave._support.symbolic import TYPICAL_SIZE, Call, Dim, as_atom, ceil_div, leaves, substitute, symbol, terms
 
 # Bounds the work on a long chain of index arithmetic, in which each value may be used twice.
 _MAX_DEPTH = 6
@@ -54,6 +54,20 @@ def expression_of(value: SSAValue, depth: int = _MAX_DEPTH) -> Dim:
         if owner.name != "arith.muli" or isinstance(lhs, int) or isinstance(rhs, int):
             return _ARITHMETIC[owner.name](lhs, rhs)
     return symbol(value)
+
+
+def multiplied_out(index: Dim, depth: int = _MAX_DEPTH) -> Dim:
+    """Also seen through the products that no map can hold."""
+
+    def is_product(value: SSAValue) -> bool:
+        return isinstance(value.owner, Operation) and value.owner.name == "arith.muli"
+
+    def of_leaf(value: SSAValue) -> Dim:
+        if not isinstance(op := value.owner, Operation) or not is_product(value):
+            return symbol(value)
+        return multiplied_out(expression_of(op.operands[0]) * expression_of(op.operands[1]), depth - 2)
+
+    return substitute(index, of_leaf) if depth > 0 and any(map(is_product, values_in(index))) else index
 
 
 def results_of(affine_map: AffineMap, operands: Sequence[SSAValue]) -> list[Dim]:

@@ -16,10 +16,10 @@ from xdsl.ir import Operation, SSAValue
 from loopweave._analysis.affine.feasibility import System, constraints_on_entry, facts_in
 from loopweave._analysis.effects import buffer_of, has_distinct_elements, is_inside, opaque_buffers
 from loopweave._ir.accesses import Access, access_of
-from loopweave._ir.indexing import values_in
+from loopweave._ir.indexing import is_symbol, multiplied_out, values_in
 from loopweave._ir.loops import Loop, index_value
 from loopweave._ir.nesting import blocks_in
-from loopweave._support.symbolic import Dim, from_terms, linear_coefficient, symbol, terms
+from loopweave._support.symbolic import Call, Dim, as_atom, from_terms, linear_coefficient, symbol, terms
 
 # Pairs grow with the square of this. Past it, the accesses to a buffer count as conflicting.
 _MAX_SITES = 96
@@ -37,6 +37,10 @@ class Site:
     constraints: tuple[Dim, ...]
     """From the loops and conditions between the root and the op."""
 
+    @cached_property
+    def subscripts(self) -> list[Dim]:
+        return [*map(multiplied_out, self.access.subscripts)] if self.access else []
+
 
 def sites_in(op: Operation, constraints: tuple[Dim, ...] = ()) -> Iterator[Site]:
     """In program order."""
@@ -47,7 +51,7 @@ def sites_in(op: Operation, constraints: tuple[Dim, ...] = ()) -> Iterator[Site]
     for buffer in opaque_buffers(op):
         yield Site(op, buffer, True, None, constraints)
     for block in blocks_in(op):
-        inner = (*constraints, *constraints_on_entry(block))
+        inner = (*constraints, *map(multiplied_out, constraints_on_entry(block)))
         for nested in block.ops:
             yield from sites_in(nested, inner)
 
@@ -136,8 +140,20 @@ class Conflicts:
         """The meetings in which `first` runs in an earlier iteration of `loop`, the only root."""
         if self.is_pinned_to(loop, first, second) or (system := self.meeting(first, second)) is None:
             return None
-        system.add(system.growth(symbol(index_value(loop))) - 1)
+        index = symbol(index_value(loop))
+        system.add(system.growth(index) - 1)
+        # The start of a later block is at least a block's size further on, whatever that size.
+        for size in self._factors_of(index_value(loop), first):
+            if system.proves(size):
+                system.add(system.growth(index * size) - system.linear(size))
         return system
+
+    def _factors_of(self, index: SSAValue, site: Site) -> list[Dim]:
+        """The fixed values that the index is multiplied by."""
+        found = (*site.constraints, *site.subscripts)
+        products = (monomial for each in found for monomial in terms(each) if len(monomial) > 1 and index in monomial)
+        factors = (_divided(from_terms({monomial: 1}), index)[0] for monomial in products)
+        return [factor for factor in dict.fromkeys(factors) if self.is_fixed(factor)]
 
     def is_carried(self, loop: Loop, first: Site, second: Site) -> bool:
         system = self.across_iterations(loop, first, second)
@@ -150,7 +166,17 @@ class Conflicts:
 def _matched_subscripts(first: Site, second: Site) -> list[tuple[Dim, Dim]]:
     if first.access is None or second.access is None or first.access.memref is not second.access.memref:
         return []
-    return list(zip(first.access.subscripts, second.access.subscripts))
+    pairs = list(zip(first.subscripts, second.subscripts))
+    return pairs + [whole for pair in pairs for other in pairs if (whole := _undivided(pair, other))]
+
+
+def _undivided(quotients: tuple[Dim, Dim], remainders: tuple[Dim, Dim]) -> tuple[Dim, Dim] | None:
+    """Numbers are equal if their quotients and remainders by one constant or size are."""
+    atoms = [atom for index in (*quotients, *remainders) if isinstance(atom := as_atom(index), Call)]
+    if [atom.kind for atom in atoms] != ["floordiv", "floordiv", "mod", "mod"] or len({a.rhs for a in atoms}) > 1:
+        return None
+    is_whole = (atoms[0].lhs, atoms[1].lhs) == (atoms[2].lhs, atoms[3].lhs)
+    return (atoms[0].lhs, atoms[1].lhs) if is_whole and all(map(is_symbol, values_in(atoms[0].rhs))) else None
 
 
 def _divided(index: Dim, stride: object) -> tuple[Dim, Dim]:

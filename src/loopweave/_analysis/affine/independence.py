@@ -12,14 +12,15 @@ from loopweave._ir import types
 from loopweave._ir.accesses import Access
 from loopweave._ir.dialects import krnl
 from loopweave._ir.indexing import values_in
+from loopweave._ir.loops import Loop
 from loopweave._support.symbolic import Dim, linear_coefficient, substitute, symbol
 
 
-def dividing_axis(accesses: Sequence[tuple[ForOp, Access]], axes: Sequence[int]) -> int | None:
+def dividing_axis(accesses: Sequence[tuple[Loop, Access]], axes: Sequence[int]) -> int | None:
     """An axis whose subscript is, in every access, the same one-to-one function of its loop's index."""
     index = accesses[0][0].body.block.args[0]
 
-    def as_function_of_index(loop: ForOp, subscript: Dim) -> Dim | None:
+    def as_function_of_index(loop: Loop, subscript: Dim) -> Dim | None:
         own = loop.body.block.args[0]
         others = (value for value in values_in(subscript) if value is not own)
         if not linear_coefficient(subscript, own) or any(is_inside(value, loop) for value in others):
@@ -33,7 +34,7 @@ def dividing_axis(accesses: Sequence[tuple[ForOp, Access]], axes: Sequence[int])
     return None
 
 
-def owns_its_elements(buffer: SSAValue, nests: Sequence[tuple[ForOp, Effects]]) -> bool:
+def owns_its_elements(buffer: SSAValue, nests: Sequence[tuple[Loop, Effects]]) -> bool:
     """Whether an element that one iteration touches in any of the loops is touched by no other iteration."""
     if any(buffer in effects.opaque for _, effects in nests):
         return False
@@ -44,7 +45,7 @@ def owns_its_elements(buffer: SSAValue, nests: Sequence[tuple[ForOp, Effects]]) 
     return dividing_axis(accesses, range(len(types.shape_of(memref.type)))) is not None
 
 
-def can_run_in_lockstep(loop: ForOp) -> bool:
+def can_run_in_lockstep(loop: Loop) -> bool:
     """Whether memory allows each op of the body to run for several iterations before the next op does."""
     if krnl.PARALLEL in loop.attributes:
         return True

@@ -14,8 +14,8 @@ from loopweave._analysis.affine.reductions import Reduction, reductions_of
 from loopweave._analysis.effects import ALLOCATIONS, DIVISIONS, captured_values, effects_of, is_pure
 from loopweave._ir import types
 from loopweave._ir.accesses import Access, access_of
-from loopweave._ir.indexing import expression_of, step_of, values_in
-from loopweave._ir.loops import Branch, is_innermost
+from loopweave._ir.indexing import expression_of, values_in
+from loopweave._ir.loops import Branch, Loop, is_innermost, range_of_loop
 from loopweave._support.symbolic import linear_coefficient
 
 _ELEMENTWISE = ("arith.", "math.", "host.dot")
@@ -26,7 +26,7 @@ _MAX_STRIDE = 4
 class Lanes:
     """A loop whose iterations can be the lanes of a vector."""
 
-    loop: affine.ForOp
+    loop: Loop
     reductions: list[Reduction]
     is_written: bool = False
     """A person wrote it, so it may hold more kinds of ops than a model's loops do, and its sizes may be tiny."""
@@ -52,9 +52,10 @@ def analyse_lanes(loop: affine.ForOp, *, is_written: bool = False) -> Lanes | No
     return found if isinstance(found, Lanes) else None
 
 
-def lanes_or_obstacle(loop: affine.ForOp, *, is_written: bool) -> Lanes | str:
+def lanes_or_obstacle(loop: Loop, *, is_written: bool) -> Lanes | str:
     """The text says why the iterations cannot run side by side."""
-    if step_of(loop) != 1 or (len(loop.lowerBoundMap.data.results) != 1 and not is_written):
+    lowers, _, step = range_of_loop(loop)
+    if step != 1 or (len(lowers) != 1 and not is_written):
         return "its step is not 1"
     if (reductions := reductions_of(loop, with_places=is_written)) is None:
         return "it carries a value that is no reduction, or whose order must stay"

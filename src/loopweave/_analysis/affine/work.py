@@ -13,7 +13,7 @@ from loopweave._ir.accesses import access_of
 from loopweave._ir.indexing import span_of, trip_count, typical_trips, values_in
 from loopweave._ir.loops import Loop, counts_in_indices, index_value, is_innermost, range_of_loop
 from loopweave._ir.nesting import blocks_in
-from loopweave._support.symbolic import Dim, ceil_div, linear_coefficient, substitute, symbol, terms
+from loopweave._support.symbolic import TYPICAL_SIZE, Dim, ceil_div, linear_coefficient, substitute, symbol, terms
 
 _GUESSED_TRIPS = 2
 _WINDOW_TRIPS = 5
@@ -87,8 +87,10 @@ def _is_outer_index(value: object, loop: affine.ForOp) -> bool:
     return isinstance(owner, affine.ForOp) and owner is not loop and owner.is_ancestor(loop)
 
 
-def likely_trips(loop: affine.ForOp) -> int:
+def likely_trips(loop: Loop) -> int:
     """As people write loops. Of two loops whose indices are added, the inner one is the short one."""
+    if not isinstance(loop, affine.ForOp):
+        return TYPICAL_SIZE
     if trip_count(*span_of(loop)) is None and (loop.results or not is_innermost(loop)) and slides_over(loop):
         return min(_WINDOW_TRIPS, typical_trips(*span_of(loop)))
     return typical_trips(*span_of(loop))

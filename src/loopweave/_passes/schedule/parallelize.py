@@ -82,7 +82,10 @@ class _Parallelizer:
         if not counts_in_indices(loop) or not loop.attributes.keys().isdisjoint((krnl.SCALAR, krnl.AUTOMATIC)):
             return False
         if not isinstance(loop, ForOp):
-            return not self.for_gpu and not (is_innermost(loop) and any(map(is_repetition, ancestors(loop))))
+            # Under a counted loop, bounds that are data are those of a sparse row.
+            around = [op for op in ancestors(loop) if is_repetition(op)]
+            is_short = is_innermost(loop) and (len(around) > 1 or any(isinstance(op, Loop) for op in around))
+            return not self.for_gpu and not is_short
         if (trips := trip_count(*span_of(loop))) is not None and trips < 2:
             return False
         return self.for_gpu or not is_innermost(loop) or sum(map(is_repetition, ancestors(loop))) < 2

@@ -137,7 +137,7 @@ def _tests_in(op: Operation, loop: ForOp) -> Iterator[list[Dim]]:
     computed = access.subscripts if access else [expression_of(op.result)] if isinstance(op, ApplyOp) else []
     for atom in (atom for index in computed for monomial in terms(index) for atom in monomial):
         if isinstance(atom, Call) and not isinstance(atom.rhs, int):
-            yield [atom.lhs, atom.rhs - 1 - atom.lhs]
+            yield from _wraps_at_the_edges(atom.lhs, atom.rhs, loop)
     if isinstance(op, IfOp):
         yield constraints_of_if(op)
     elif op.operand_types == (types.INDEX, types.INDEX):
@@ -147,7 +147,13 @@ def _tests_in(op: Operation, loop: ForOp) -> Iterator[list[Dim]]:
         elif op.name in ("arith.minsi", "arith.maxsi"):
             yield [max(first - second, second - first, key=lambda gap: _typical(gap, loop))]
         elif op.name in (*REMAINDERS, *QUOTIENTS) and not isinstance(second, int):
-            yield [first, second - 1 - first]
+            yield from _wraps_at_the_edges(first, second, loop)
+
+
+def _wraps_at_the_edges(dividend: Dim, divisor: Dim, loop: ForOp) -> Iterator[list[Dim]]:
+    """A remainder that mostly leaves its dividend as it is."""
+    if 0 <= _typical(dividend, loop) < _typical(divisor, loop):
+        yield [dividend, divisor - 1 - dividend]
 
 
 def _steady_form(index: Dim, loop: ForOp) -> Dim:

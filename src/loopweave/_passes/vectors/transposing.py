@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from xdsl.dialects import affine
 from xdsl.ir import SSAValue
@@ -14,6 +14,7 @@ from loopweave._ir.accesses import Access, access_of
 from loopweave._ir.build.builder import Builder
 from loopweave._ir.build.copier import Copier, erase
 from loopweave._ir.indexing import lower_bounds, span_of, step_of, typical_trips, values_in
+from loopweave._ir.loops import Loop
 from loopweave._ir.nesting import Function, all_of
 from loopweave._passes.vectors.widener import Split, Widener, width_of
 from loopweave._support.symbolic import Dim
@@ -105,7 +106,7 @@ def _transposed(b: Builder, vectors: Sequence[SSAValue]) -> Sequence[SSAValue]:
 
 
 class _Leftovers(Copier):
-    def __init__(self, builder: Builder, bounds: dict[affine.ForOp, tuple[list[Dim], list[Dim]]]) -> None:
+    def __init__(self, builder: Builder, bounds: Mapping[Loop, tuple[list[Dim], list[Dim]]]) -> None:
         super().__init__(builder)
         self._bounds = bounds
 

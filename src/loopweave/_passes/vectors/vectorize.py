@@ -13,7 +13,8 @@ from loopweave._analysis.affine.lanes import Lanes, analyse_lanes
 from loopweave._analysis.effects import untraced_memref
 from loopweave._ir.build.builder import Builder
 from loopweave._ir.build.copier import Copier, erase
-from loopweave._ir.indexing import lower_bounds, span_of, trip_count, typical_trips, upper_bounds
+from loopweave._ir.indexing import span_of, trip_count, typical_trips
+from loopweave._ir.loops import initial_values, range_of_loop
 from loopweave._ir.nesting import Function, blocks_in
 from loopweave._passes.scalars.partial_results import join_lanes, starting_values
 from loopweave._passes.vectors.transposing import transpose_in_tiles
@@ -89,7 +90,7 @@ def _vector_cost(block: Block, lanes: Lanes, width: int) -> float:
 
 def _interleaving(lanes: Lanes, width: int, body: float) -> int:
     """How many vectors go side by side."""
-    trips = trip_count(lower_bounds(lanes.loop), upper_bounds(lanes.loop), 1) or 0
+    trips = trip_count(*range_of_loop(lanes.loop)[:2], 1) or 0
     counts = [count for count in (4, 2) if trips and trips % (count * width) == 0]
     if lanes.reductions and body <= _SHORT_BODY:
         # A short reduction would wait for its own last result.
@@ -105,12 +106,12 @@ def _vectorize(b: Builder, lanes: Lanes, width: int) -> None:
     b.move_before(loop)
     lower, ends, uppers = split = Split.of(loop, width)
     edges = split.edges
-    sums = starting_values(b, lanes.reductions, loop.inits, width)
+    sums = starting_values(b, lanes.reductions, initial_values(loop), width)
     if trip_count([lower], ends, width) != 0:
         sums = Widener(b, lanes, width).run([lower], ends, sums, None)
     if edges and not lanes.scattered:
         sums = Widener(b, lanes, width).run(split.leftover_starts, uppers, sums, edges[0][1])
-    results = join_lanes(b, lanes.reductions, sums, loop.inits)
+    results = join_lanes(b, lanes.reductions, sums, initial_values(loop))
     if edges and lanes.scattered:
         copier = Copier(b)
         with b.loop(split.leftover_starts, uppers, 1, results) as body:

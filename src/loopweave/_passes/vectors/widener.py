@@ -18,8 +18,8 @@ from loopweave._ir.build.copier import Copier
 from loopweave._ir.build.number import Number
 from loopweave._ir.dialects import krnl
 from loopweave._ir.dialects.affine_ops import IfOp
-from loopweave._ir.indexing import allocated_shape, expression_of, lower_bounds, upper_bounds, values_in
-from loopweave._ir.loops import Branch, constraints_of_if
+from loopweave._ir.indexing import allocated_shape, expression_of, values_in
+from loopweave._ir.loops import Branch, Loop, constraints_of_if, range_of_loop
 from loopweave._ir.nesting import blocks_in
 from loopweave._support.symbolic import Call, Dim, as_atom, from_terms, linear_coefficient, substitute, symbol, terms
 from loopweave._target.cpu import Target
@@ -37,8 +37,8 @@ class Split(NamedTuple):
     uppers: list[Dim]
 
     @classmethod
-    def of(cls, loop: affine.ForOp, width: int) -> Split:
-        (lower,), uppers = lower_bounds(loop), upper_bounds(loop)
+    def of(cls, loop: Loop, width: int) -> Split:
+        (lower,), uppers, _ = range_of_loop(loop)
         return cls(lower, [lower + (upper - lower) // width * width for upper in uppers], uppers)
 
     @property

@@ -8,14 +8,12 @@ from __future__ import annotations
 import functools
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import TypeGuard
 
-from xdsl.dialects import arith, scf
 from xdsl.dialects.affine import ForOp
-from xdsl.dialects.utils import FastMathFlag
 from xdsl.ir import Attribute, Block, Operation, SSAValue
 
 from loopweave._analysis.affine.lanes import Lanes, lanes_or_obstacle
-from loopweave._analysis.affine.reductions import reductions_of
 from loopweave._analysis.affine.work import likely_trips
 from loopweave._analysis.effects import DIVISIONS, untraced_memref
 from loopweave._ir import types
@@ -23,8 +21,8 @@ from loopweave._ir.build.builder import Builder
 from loopweave._ir.build.copier import Copier, erase
 from loopweave._ir.diagnostics import error_at, remark
 from loopweave._ir.dialects import krnl
-from loopweave._ir.indexing import constant_of, span_of, step_of, trip_count
-from loopweave._ir.loops import is_innermost, size_of
+from loopweave._ir.indexing import constant_of, span_of, trip_count
+from loopweave._ir.loops import Loop, counts_in_indices, initial_values, is_innermost, range_of_loop, size_of
 from loopweave._ir.nesting import Function, all_of, blocks_in
 from loopweave._passes.scalars.partial_results import join, join_lanes, starting_values
 from loopweave._passes.schedule.nests import SETTLED, SHORT, has_collapsed_loop
@@ -67,21 +65,12 @@ def vectorize_written_loops(function: Function, target: Target) -> None:
     for choice in choices:
         remark(choice.lanes.loop, f"vectorised, {choice.width * choice.vectors} iterations at a time")
         _vectorize(b, choice, target)
-    _permit_reordering(function)
-
-
-def _permit_reordering(function: Function) -> None:
-    """LLVM may still vectorise a sum whose bounds depend on data."""
-    for loop in filter(is_innermost, all_of(scf.ForOp, function)):
-        for reduction in reductions_of(loop) or () if krnl.SCALAR not in loop.attributes else ():
-            for op in reduction.ops if reduction.name in ("arith.addf", "arith.mulf") else ():
-                op.properties["fastmath"] = arith.FastMathFlagsAttr([FastMathFlag.REASSOC, FastMathFlag.ALLOW_CONTRACT])
 
 
 class _Planner:
     def __init__(self, target: Target) -> None:
         self.target = target
-        self.obstacles: dict[ForOp, str] = {}
+        self.obstacles: dict[Loop, str] = {}
         """Why each innermost loop stays scalar."""
 
     def plan(self, block: Block) -> tuple[float, list[_Choice]]:
@@ -89,12 +78,12 @@ class _Planner:
         total: float = 0
         chosen: list[_Choice] = []
         for op in block.ops:
-            plans = [self._plan_loop(op)] if isinstance(op, ForOp) else [*map(self.plan, blocks_in(op))]
+            plans = [self._plan_loop(op)] if _is_candidate(op) else [*map(self.plan, blocks_in(op))]
             total += _cost_of(op) + sum(cost for cost, _ in plans)
             chosen += [choice for _, choices in plans for choice in choices]
         return total, chosen
 
-    def _plan_loop(self, loop: ForOp) -> tuple[float, list[_Choice]]:
+    def _plan_loop(self, loop: Loop) -> tuple[float, list[_Choice]]:
         trips, is_asked = likely_trips(loop), krnl.VECTOR in loop.attributes
         if krnl.SCALAR in loop.attributes:
             return size_of(loop), []
@@ -106,11 +95,11 @@ class _Planner:
         if isinstance(lanes, str):
             if is_asked:
                 raise error_at(loop, f"this loop cannot be vectorised: {lanes}")
-            if is_innermost(loop) and step_of(loop) == 1:
+            if is_innermost(loop) and range_of_loop(loop)[2] == 1:
                 self.obstacles.setdefault(loop, lanes)
                 cost += _RECURRENCE_COST
             return cost * trips, inner
-        width = self._width(lanes, trip_count(*span_of(loop)))
+        width = self._width(lanes, _known_trips(loop))
         body = _vector_cost(loop.body.block, lanes, width)
         own = trips // width * body + trips % width * cost + _HORIZONTAL_COST * len(lanes.reductions)
         if is_asked or own * (1.5 if lanes.scattered else 1) < cost * trips:
@@ -132,15 +121,23 @@ class _Planner:
     def _vectors(self, lanes: Lanes, width: int, body: float) -> int:
         """A sum would wait for its own last result, so several take turns."""
         loop = lanes.loop
-        chains = max(len(inner.results) for inner in all_of(ForOp, loop))
+        chains = max(len(inner.results) for inner in (loop, *all_of(ForOp, loop)))
         is_short = body <= _SHORT_BODY * chains if is_innermost(loop) else size_of(loop) <= _MAX_INTERLEAVED_OPS
         if lanes.scattered or (chains and not is_short):
             return 1
         vectors = max(self.target.fma_chains // 2 // chains if chains else _SHORT_BODY // int(body), 1)
         vectors = min(vectors, 4)
         vectors = 1 << (vectors.bit_length() - 1)
-        trips = trip_count(*span_of(loop))
+        trips = _known_trips(loop)
         return vectors if trips is None or trips >= 2 * vectors * width else 1
+
+
+def _is_candidate(op: Operation) -> TypeGuard[Loop]:
+    return isinstance(op, ForOp) or (counts_in_indices(op) and is_innermost(op))
+
+
+def _known_trips(loop: Loop) -> int | None:
+    return trip_count(*span_of(loop)) if isinstance(loop, ForOp) else None
 
 
 def _is_good(choice: _Choice) -> bool:
@@ -166,7 +163,7 @@ def _vector_cost(block: Block, lanes: Lanes, width: int) -> float:
 def _vectorize(b: Builder, choice: _Choice, target: Target) -> None:
     lanes, width, loop = choice.lanes, choice.width, choice.lanes.loop
     b.move_before(loop)
-    lowers, uppers, _ = span_of(loop)
+    lowers, uppers, _ = range_of_loop(loop)
     start = functools.reduce(maximum, lowers)
     stop = functools.reduce(minimum, uppers)
     if len(lowers) + len(uppers) > 2:
@@ -177,7 +174,7 @@ def _vectorize(b: Builder, choice: _Choice, target: Target) -> None:
     marks = {name: mark for name, mark in loop.attributes.items() if name != krnl.VECTOR}
 
     def in_vectors() -> Sequence[SSAValue]:
-        sums = starting_values(b, lanes.reductions, loop.inits, width)
+        sums = starting_values(b, lanes.reductions, initial_values(loop), width)
         done = start
         if choice.vectors > 1:
             done = start + (stop - start) // (count := width * choice.vectors) * count
@@ -185,7 +182,7 @@ def _vectorize(b: Builder, choice: _Choice, target: Target) -> None:
         sums = Widener(b, lanes, width, marks if choice.vectors == 1 else SHORT).run([done], [whole], sums, None)
         if is_masked and whole != stop:
             sums = Widener(b, lanes, width, SHORT).run([whole], [stop], sums, stop)
-        return join_lanes(b, lanes.reductions, sums, loop.inits)
+        return join_lanes(b, lanes.reductions, sums, initial_values(loop))
 
     def singly(first: Dim, initial: Sequence[SSAValue]) -> Sequence[SSAValue]:
         b.location = loop.location
@@ -195,16 +192,16 @@ def _vectorize(b: Builder, choice: _Choice, target: Target) -> None:
 
     enough = stop - start - (1 if is_masked else width)
     if isinstance(enough, int):
-        results = in_vectors() if enough >= 0 else loop.inits
+        results = in_vectors() if enough >= 0 else initial_values(loop)
     else:
-        results = b.choose([enough], [in_vectors, lambda: loop.inits], loop.result_types)
+        results = b.choose([enough], [in_vectors, lambda: initial_values(loop)], loop.result_types)
     erase(loop, results if is_masked or whole == stop else singly(whole, results))
 
 
 def _interleaved(b: Builder, choice: _Choice, start: Dim, end: Dim, marks: Mapping[str, Attribute]) -> list[SSAValue]:
     """Gives the sums as single vectors."""
     lanes, width, count = choice.lanes, choice.width, choice.width * choice.vectors
-    sums = starting_values(b, lanes.reductions, lanes.loop.inits, count)
+    sums = starting_values(b, lanes.reductions, initial_values(lanes.loop), count)
     sums = Widener(b, lanes, count, marks).run([start], [end], sums, None)
     while count > width:
         count //= 2
