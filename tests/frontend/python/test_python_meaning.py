@@ -100,6 +100,33 @@ def powers(a, b):
     return a**b == pow(a, b), a**b, a**2, a**0
 
 
+@calls([np.array([2**62, -(2**63), 2**63 - 1, 5]), 2**63 - 1, -(2**63)], [np.arange(4), 3, 1])
+def extreme_integers_compare_rightly(a, high, low):
+    count, first, second = 0, a[0], a[1]
+    for i in range(len(a)):
+        count += (low < i < high) + 2 * (i > second) + 4 * (first > second) + 8 * (first + i > a[2])
+    return count, high > low, min(high, low), low < 5, a[:high]
+
+
+@calls([np.array([0.0, -0.0, 1, -1, 2, -2, 0.5, 3, 31, 1e-320, np.inf, -np.inf, np.nan])])
+def powers_and_logarithms_at_their_edges(x):
+    p = x[:, None] ** x
+    return np.where(np.isfinite(p), np.tanh(p), p), np.signbit(p) & (p == p), np.exp2(-x), np.log2(x), np.log10(x)
+
+
+@calls([X, 4], [X, 1])
+def each_iteration_makes_an_array_of_its_own(x, n):
+    kept, new = None, np.zeros(3)
+    for i in range(n):
+        old, new, scaled = new, np.zeros(3) + i, x * i
+        old[0] = 5
+        new[1] = old[0] + old[1]
+        if i == 1:
+            kept = scaled
+        scaled[0] += 1
+    return old, new, kept, scaled
+
+
 @calls([1], [29], [31], [49])
 def whole_logarithms(k):
     return int(math.log2(2**k)), int(math.log10(10 ** (k // 3))), int(2.0**k), int(np.exp2(k)), math.isqrt(2**k)

@@ -17,7 +17,7 @@ from loopweave._frontend.python.tracing.looping import repeated
 from loopweave._frontend.python.tracing.prover import Role
 from loopweave._frontend.python.tracing.tracer import MAX_SIZE, Tracer, limits_of
 from loopweave._frontend.python.tracing.values import BOOL, Scalar
-from loopweave._support.symbolic import Dim, leaves, terms
+from loopweave._support.symbolic import Dim, leaves, symbol, terms
 
 _MAX_LEAVES = 24
 _MAX_DEGREE = 4
@@ -35,6 +35,14 @@ def _may_be_anything(b: Tracer, *dims: Dim) -> bool:
     unknowns = b.prover.leaves_of(*dims)
     is_wide = any(leaf.role is Role.DATA and leaf.interval[1] - leaf.interval[0] > MAX_SIZE for leaf in unknowns)
     return is_wide and not any(leaf.role is Role.INDEX for leaf in unknowns)
+
+
+def _cannot_overflow(b: Tracer, dim: Dim) -> bool:
+    """An affine condition compares a difference with 0, which goes wrong for a number such as `sys.maxsize`."""
+    if _may_be_anything(b, dim):
+        return False
+    wide = [symbol(leaf) for leaf in leaves(dim) if b.prover.leaves[leaf].role in (Role.ARGUMENT, Role.DATA)]
+    return assume(b, *(MAX_SIZE + sign * value for value in wide for sign in (1, -1)))
 
 
 def _symbolic(b: Tracer, compute: Callable[..., Dim], x: Scalar, *others: Scalar) -> Scalar | None:
@@ -94,7 +102,7 @@ def compare(name: str, b: Tracer, x: Scalar, y: Scalar) -> Scalar:
         return Scalar(BOOL, b.compare(predicate, b.machine(x), b.machine(y)))
     excess = b.dim(x) - b.dim(y) if predicate[1] == "g" else b.dim(y) - b.dim(x)
     facts = (excess, -excess) if name == "equal" else (excess - 1,) if predicate[2] == "t" else (excess,)
-    if b.is_symbolic(x) and b.is_symbolic(y) and not _may_be_anything(b, excess):
+    if b.is_symbolic(x) and b.is_symbolic(y) and _cannot_overflow(b, excess):
         return all_hold(b, facts)
     test = b.compare(predicate, b.machine(x), b.machine(y))
     return Scalar(BOOL, test, when_true=facts, when_false=() if name == "equal" else (-facts[0] - 1,))
@@ -210,11 +218,13 @@ def bitwise_and(b: Tracer, x: Scalar, y: Scalar) -> Scalar:
     is_modulus = y.is_constant and y.data > 0 and (y.data + 1).bit_count() == 1
     if is_modulus and (found := _symbolic(b, lambda dim, mask: dim % (mask + 1), x, y)) is not None:
         return found
-    value = _op(b, "andi", x, y)
-    masks = [m for m in (x, y) if x.dtype != np.uint64 and b.prover.holds(b.dim(m))]
-    if not masks:
-        return Scalar(x.kind, value)
-    return _bounded(b, x, value, 0, min(b.interval(mask)[1] for mask in masks), *map(b.dim, masks))
+    found = Scalar(x.kind, _op(b, "andi", x, y))
+    for mask in (x, y) if x.dtype != np.uint64 else ():
+        if b.interval(mask)[0] >= 0:
+            _bounded(b, x, found.data, 0, b.interval(mask)[1])
+        if b.prover.holds(b.dim(mask)):
+            b.prover.learn([b.dim(found), b.dim(mask) - b.dim(found)])
+    return found
 
 
 def _bitwise(name: str, b: Tracer, x: Scalar, y: Scalar) -> Scalar:

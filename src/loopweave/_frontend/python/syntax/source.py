@@ -99,6 +99,10 @@ def _instructions(code: CodeType) -> list[tuple[str, Any]]:
     return found
 
 
+def _contents(code: CodeType) -> tuple[Any, ...]:
+    return code.co_code, code.co_names, code.co_varnames, code.co_freevars, repr(code.co_consts)
+
+
 def _are_alike(code: CodeType, other: CodeType) -> bool:
     if (code.co_name, code.co_firstlineno) != (other.co_name, other.co_firstlineno):
         return False
@@ -108,6 +112,8 @@ def _are_alike(code: CodeType, other: CodeType) -> bool:
     inner, other_inner = _inner_codes(code), _inner_codes(other)
     if len(inner) != len(other_inner) or not all(map(_are_alike, inner, other_inner)):
         return False
+    if not inner and _contents(code) == _contents(other):
+        return True
     # How the annotations of inner functions are compiled depends on an import that is out of sight.
     if inner and code.co_flags & __future__.annotations.compiler_flag:
         return code.co_varnames == other.co_varnames

@@ -13,16 +13,17 @@ from xdsl.ir import Block, Operation, SSAValue
 from loopweave._frontend.python.interface import assert_message
 from loopweave._frontend.python.tracing.logic import all_hold, decide, learn
 from loopweave._frontend.python.tracing.prover import Role, Wanted, conjuncts
-from loopweave._frontend.python.tracing.tracer import Assumptions, Tracer
+from loopweave._frontend.python.tracing.tracer import MAX_SIZE, Assumptions, Tracer
 from loopweave._frontend.python.tracing.values import FALSE, Constraints, DeadPath, Scalar
 from loopweave._ir.dialects.host_ops import ASSUMED
 from loopweave._ir.indexing import constant_of, values_in
-from loopweave._support.symbolic import Dim, maximum, symbol
+from loopweave._support.symbolic import Call, Dim, Monomial, from_terms, maximum, symbol, terms
 
 _MAX_HOISTED_OPS = 24
 _ASSUMED_TEXT = "these arguments need the general code"
-# Beyond this an integer argument could make a condition overflow, and so pass when it should not.
-_MAX_ARGUMENT = 2**31 - 1
+# Beyond this a factor could make a condition overflow, and so pass when it should not.
+_MAX_FACTOR = 2**31 - 1
+_MAX_COEFFICIENT = 1024
 
 
 class Sizes(Enum):
@@ -68,8 +69,7 @@ def assume(b: Tracer, *goals: Dim, sizes: Sizes = Sizes.ORDINARY, for_function_o
         guards = tuple(b.guards) if scope.depth == 0 else ()
         scope.conditions.update(((guards, part), None) for part in conjuncts(condition))
         b.prover.learn([condition], everywhere=scope.depth == 0 and not guards)
-    if needs:
-        b.prover.learn(goals)
+    b.prover.take_as_proved(goals)
     return True
 
 
@@ -141,6 +141,10 @@ def may_trap(op: Operation) -> bool:
     return op.name.endswith(("divsi", "divui", "remsi", "remui")) and (constant_of(op.operands[1]) or 0) <= 0
 
 
+def _grows_fast(monomial: Monomial, coefficient: int) -> bool:
+    return len(monomial) > 1 or abs(coefficient) > _MAX_COEFFICIENT or any(isinstance(a, Call) for a in monomial)
+
+
 def conditions_of(b: Tracer, assumptions: Assumptions) -> list[Dim]:
     """Expressions that are all at least 0 if the assumptions hold."""
     found = [
@@ -148,13 +152,14 @@ def conditions_of(b: Tracer, assumptions: Assumptions) -> list[Dim]:
         for guards, condition in assumptions.conditions
         if condition != 0
     ]
-    limits = []
+    limits: list[Dim] = []
+    factors = values_in(*(from_terms({m: 1}) for dim in found for m, c in terms(dim).items() if _grows_fast(m, c)))
     for value in values_in(*found):
         low, high = (leaf := b.prover.leaves[value]).interval
         if leaf.role in (Role.ARGUMENT, Role.DATA):
-            dim = symbol(value)
-            limits += [dim + _MAX_ARGUMENT] if low < -_MAX_ARGUMENT - 1 else []
-            limits += [_MAX_ARGUMENT - dim] if high > _MAX_ARGUMENT else []
+            most = _MAX_FACTOR if value in factors else MAX_SIZE
+            limits += [most + symbol(value)] if low < -most - 1 else []
+            limits += [most - symbol(value)] if high > most else []
     return list(dict.fromkeys([*limits, *found]))
 
 

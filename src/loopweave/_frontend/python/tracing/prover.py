@@ -29,6 +29,8 @@ from loopweave._support.symbolic import (
 )
 
 _STEPS = 150
+# A search that is cut short would find a condition that is stronger than it need be.
+_STEPS_FOR_CONDITION = 800
 Outcome: TypeAlias = "Literal[True] | Dim | None"
 """Proved; true if this expression is at least 0; or not known."""
 
@@ -129,6 +131,10 @@ class Prover:
                     (self._assumed if everywhere else self._facts).append((self.innermost(part), part))
                     self._failed = set()
 
+    def take_as_proved(self, goals: Sequence[Dim]) -> None:
+        """As facts they would open many more ways, and lead nowhere new."""
+        self._proved[-1].update(goals)
+
     def innermost(self, dim: Dim) -> Hashable:
         return max((atom for monomial in terms(dim) for atom in monomial), key=self._rank)
 
@@ -150,7 +156,7 @@ class Prover:
             return True if goal >= 0 else None
         if any(goal in proved for proved in self._proved):
             return True
-        self._steps = _STEPS
+        self._steps = _STEPS if wanted is None else _STEPS_FOR_CONDITION
         if (outcome := self._reduce(goal, wanted)) is True:
             self._proved[-1].add(goal)
         return outcome
@@ -247,7 +253,8 @@ class Prover:
             found += [atom.lhs - value * atom.rhs, value * atom.rhs + atom.rhs - 1 - atom.lhs]
             if self.interval(atom.lhs)[0] >= 0:
                 found.append(value)
-        return list(dict.fromkeys(found))
+        # The bounds that lead furthest out come first.
+        return sorted(dict.fromkeys(found), key=lambda fact: sum(leaf.depth for leaf in self.leaves_of(fact)))
 
     def holds_for_some_sizes(self, condition: Dim, *, round_ones_too: bool) -> bool:
         """Whether it is true when some unknowns are large and the others small: if not, it is no ordinary case."""

@@ -259,7 +259,7 @@ def identity(value: Value) -> Hashable:
         traits = (value.fields, value.is_list) if isinstance(value, Tuple) else getattr(value, "kind", None)
         return type(value).__name__, traits, tuple(map(identity, parts))
     if isinstance(value, Scalar):
-        return value.kind, repr(value.data) if value.is_constant else value.data
+        return value.kind, repr(value.data) if value.is_constant else value.data, value.meaning
     if isinstance(value, Static):
         return Static, value.value if isinstance(value.value, str) else id(value.value)
     return value
