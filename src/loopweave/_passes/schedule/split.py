@@ -72,6 +72,8 @@ def _cut(b: Builder, loop: ForOp, cuts: Sequence[Sequence[Dim]], short: Sequence
 
 def _split_at_edges(b: Builder, loop: ForOp) -> bool:
     """Only a loop that may be vectorised gains: the innermost, or one around a window or a pixel's channels."""
+    if not any(any(_tests_in(op, loop)) for op in loop.body.walk()):
+        return False
     if not all(slides_over(inner) or _is_over_channels(inner) for inner in all_of(ForOp, loop)[1:]):
         return False
     index = index_value(loop)
@@ -135,7 +137,7 @@ def _tests_in(op: Operation, loop: ForOp) -> Iterator[list[Dim]]:
     computed = access.subscripts if access else [expression_of(op.result)] if isinstance(op, ApplyOp) else []
     for atom in (atom for index in computed for monomial in terms(index) for atom in monomial):
         if isinstance(atom, Call) and not isinstance(atom.rhs, int):
-            yield [atom.lhs, atom.rhs - 1 - atom.lhs]
+            yield from _wraps_at_the_edges(atom.lhs, atom.rhs, loop)
     if isinstance(op, IfOp):
         yield constraints_of_if(op)
     elif op.operand_types == (types.INDEX, types.INDEX):
@@ -145,7 +147,13 @@ def _tests_in(op: Operation, loop: ForOp) -> Iterator[list[Dim]]:
         elif op.name in ("arith.minsi", "arith.maxsi"):
             yield [max(first - second, second - first, key=lambda gap: _typical(gap, loop))]
         elif op.name in (*REMAINDERS, *QUOTIENTS) and not isinstance(second, int):
-            yield [first, second - 1 - first]
+            yield from _wraps_at_the_edges(first, second, loop)
+
+
+def _wraps_at_the_edges(dividend: Dim, divisor: Dim, loop: ForOp) -> Iterator[list[Dim]]:
+    """A remainder that mostly leaves its dividend as it is."""
+    if 0 <= _typical(dividend, loop) < _typical(divisor, loop):
+        yield [dividend, divisor - 1 - dividend]
 
 
 def _steady_form(index: Dim, loop: ForOp) -> Dim:
@@ -187,8 +195,6 @@ def _is_near_an_end(loop: ForOp, cut: Dim) -> bool:
 
 def _typical(index: Dim, loop: ForOp) -> int:
     """With each loop half done, large sizes, and small values for what else is unknown."""
-    spans = [span_of(op) for op in (loop, *ancestors(loop)) if isinstance(op, ForOp) and not slides_over(op)]
-    sizes = {value for _, uppers, _ in spans for value in values_in(*uppers[:1])}
 
     def of_leaf(value: SSAValue) -> int:
         owner = value.owner
@@ -201,9 +207,13 @@ def _typical(index: Dim, loop: ForOp) -> int:
             pick = min if owner.name == "arith.minsi" else max
             return pick(evaluate(expression_of(operand), of_leaf) for operand in owner.operands)
         is_size = isinstance(owner, Operation) and owner.name == "memref.dim"
-        return _TYPICAL_SIZE if is_size or value in sizes else _TYPICAL_OFFSET
+        return _TYPICAL_SIZE if is_size or _ends_a_loop_around(value, loop) else _TYPICAL_OFFSET
 
     return evaluate(index, of_leaf)
+
+
+def _ends_a_loop_around(value: SSAValue, loop: ForOp) -> bool:
+    return any(isinstance(op, ForOp) and value in values_in(span_of(op)[1][0]) for op in (loop, *ancestors(loop)))
 
 
 def _split_at_dependence(b: Builder, loop: ForOp) -> None:

@@ -6,6 +6,7 @@ from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, TypeAlias
 
+from xdsl.dialects.builtin import DYNAMIC_INDEX, MemRefType
 from xdsl.ir import Attribute, SSAValue
 
 from loopweave._frontend.python.interface import ScalarKind
@@ -76,13 +77,23 @@ class Options:
 Form: TypeAlias = Fixed | ScalarKind | Parts | Elements | Options
 
 
+def _passed_type(array: Array) -> Attribute:
+    """Its sizes are dynamic, or an array that grows would have a new type in each iteration."""
+    kind: Any = array.buffer.memref.type
+    sizes = [DYNAMIC_INDEX] * len(array.starts)
+    return MemRefType(kind.element_type, [*sizes, *kind.get_shape()[len(sizes) :]], memory_space=kind.memory_space)
+
+
+def _memory(b: Tracer, array: Array) -> Buffer | tuple[Attribute, DType]:
+    return array.buffer if b.depth_of(array.buffer.memref) <= b.depth else (_passed_type(array), array.dtype)
+
+
 def _key(b: Tracer, value: Value) -> Hashable:
     """Values with equal keys share an option."""
     if isinstance(value, Scalar):
         return value.kind
     if isinstance(value, Array):
-        memref = value.buffer.memref
-        return value.buffer if b.depth_of(memref) <= b.depth else (memref.type, value.dtype), len(value.shape)
+        return _memory(b, value), len(value.shape)
     if isinstance(value, Tuple):
         # Arrays that change places together are then told apart by one test.
         return value.fields, value.is_list, *(_key(b, i) if isinstance(i, Array) else None for i in value.items)
@@ -120,7 +131,7 @@ def _shared_form(b: Tracer, group: Sequence[Any]) -> Form:
     if isinstance(first, Array):
         columns = zip(*(array.dims for array in group))
         dims = tuple(column[0] if len(set(column)) == 1 and b.visible(column[:1]) else None for column in columns)
-        buffer, rank = _key(b, first)  # type: ignore[misc]
+        buffer, rank = _memory(b, first), len(first.shape)
         if not isinstance(buffer, Buffer) and any(a.buffer.source or a.buffer.frozen_because for a in group):
             raise Refusal("a reshaped array cannot outlive the branch or the iteration that makes it", "use .copy()")
         return Elements(buffer, rank, dims)
@@ -173,6 +184,8 @@ def flatten(b: Tracer, value: Any, form: Form, depth: int) -> list[Slot]:
     if isinstance(form, Parts):
         return [slot for part, inner in zip(parts_of(value), form.forms) for slot in flatten(b, part, inner, depth)]
     memref = [] if isinstance(form.buffer, Buffer) else [value.buffer.memref]
+    if not isinstance(form.buffer, Buffer) and memref[0].type != form.buffer[0]:
+        memref = [b.value("memref.cast", memref[0], to=form.buffer[0])]
     return [*memref, *(integer(dim) for dim, known in zip(value.dims, form.dims) if known is None)]
 
 

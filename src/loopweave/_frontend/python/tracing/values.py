@@ -257,9 +257,9 @@ def identity(value: Value) -> Hashable:
     """Values with equal identities are the same in every run."""
     if parts := parts_of(value):
         traits = (value.fields, value.is_list) if isinstance(value, Tuple) else getattr(value, "kind", None)
-        return type(value), traits, *map(identity, parts)
+        return type(value).__name__, traits, tuple(map(identity, parts))
     if isinstance(value, Scalar):
-        return value.kind, repr(value.data) if value.is_constant else value.data
+        return value.kind, repr(value.data) if value.is_constant else value.data, value.meaning
     if isinstance(value, Static):
         return Static, value.value if isinstance(value.value, str) else id(value.value)
     return value
