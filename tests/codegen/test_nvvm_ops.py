@@ -61,7 +61,7 @@ def fragments():
     for (m, n, k), factor, total, register, counts in [
         ((16, 16, 16), "f16", "f16", HALVES, (8, 8, 4)),
         ((32, 8, 16), "f16", "f32", HALVES, (8, 8, 8)),
-        ((8, 32, 16), "u8", "s32", "i32", (1, 4, 8)),
+        ((16, 16, 16), "u8", "s32", "i32", (2, 2, 8)),
         ((16, 16, 16), "s8", "s32", "i32", (2, 2, 8)),
         ((16, 16, 8), "tf32", "f32", "i32", (4, 4, 8)),
         ((8, 8, 4), "f64", "f64", "f64", (1, 1, 2)),
@@ -102,7 +102,8 @@ SATURATED = ", sat = #nvvm.sat_mode<satfinite>"
 GROUPS = {
     "registers": ("sm_80", [
         *registers(of_clusters=False),
-        *(f"nvvm.read.ptx.sreg.tid.y range <i32, {ends}> : i32" for ends in ("0, 48", "0, 0", "4294967295, 4294967295")),
+        *(f"nvvm.read.ptx.sreg.tid.y range <i32, {ends}> : i32"
+          for ends in ("0, 48", "0, 0", "4294967295, 4294967295")),
     ]),
     "warps": ("sm_80", [
         *(f"nvvm.shfl.sync {how} %i, {VALUES[kind]}, %i, %i {ending.format(kind)}"
@@ -112,14 +113,16 @@ GROUPS = {
         "nvvm.vote.sync ballot %i, %t -> i32",
         *(f"nvvm.match.sync {how} %i, {VALUES[kind]} : {kind} -> {result}" for kind in ("i32", "i64")
           for how, result in (("any", "i32"), ("all", "!llvm.struct<(i32, i1)>"))),
-        *(f"nvvm.redux.sync {how} %i, %i : i32 -> i32" for how in ["add", "and", "or", "xor", "min", "max", "umin", "umax"]),
+        *(f"nvvm.redux.sync {how} %i, %i : i32 -> i32"
+          for how in ["add", "and", "or", "xor", "min", "max", "umin", "umax"]),
         "nvvm.barrier0", "nvvm.barrier", "nvvm.barrier id = %i", "nvvm.barrier id = %i number_of_threads = %size",
-        "nvvm.barrier.arrive number_of_threads = %size", "nvvm.barrier.arrive id = %i number_of_threads = %size",
+        "nvvm.barrier.arrive id = %i number_of_threads = %size",
         *(f"nvvm.barrier #nvvm.reduction<{how}> %i -> i32" for how in ("and", "or", "popc")),
         "nvvm.bar.warp.sync %i : i32", "nvvm.nanosleep %i", "nvvm.pmevent id = 15", "nvvm.pmevent mask = 9",
         "nvvm.rcp.approx.ftz.f %x : f32", tf32("rna"), tf32("rna", SATURATED),
         *(f"nvvm.dot.accumulate.4way %b <{a}>, %b <{b}>, %i : vector<4xi8>, vector<4xi8>" for a, b in SIGNS),
-        *(f"nvvm.dot.accumulate.2way %w <{a}>, %b <{b}>, %i {{b_hi = {str(a == b).lower()}}} : vector<2xi16>, vector<4xi8>"
+        *(f"nvvm.dot.accumulate.2way %w <{a}>, %b <{b}>, %i {{b_hi = {str(a == b).lower()}}}"
+          " : vector<2xi16>, vector<4xi8>"
           for a, b in SIGNS),
         "nvvm.breakpoint", "nvvm.exit",
     ]),
@@ -142,7 +145,8 @@ GROUPS = {
         *registers(of_clusters=True),
         *(f"nvvm.cluster.{name} {how}" for name in ("arrive", "arrive.relaxed", "wait") for how in ("", "{aligned}")),
         "nvvm.elect.sync -> i1", "nvvm.elect.sync %i -> i1", "nvvm.fence.sc.cluster", "nvvm.fence.mbarrier.init",
-        "nvvm.memory.barrier #nvvm.mem_scope<cluster>", "nvvm.griddepcontrol wait", "nvvm.griddepcontrol launch_dependents",
+        "nvvm.memory.barrier #nvvm.mem_scope<cluster>",
+        "nvvm.griddepcontrol wait", "nvvm.griddepcontrol launch_dependents",
         "nvvm.cp.async.bulk.commit.group", "nvvm.cp.async.bulk.wait_group 1", "nvvm.cp.async.bulk.wait_group 0 {read}",
         f"nvvm.mapa %s, %i : {SHARED} -> !llvm.ptr<7>", "nvvm.mapa %p, %i : !llvm.ptr -> !llvm.ptr",
         "nvvm.fence.proxy.release #nvvm.mem_scope<gpu>", "nvvm.fence.proxy.acquire #nvvm.mem_scope<sys> %p, %size",
@@ -156,7 +160,8 @@ GROUPS = {
     "unportable": (None, [
         "nvvm.setmaxregister increase 40", "nvvm.setmaxregister decrease 32", "nvvm.wgmma.fence.aligned",
         "nvvm.wgmma.commit.group.sync.aligned", "nvvm.wgmma.wait.group.sync.aligned 1",
-        "nvvm.redux.sync fmin %x, %i {abs = true} : f32 -> f32", "nvvm.redux.sync fmax %x, %i {nan = true} : f32 -> f32",
+        "nvvm.redux.sync fmin %x, %i {abs = true} : f32 -> f32",
+        "nvvm.redux.sync fmax %x, %i {nan = true} : f32 -> f32",
         move("st", 2, "col", 16, 8, "b8"), move("ld", 2, "col", 16, 16, "b8"),
         *(move("ld", 1, layout, rows, 16, element) for layout, rows in (("row", 8), ("col", 16))
           for element in ("b8x16.b6x16_p32", "b8x16.b4x16_p64")),

@@ -45,7 +45,7 @@ def expected(tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("page", ["README.md", "docs/usage.md", "docs/deploying.md", "docs/cuda.md"])
 def test_python(expected, cuda, page):
-    for code in blocks(page, "python"):
+    for code in (code for code in blocks(page, "python") if not code.startswith("@loopweave.kernel")):
         names = {"loopweave": loopweave, "onnx": onnx, "path": "model.onnx", "feeds": FEEDS}
         exec(code, names := names | {"ids": FEEDS["input_ids"], "mask": FEEDS["attention_mask"]})
         assert_close(names["outputs"], expected)
@@ -62,6 +62,17 @@ def test_commands(expected, installed, page):
     assert printed
     if "./main" in lines:
         assert float(printed) == pytest.approx(expected[0].flat[0], abs=1e-5)
+
+
+def test_the_first_kernel(tmp_path):
+    (code,) = (code for code in blocks("README.md", "python") if code.startswith("@loopweave.kernel"))
+    (tmp_path / "plain.py").write_text(code.partition("\n")[2])
+    (tmp_path / "compiled.py").write_text(f"import loopweave\n{code}")
+    grids = [[normal(9, 9), normal(9, 9)]]
+    grids.append([grid.copy() for grid in grids[0]])
+    for name, (a, b) in zip(("plain.py", "compiled.py"), grids):
+        runpy.run_path(str(tmp_path / name))["jacobi"](a, b, 3)
+    assert_close(*grids)
 
 
 @pytest.mark.long
@@ -105,4 +116,4 @@ def test_links_lead_somewhere(page):
         assert linked.exists()
         if anchor:
             headings = re.findall(r"^#+ (.*)", linked.read_text(), re.M)
-            assert anchor in [heading.lower().replace(" ", "-") for heading in headings]
+            assert anchor in [re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings]

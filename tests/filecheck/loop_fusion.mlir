@@ -144,5 +144,7 @@ func.func @calls_keep_their_order(%a: memref<10xf32>) {
 func.func @a_selected_memref_may_be_either(%a: memref<4xf32>, %b: memref<4xf32>, %c: i1) {
   // expected-remark@+1 {{no loops are fused in this function}}
   %m = arith.select %c, %a, %b : memref<4xf32>
+  %x = affine.load %m[0] : memref<4xf32>
+  affine.store %x, %a[1] : memref<4xf32>
   return
 }

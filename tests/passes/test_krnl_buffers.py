@@ -92,7 +92,8 @@ def test_padding(kernel, lines):
 
 def test_globals_copies_and_functions(kernel):
     table, grid = "memref<2x2xf32>", "memref<3x4xf32>"
-    body = f"""%t = "krnl.global"() {{name = "t", shape = [2, 2], value = dense<[[1.0, 2.0], [3.0, 4.0]]> : tensor<2x2xf32>}}
+    body = f"""%t = "krnl.global"() {{name = "t", shape = [2, 2],
+        value = dense<[[1.0, 2.0], [3.0, 4.0]]> : tensor<2x2xf32>}}
         : () -> {table}
       %u = "krnl.global"() <{{name = "t", alignment = 64, shape = [2, 2], value = dense<0.5> : tensor<2x2xf32>}}>
         : () -> {table}

@@ -131,6 +131,9 @@ def test_translated_functions_are_plain_c(opt):
 
 
 def test_what_cannot_be_translated_gives_no_output(opt):
-    text = "func.func @f(%x: f32) -> f32 {\n  %y = math.cbrt %x : f32\n  return %y : f32\n}"
+    text = """func.func @f(%x: memref<4xf32>) -> memref<4xf32, 1> {
+  %y = memref.memory_space_cast %x : memref<4xf32> to memref<4xf32, 1>
+  return %y : memref<4xf32, 1> }"""
     status, source, errors = opt(text, "--mlir-to-llvmir", command="translate")
-    assert (status, source) == (1, "") and errors.startswith("<stdin>:2:8: error: cannot generate code for 'math.cbrt'")
+    assert (status, source) == (1, "")
+    assert errors.startswith("<stdin>:2:8: error: cannot generate code for 'memref.memory_space_cast'")

@@ -21,7 +21,7 @@ from xdsl.utils.exceptions import VerifyException
 
 from loopweave._ir import types
 
-_NAMED_TYPES = {"index": types.INDEX, "f32": f32, **{f"i{bits}": types.integer(bits) for bits in (1, 32)}}
+_NAMED_TYPES = {"index": types.INDEX, "f32": f32, **{f"i{bits}": types.integer(bits) for bits in (1, 32, 64)}}
 Derive = Callable[[Mapping[str, Any]], Attribute]
 """Gives a type from an op's type letters and properties."""
 

@@ -74,7 +74,7 @@ def _nest(
 
 
 def _identity(kind: str, of: Attribute) -> float:
-    half = 2 ** (types.bits_of(of) - 1)
+    half: int = 2 ** (types.bits_of(of) - 1)
     return {**_IDENTITIES, "maxs": -half, "mins": half - 1}[kind]
 
 

@@ -64,7 +64,8 @@ class _Expander:
     @contextmanager
     def _nest(self, spans: Sequence[Span]) -> Iterator[list[Dim]]:
         with ExitStack() as loops:
-            yield [loops.enter_context(self.b.loop(*map(_folded, span, (max, min)))).indices[0] for span in spans]
+            bounds = [(_folded(lowers, max), _folded(uppers, min)) for lowers, uppers in spans]
+            yield [loops.enter_context(self.b.loop(lowers, uppers)).indices[0] for lowers, uppers in bounds]
 
     def _global(self, op: ops.GlobalOp) -> SSAValue:
         kind, value, function = op.results[0].type, op.get("value"), self.b.function
@@ -143,7 +144,7 @@ class _Expander:
 def _folded(bounds: Sequence[Dim], pick: Callable[[list[int]], int]) -> list[Dim]:
     """With one constant at most."""
     known = [bound for bound in bounds if isinstance(bound, int)]
-    others = [*dict.fromkeys(bound for bound in bounds if not isinstance(bound, int))]
+    others: list[Dim] = [*dict.fromkeys(bound for bound in bounds if not isinstance(bound, int))]
     return [*others, pick(known)] if known else others
 
 

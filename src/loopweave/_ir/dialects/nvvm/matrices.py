@@ -254,7 +254,7 @@ class _Wmma(_Typed):
         _require(element in allowed, f"there is no fragment '{role}' of {element} in the shape {self.shape}")
         if element == "f16" and role in "ab":
             return [_HALVES] * 8
-        rows, columns = {"a": "mk", "b": "kn"}.get(role, "mn")
+        rows, columns = {"a": ("m", "k"), "b": ("k", "n")}.get(role, ("m", "n"))
         return _fragment(element, number_of(self, rows) * number_of(self, columns))
 
     def access(self, verb: str, role: str) -> str:
