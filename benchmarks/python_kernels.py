@@ -3,8 +3,8 @@
     python benchmarks/python_kernels.py [--threads N] [SET or KERNEL]...
 
 Each engine has its own process, and they take turns. Numba gets `fastmath`, and the better of its serial code and of
-`prange` on the marked loops counts. Results are checked against the interpreter's at a small size, and against Numba's
-at the timed one.
+`prange` on the marked loops counts. Results are checked against the interpreter's at a small size, and at the timed
+one against those of Numba without `fastmath`, which changes chaotic results.
 """
 
 import argparse
@@ -42,7 +42,7 @@ def compiled(engine, path, name, threads):
     numba.set_num_threads(threads)
     names, text = {"prange": numba.prange}, Path(path).read_text()
     exec(re.sub(r"in range(\(.*\):)  # parallel", r"in prange\1", text) if engine == "prange" else text, names)
-    return numba.njit(names[name], fastmath=True, parallel=engine == "prange")
+    return numba.njit(names[name], fastmath=engine != "exact", parallel=engine == "prange")
 
 
 def seconds_for_each(kernel, calls):
@@ -116,7 +116,9 @@ def measure(path, name, threads):
         (cached := Engine("loopweave", path, name, threads, cache)).close()
         arguments = arguments_for(SMALL)
         require_close(name, ours.ask("small"), [function(*arguments), *arguments])
-        require_close(name, ours.ask("large"), peers[0].ask("large"))
+        exact = Engine("exact", path, name, threads, cache)
+        require_close(name, ours.ask("large"), exact.ask("large"))
+        exact.close()
         rounds = [[engine.ask("time") for engine in engines] for _ in range(ROUNDS + 1)][1:]
         own, *theirs = (statistics.median(column) * 1e3 for column in zip(*rounds))
         best = peers[theirs.index(min(theirs))]

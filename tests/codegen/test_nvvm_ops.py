@@ -217,7 +217,8 @@ def test_no_op_is_missed():
 
 @pytest.mark.parametrize("group", GROUPS)
 def test_the_translation_is_that_of_mlir(translate, mlir_opt, group):
-    text = kernel(GROUPS[group][1])
+    # mlir-translate has no rule for this op, which MLIR lowers to inline PTX.
+    text = kernel([op for op in GROUPS[group][1] if not op.startswith("nvvm.barrier.arrive")])
     status, source, errors = translate(text)
     assert (status, errors) == (0, "")
     assert instructions(source) == instructions(tool("mlir-translate-22", text, "--mlir-to-llvmir"))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Sequence
-from typing import Self
+from typing import Self, cast
 
 from xdsl.dialects import affine
 from xdsl.dialects.builtin import (
@@ -131,7 +131,7 @@ class AffineParallelOp(IRDLOperation):
 
 
 def _split(whole: AffineMap, groups: DenseIntOrFPElementsAttr) -> list[AffineMap]:
-    sizes, rest = [int(size) for size in groups.get_values()], iter(whole.results)
+    sizes, rest = list(cast(Sequence[int], groups.get_values())), iter(whole.results)
     if sum(sizes) != len(whole.results) or min(sizes, default=1) < 1:
         raise VerifyException("its groups must share out the results of its maps")
     return [AffineMap(whole.num_dims, whole.num_symbols, tuple(itertools.islice(rest, size))) for size in sizes]
