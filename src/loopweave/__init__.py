@@ -11,29 +11,33 @@ if TYPE_CHECKING:
     from loopweave._driver.kernels.kernel import Kernel, kernel
     from loopweave._driver.kernels.registration import register_op
     from loopweave._driver.loading import load
-    from loopweave._driver.session import (
+    from loopweave._runtime.model import Model, TensorInfo
+    from loopweave._tools.profile import KernelProfile, profile
+    from loopweave.onnxruntime import (
         ExecutionMode,
         GraphOptimizationLevel,
         InferenceSession,
+        IOBinding,
         NodeArg,
+        OrtValue,
         RunOptions,
         SessionOptions,
         get_available_providers,
         get_device,
         set_default_logger_severity,
     )
-    from loopweave._runtime.model import Model, TensorInfo
-    from loopweave._tools.profile import KernelProfile, profile
 
 __all__ = [
     "ExecutionMode",
     "GraphOptimizationLevel",
+    "IOBinding",
     "InferenceSession",
     "Kernel",
     "KernelProfile",
     "LoopweaveError",
     "Model",
     "NodeArg",
+    "OrtValue",
     "RunOptions",
     "SessionOptions",
     "TensorInfo",
@@ -53,22 +57,11 @@ _HOMES = {
     "_driver.api": ("compile",),
     "_driver.kernels.kernel": ("Kernel", "kernel"),
     "_driver.kernels.registration": ("register_op",),
-    "_driver.session": (
-        "ExecutionMode",
-        "GraphOptimizationLevel",
-        "InferenceSession",
-        "NodeArg",
-        "RunOptions",
-        "SessionOptions",
-        "get_available_providers",
-        "get_device",
-        "set_default_logger_severity",
-    ),
     "_runtime.model": ("Model", "TensorInfo"),
     "_driver.loading": ("load",),
     "_tools.profile": ("KernelProfile", "profile"),
 }
-_MODULES = ("backend", "gpu")
+_MODULES = ("backend", "gpu", "onnxruntime")
 
 
 def __getattr__(name: str) -> object:
@@ -77,6 +70,9 @@ def __getattr__(name: str) -> object:
     for home, names in _HOMES.items():
         if name in names:
             return globals().setdefault(name, getattr(importlib.import_module(f"loopweave.{home}"), name))
+    # `import loopweave as ort` offers all of ONNX Runtime's names, though `__all__` lists only the common ones.
+    if not name.startswith("_") and name in (stand_in := vars(importlib.import_module("loopweave.onnxruntime"))):
+        return stand_in[name]
     raise AttributeError(f"module 'loopweave' has no attribute {name!r}")
 
 

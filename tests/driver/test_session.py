@@ -67,7 +67,7 @@ def test_metadata_unnamed_sizes_and_defaults(tmp_path):
 
 
 def test_a_provider_that_is_missing_draws_a_warning(monkeypatch):
-    monkeypatch.setattr("loopweave._driver.session.can_use_gpu", lambda: False)
+    monkeypatch.setattr("loopweave._driver.session.providers.can_use_gpu", lambda: False)
     data = model_of("float[2] x", "y", "y = Neg(x)").SerializeToString()
     with pytest.warns(UserWarning, match="'CUDAExecutionProvider' is not available"):
         session = loopweave.InferenceSession(data, providers=[("CUDAExecutionProvider", {}), "CPUExecutionProvider"])

@@ -31,6 +31,7 @@ ORDER = [
     "_tools",
     "backend",
     "gpu",
+    "onnxruntime",
     "",
     "__main__",
 ]

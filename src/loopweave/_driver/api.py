@@ -70,12 +70,14 @@ def compile(
     return load_model(open_source(model), options, threads, cache)
 
 
-def load_model(source: Source, options: Options, threads: int | None, cache: bool) -> Model:
+def load_model(
+    source: Source, options: Options, threads: int | None, cache: bool, *, keeps_source: bool = False
+) -> Model:
     thread_count(threads)
     _require_runnable(options)
     artifact = obtain(source, options, cache)
     # The bytes of a model that came from no file would count as its memory, so they are kept only if needed.
-    is_kept = source.is_file or artifact.signature.has_variants
+    is_kept = keeps_source or source.is_file or artifact.signature.has_variants
     return _Compiled(artifact, source.reference() if is_kept else None, options, threads, cache).load()
 
 

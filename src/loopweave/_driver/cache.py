@@ -39,7 +39,7 @@ class CacheSlot:
     def load(self) -> Artifact | None:
         try:
             locations, _ = read_entry(self._list)
-            if locations and self._source.folder is None:
+            if not all(map(self._source.can_locate, locations)):
                 return None
             entry = self._entry(locations)
             (signature, lengths, placements), payload = read_entry(entry)

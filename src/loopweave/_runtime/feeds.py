@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from loopweave._runtime.signature import Port, format_shape
 from loopweave._support.dtypes import number_kind
-from loopweave._support.errors import InputError
+from loopweave._support.errors import InputError, MissingInput
 from loopweave._support.symbolic import MAX_DIMENSION
 
 
@@ -26,7 +26,9 @@ def in_order(feeds: object, ports: Sequence[Port]) -> list[NDArray[Any]]:
         if len(feeds) != len(names) or not all(name in feeds for name in names):
             unknown = [f"the model has no input {name!r}" for name in feeds if name not in names]
             missing = [f"input {name!r} is missing" for name in names if name not in feeds]
-            raise InputError("; ".join(unknown + missing), hint=f"the inputs are {names}")
+            raise (MissingInput if missing else InputError)(
+                "; ".join(unknown + missing), hint=f"the inputs are {names}"
+            )
         return in_order({name: feeds[name] for name in names}, ports)
     if not isinstance(feeds, list | tuple):
         raise InputError(f"feeds are a dict by name or a list in the order {names}, not {type(feeds).__name__}")

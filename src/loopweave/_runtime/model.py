@@ -19,7 +19,7 @@ from loopweave._runtime.outputs import run_into
 from loopweave._runtime.platform.forks import watch_forks
 from loopweave._runtime.signature import MAX_STRUCTURAL_ELEMENTS, Port, Signature, SpecialisationKey
 from loopweave._runtime.status import BrokenAssumption
-from loopweave._support.errors import InputError, ModelError
+from loopweave._support.errors import InputError, ModelError, RunError
 from loopweave._support.symbolic import evaluate, leaves
 
 Feeds: TypeAlias = Mapping[str, ArrayLike] | Sequence[ArrayLike]
@@ -162,7 +162,7 @@ class Model:
                     variant = self._specialiser.specialise(specialisation)
                 except ModelError as error:
                     sizes = _format(dict(specialisation.sizes))
-                    raise InputError(f"with {sizes or 'these feeds'}: {error}") from None
+                    raise RunError(f"with {sizes or 'these feeds'}: {error}") from None
                 if len(self._variants) >= _MAX_VARIANTS:
                     self._variants, self._plans = {}, {}
                 self._variants[specialisation] = variant
@@ -182,7 +182,7 @@ class Model:
             ) is None:
                 break
             if not broken.assumed or self._specialiser is None:
-                raise InputError(f"{broken.explanation}, with {_format(dict(specialisation.sizes) | sizes)}")
+                raise RunError(f"{broken.explanation}, with {_format(dict(specialisation.sizes) | sizes)}")
             # A size of 0 or 1 is nearly always the cause, and the others can then stay dynamic.
             involved = {str(name): sizes[str(name)] for name in leaves(broken.constraint)}
             specialisation = _with_sizes(

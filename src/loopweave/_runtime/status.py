@@ -2,7 +2,7 @@
 
 from enum import IntEnum
 
-from loopweave._support.errors import BackendError, InputError, LoopweaveError
+from loopweave._support.errors import BackendError, LoopweaveError, RunError
 
 MESSAGE_BYTES = 1024
 NO_MEMORY = "out of memory"
@@ -22,7 +22,7 @@ class Status(IntEnum):
     """A C program never sees this one."""
 
 
-class BrokenAssumption(InputError):
+class BrokenAssumption(RunError):
     """The model may be valid at these sizes, but its code was compiled on the assumption of others."""
 
 
@@ -30,4 +30,4 @@ def error_for(status: int, message: bytes) -> LoopweaveError:
     text = message.decode(errors="replace")
     if status == Status.BROKEN_ASSUMPTION:
         return BrokenAssumption(text)
-    return InputError(text) if status == Status.BAD_ARGUMENT else BackendError(text)
+    return RunError(text) if status == Status.BAD_ARGUMENT else BackendError(text)

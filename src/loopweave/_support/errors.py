@@ -5,6 +5,8 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
+from loopweave._support import ort_errors
+
 _BUGS = (
     ArithmeticError,
     AssertionError,
@@ -25,23 +27,55 @@ class LoopweaveError(Exception):
         super().__init__(message if hint is None else f"{message}\n  hint: {hint}")
 
 
-class ModelError(LoopweaveError):
+class ModelError(LoopweaveError, ort_errors.Fail, ort_errors.InvalidGraph):
     """The model cannot be read or compiled."""
+
+
+class MissingModel(ModelError, ort_errors.NoSuchFile):
+    """Its file cannot be opened."""
+
+
+class NotAModel(ModelError, ort_errors.InvalidProtobuf):
+    """The file holds something else."""
+
+
+class LoadCancelled(LoopweaveError, ort_errors.ModelLoadCanceled):
+    """A session's options asked for that."""
 
 
 class LocatedError(ModelError):
     """A fault in MLIR text. The message starts with the file, the line and the column."""
 
 
-class InputError(LoopweaveError):
+class InputError(LoopweaveError, ort_errors.InvalidArgument):
     """The feeds of one run do not suit the model. The model stays usable."""
 
 
-class BackendError(LoopweaveError):
+class MissingInput(InputError, ValueError):
+    """One of the feeds is not there."""
+
+
+class RunError(InputError, ort_errors.Fail, ort_errors.RuntimeException):
+    """A node cannot work on what it got. ONNX Runtime's class for that differs from op to op."""
+
+
+class Terminated(LoopweaveError, ort_errors.Fail):
+    """The run was asked to stop. The model stays usable."""
+
+
+class UsageError(InputError, RuntimeError):
+    """A part of ONNX Runtime's interface was misused, or asked for what we cannot do."""
+
+
+class MissingEntry(UsageError, KeyError):
+    """The options have no such entry."""
+
+
+class BackendError(LoopweaveError, ort_errors.Fail, ort_errors.RuntimeException):
     """LLVM failed, or the system refused a resource."""
 
 
-class InternalError(LoopweaveError):
+class InternalError(LoopweaveError, ort_errors.Fail):
     """A bug in loopweave. Its cause is the original exception. No handler of a `ModelError` may take it for one."""
 
 
@@ -50,6 +84,8 @@ def reporting_bugs(place: Callable[[], str]) -> Iterator[None]:
     """Python's own exceptions say nothing about a model, so they are ours."""
     try:
         yield
+    except LoopweaveError:
+        raise
     except _BUGS as error:
         raise InternalError(
             f"{place()}: internal error: {type(error).__name__}: {error}",

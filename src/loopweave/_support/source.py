@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from loopweave._support.errors import LocatedError, LoopweaveError, ModelError
+from loopweave._support.errors import LocatedError, LoopweaveError, MissingModel, ModelError
 from loopweave._support.mapping import digest, map_file, read_once
 
 
@@ -50,6 +50,8 @@ class Source:
     folder: Path | None = None
     externals: dict[str, Contents] = field(default_factory=dict)
     """The external data files that have been asked for."""
+    supplied: dict[str, bytes] = field(default_factory=dict)
+    """External data that is in memory, by its location. It comes before any file."""
 
     @property
     def data(self) -> memoryview:
@@ -63,11 +65,17 @@ class Source:
     def is_file(self) -> bool:
         return self.model.path is not None
 
+    def can_locate(self, location: str) -> bool:
+        return self.folder is not None or os.path.normpath(location) in self.supplied
+
     def external(self, location: str) -> Contents:
         """Links are followed wherever they lead, as Hugging Face's cache needs. The caller judges the text."""
-        assert self.folder is not None
         if location not in self.externals:
-            self.externals[location] = Contents(self.folder / location)
+            if (data := self.supplied.get(os.path.normpath(location))) is not None:
+                self.externals[location] = Contents(data)
+            else:
+                assert self.folder is not None
+                self.externals[location] = Contents(self.folder / location)
         return self.externals[location]
 
     def was_touched(self) -> bool:
@@ -81,11 +89,11 @@ class Source:
 
     def with_data(self, data: bytes) -> Source:
         """Another graph that has the same external data."""
-        return Source(self.name, Contents(data), self.folder, self.externals)
+        return Source(self.name, Contents(data), self.folder, self.externals, self.supplied)
 
     def reference(self) -> Reference:
         externals = {location: contents.digest for location, contents in self.externals.items()}
-        return Reference(self.name, self.model.origin, self.folder, self.model.digest, externals)
+        return Reference(self.name, self.model.origin, self.folder, self.model.digest, externals, self.supplied)
 
 
 @dataclass(frozen=True)
@@ -97,10 +105,11 @@ class Reference:
     folder: Path | None
     digest: bytes
     external_digests: dict[str, bytes]
+    supplied: dict[str, bytes]
 
     def open(self) -> Source:
         with suppress(OSError):
-            source = Source(self.name, Contents(self.origin), self.folder)
+            source = Source(self.name, Contents(self.origin), self.folder, supplied=self.supplied)
             externals = {location: source.external(location).digest for location in self.external_digests}
             if source.model.digest == self.digest and externals == self.external_digests:
                 return source
@@ -123,7 +132,7 @@ def open_source(model: Any) -> Source:
             path = Path(name).absolute()
             return Source(name, Contents(path), path.parent)
         except (OSError, ValueError) as error:
-            raise ModelError(f"{name}: cannot read the model: {getattr(error, 'strerror', error)}") from None
+            raise MissingModel(f"{name}: cannot read the model: {getattr(error, 'strerror', error)}") from None
     if isinstance(model, bytes | bytearray | memoryview):
         return Source("<bytes>", Contents(bytes(model)))
     if type(model).__name__ != "ModelProto":

@@ -15,7 +15,7 @@ from onnx import numpy_helper
 from loopweave._graph.build.scope import invalid
 from loopweave._graph.build.storage_types import bits_in
 from loopweave._graph.nodes import DType
-from loopweave._support.errors import ModelError
+from loopweave._support.errors import NotAModel
 from loopweave._support.source import Source
 
 _DTYPES: dict[int, DType] = {
@@ -33,7 +33,7 @@ def parse_model(source: Source) -> onnx.ModelProto:
     except DecodeError:
         model.Clear()
     if not model.HasField("graph"):
-        raise ModelError(f"{source.name}: {_diagnose(bytes(source.data[:64]))}")
+        raise NotAModel(f"{source.name}: {_diagnose(bytes(source.data[:64]))}")
     return model
 
 
@@ -44,6 +44,10 @@ def _diagnose(start: bytes) -> str:
         return "this is a Git LFS pointer, not the model; fetch it with `git lfs pull`"
     if start.startswith((b"PK\x03\x04", b"\x80\x02")):
         return "this looks like a PyTorch checkpoint; export it to ONNX first"
+    if start[4:8] == b"ORTM":
+        return (
+            "this is in ONNX Runtime's own .ort format, which cannot be read; use the .onnx file that it was made from"
+        )
     if start[8:10] == b'{"':
         return "this looks like a safetensors file, which holds weights but no graph"
     return "this is not an ONNX model, or it is cut short"
@@ -116,7 +120,7 @@ def _read_external(tensor: onnx.TensorProto, size: int, source: Source) -> NDArr
     fields = {entry.key: entry.value for entry in tensor.external_data}
     location, offset = fields.get("location", ""), fields.get("offset", "0")
     what = f"the data of tensor {tensor.name!r}"
-    if source.folder is None:
+    if not source.can_locate(location):
         raise invalid(f"{what} lies in the file {location!r}", hint="compile the model from its path")
     if not location or PurePath(location).is_absolute() or ".." in PurePath(location).parts or "\0" in location:
         raise invalid(f"{what} is said to lie at {location!r}, which is outside the model's folder")
@@ -125,7 +129,9 @@ def _read_external(tensor: onnx.TensorProto, size: int, source: Source) -> NDArr
     try:
         contents = source.external(location).data
     except OSError as error:
-        raise invalid(f"cannot read {what} from {str(source.folder / location)!r}: {error.strerror}") from None
+        raise invalid(
+            f"cannot read {what} from {str(PurePath(source.folder or '', location))!r}: {error.strerror}"
+        ) from None
     if int(offset) + size > len(contents):
         raise invalid(f"{location!r} is cut short: {what} ends at byte {int(offset) + size} of {len(contents)}")
     return np.frombuffer(contents, np.uint8, size, int(offset))

@@ -1,0 +1,1 @@
+"""ONNX Runtime's Python interface, on top of `Model`. `loopweave.onnxruntime` lays it out as that package."""
