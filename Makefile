@@ -5,18 +5,18 @@ PYTEST := $(BIN)/pytest --numprocesses auto --maxprocesses 8 --dist worksteal
 DRAWS ?= 10
 ONE_IN ?= 1
 
-.PHONY: demo test test-long test-decoder test-models lint bench runtime
+.PHONY: demo test test-long test-decoder test-models test-applications lint bench runtime
 .PRECIOUS: .venv/.has-%
 
 demo: .venv/.has-demo
 	$(BIN)/python examples/demo.py
 
 test: lint
-	$(PYTEST) -m 'not (long or exported_decoder or reference_models)'
+	$(PYTEST) -m 'not (long or exported_decoder or reference_models or applications)'
 
 # What `make test` leaves out, with DRAWS times the random inputs, and one in ONE_IN of each test's cases.
 test-long: .venv/.has-test
-	LOOPWEAVE_DRAWS=$(DRAWS) $(PYTEST) --one-in $(ONE_IN) -m 'long and not (exported_decoder or reference_models)'
+	LOOPWEAVE_DRAWS=$(DRAWS) $(PYTEST) --one-in $(ONE_IN) -m 'long and not (exported_decoder or reference_models or applications)'
 
 # Exporting models needs PyTorch, which gets its own environment.
 test-decoder: .venv/.has-test .venv/export/.ready
@@ -27,6 +27,10 @@ test-decoder: .venv/.has-test .venv/export/.ready
 test-models: .venv/.has-test .venv/export/.ready
 	.venv/export/bin/python benchmarks/make_models.py
 	$(BIN)/pytest -m 'exported_decoder or reference_models'
+
+# Libraries that use ONNX Runtime, with loopweave in its place. They get their own environment.
+test-applications: .venv/.has-test .venv/applications/.ready
+	$(BIN)/pytest -m applications
 
 lint: .venv/.has-test
 	$(BIN)/ruff check .
@@ -52,6 +56,11 @@ $(BIN)/python:
 
 .venv/.has-%: pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --disable-pip-version-check --editable '.[$*]'
+	touch $@
+
+.venv/applications/.ready: tests/applications/requirements.txt pyproject.toml | $(BIN)/python
+	$(PYTHON) -m venv .venv/applications
+	.venv/applications/bin/python -m pip install --quiet --requirement $< --editable .
 	touch $@
 
 .venv/export/.ready: | $(BIN)/python

@@ -27,7 +27,8 @@ def element_dtype(element_type: Any) -> np.dtype[Any]:
             return np.dtype(element_type)
         from onnx.helper import tensor_dtype_to_np_dtype
 
-        return np.dtype(tensor_dtype_to_np_dtype(element_type))
+        dtype: np.dtype[Any] = tensor_dtype_to_np_dtype(element_type)
+        return dtype
     except (KeyError, TypeError):
         raise UsageError(f"{element_type!r} is not an element type") from None
 
