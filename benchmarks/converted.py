@@ -75,7 +75,9 @@ def halved(source, target, _):
 
 
 def transformer(source, target, _):
-    optimizer.optimize_model(str(source)).save_model_to_file(str(target))
+    """It would import PyTorch for its first step, which is therefore taken here."""
+    session(source, LEVELS.ORT_ENABLE_BASIC, target)
+    optimizer.optimize_model(onnx.load(target), opt_level=0).save_model_to_file(str(target))
 
 
 FORMS = {

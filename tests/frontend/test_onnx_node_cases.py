@@ -19,14 +19,13 @@ with warnings.catch_warnings():
     # They come in the order of a set, and every worker must collect the same.
     CASES = sorted(load_model_tests(kind="node"), key=lambda case: case.name)
 RANDOM = re.compile(r"test_bernoulli|test_training_dropout(_default)?(_mask)?$")
-REFUSALS = "only tensors are supported|string is not supported|ops are not supported|cannot round to|past the pads"
-AMBIGUOUS = "test_averagepool_3d_dilations_large_count_include_pad_is_1_ceil_mode_is_True"
+REFUSALS = "only tensors are supported|string is not supported|ops are not supported"
 # They expect NumPy's rounding noise of 1.9e-7 where the result is 0. ONNX Runtime misses them too.
 NOISY = ("test_dft_inverse", "test_dft_inverse_opset19")
 UNSUPPORTED_OPS = {
     "ai.onnx.ml": "*",
     "ai.onnx.preview.training": "*",
-    "": "DequantizePacked ImageDecoder RegexFullMatch StringConcat StringNormalizer StringSplit TfIdfVectorizer",
+    "": "ImageDecoder RegexFullMatch StringConcat StringNormalizer StringSplit TfIdfVectorizer",
 }
 
 
@@ -44,11 +43,8 @@ def ops_of(case):
 def must_be_refused(case):
     graph = case.model.graph
     kinds = {value.type.tensor_type.elem_type for value in (*graph.input, *graph.output)}
-    return (
-        case.name == AMBIGUOUS
-        or not kinds.isdisjoint({onnx.TensorProto.UNDEFINED, onnx.TensorProto.STRING})
-        or any({op, "*"} & {*UNSUPPORTED_OPS.get(domain, "").split()} for domain, op in ops_of(case))
-        or any(value.type.tensor_type.elem_type == onnx.TensorProto.FLOAT8E8M0 for value in graph.output)
+    return not kinds.isdisjoint({onnx.TensorProto.UNDEFINED, onnx.TensorProto.STRING}) or any(
+        {op, "*"} & {*UNSUPPORTED_OPS.get(domain, "").split()} for domain, op in ops_of(case)
     )
 
 

@@ -22,11 +22,12 @@ RECEIVERS = {
     "RandomUniform": randomness.uniform_like,
 }
 WITHOUT_EFFECT = {
-    # Only for float8e8m0, to which nothing rounds.
-    **{key: {"round_mode"} for key in ("Cast", "CastLike")},
     # Sums and statistics have at least the precision of float32, whatever is asked.
     **{key: {"stash_type"} for key in ("GroupNormalization", "Range", "RMSNormalization")},
     "com.microsoft.MatMulNBits": {"accuracy_level"},
+    # Only for training, and for indices, which the op does not give.
+    "com.microsoft.MatMulBnb4": {"training_mode"},
+    "com.microsoft.MaxpoolWithMask": {"storage_order"},
     # Sorted results are right either way.
     "TopK": {"sorted"},
     # Only for the inference of types and shapes.
@@ -54,8 +55,11 @@ def versions_of(name):
 def test_the_lowering_takes_all_that_the_schema_has(name):
     for schema, lowering in versions_of(name):
         # This raises for an input too many, and for an attribute that is unknown or has the name of an input.
-        bound = lowering.signature.bind_partial(*schema.inputs, **schema.attributes)
+        # The first Split took its lengths either way.
+        inputs = schema.inputs[:1] if (name, schema.since_version) == ("Split", 1) else schema.inputs
+        bound = lowering.signature.bind_partial(*inputs, **schema.attributes)
         passed_on = bound.kwargs.keys() - lowering.signature.parameters.keys()
+        passed_on -= {"opset"}  # QLinearSoftmax has an attribute of this name.
         known = inspect.signature(RECEIVERS[name]).parameters.keys() if passed_on else set()
         assert passed_on <= known
 

@@ -130,7 +130,7 @@ class Node:
 
 def random_node(number, attempt=0):
     # The attention ops have the most options, so they get the most draws.
-    names = [*sorted(SCHEMAS), *["GroupQueryAttention"] * 5, *["MultiHeadAttention"] * 2, "Attention", "MatMulNBits"]
+    names = [*sorted(DRAWERS), *["GroupQueryAttention"] * 5, *["MultiHeadAttention"] * 2, "Attention", "MatMulNBits"]
     node = Node(names[number % len(names)], [number, attempt])
     DRAWERS[node.op](node)
     for name, default in sorted(defaults_of(node.schema).items()):

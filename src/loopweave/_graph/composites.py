@@ -5,11 +5,16 @@ from __future__ import annotations
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
 
+import numpy as np
+
 from loopweave._graph.build.primitives import aligned_factors, reduce, sum_of_products
 from loopweave._graph.build.scope import common_shape, current_scope, invalid
-from loopweave._graph.build.tensor import Tensor, apply, constant, readable
+from loopweave._graph.build.tensor import Tensor, apply, constant, readable, where
 from loopweave._graph.build.windows import Slide, channels_second, convolve
 from loopweave._graph.nodes import FLOAT32, INT32, KNOWN, Composite, Constant, View
+
+# Adding this rounds a small float32 to even, and leaves the integer in the low bits of the sum.
+_ROUNDING_SHIFT = 1.5 * 2**23
 
 
 def tensors_of(views: Sequence[View]) -> list[Tensor]:
@@ -71,6 +76,28 @@ def dequantize(values: Tensor, scale: Tensor, zero: Tensor) -> Tensor:
         folded = Dequantized(FLOAT32, result.shape, data=result.node.data, quantized=operands)
         result = Tensor.of(current_scope().add(folded, operands))
     return result.scatter_axes(order, shape)
+
+
+class Quantize(Composite):
+    """`round(x / scale) + zero`, saturated. Its operands are those three, and it has the zero's type."""
+
+    def decompose(self) -> Tensor:
+        x, scale, zero = tensors_of(self.operands)
+        return rounded_to_integers(x / scale, zero)
+
+
+def rounded_to_integers(x: Tensor, zero: Tensor) -> Tensor:
+    """Of float32, to 8 or 16 bits. A NaN becomes the least value."""
+    low, high = (limit - zero.cast(FLOAT32) for limit in (np.iinfo(zero.dtype).min, np.iinfo(zero.dtype).max))
+    x = where(x > low, x, low)
+    return ((where(x < high, x, high) + _ROUNDING_SHIFT).bitcast(INT32) + zero.cast(INT32)).cast(zero.dtype)
+
+
+def quantize(x: Tensor, scale: Tensor, zero: Tensor) -> Tensor:
+    shape = common_shape([x.shape, scale.shape, zero.shape])
+    order = x.broadcast(shape).memory_order(range(len(shape)))
+    operands = tuple(operand.broadcast(shape).permute(order) for operand in (x, scale, zero))
+    return add_composite(Quantize(zero.dtype, operands[0].shape, operands), "quantize").scatter_axes(order, shape)
 
 
 def _require_bytes(*pairs: tuple[Tensor, Tensor]) -> None:

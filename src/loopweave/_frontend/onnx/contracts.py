@@ -46,7 +46,7 @@ def _scales_suit_the_axes(inputs: Inputs, attributes: Attributes) -> None:
     # The sizes come last, or else the scales, in each version of the op. Upsample once had them as an attribute.
     lengths = [tensor.size for position, tensor in inputs.items() if position and tensor.size != 0]
     found = lengths[-1] if lengths else len(attributes.get("scales", ()))
-    if isinstance(found, int) and found != count:
+    if isinstance(found, int) and found != count and "height_scale" not in attributes:
         raise malformed(f"it has {found} scales or sizes for {count} axes")
     is_cropped = attributes.get("coordinate_transformation_mode") == "tf_crop_and_resize"
     if is_cropped and 1 in inputs and isinstance(ends := inputs[1].size, int) and ends < 2 * count:
@@ -125,6 +125,28 @@ _CONTRACTS = {
     "TopK": Contract(single=[1]),
     "Trilu": Contract({0: _at_least(2)}),
     "Upsample": _RESIZED,
+    "Crop": Contract({0: [4]}),
+    "ImageScaler": Contract({0: [4]}, {0: _FLOATS}),
+    "com.microsoft.BiasSplitGelu": Contract({0: _at_least(1)}),
+    "com.microsoft.CDist": Contract({0: [2], 1: [2]}),
+    "com.microsoft.CropAndResize": Contract({0: [4], 1: [2], 2: [1]}, {0: _FLOATS, 1: _FLOATS}),
+    "com.microsoft.DynamicQuantizeLSTM": Contract({**_RECURRENT.ranks, **dict.fromkeys(range(8, 12), (1, 2))}),
+    "com.microsoft.GatherND": Contract({1: _at_least(1)}),
+    "com.microsoft.GridSample": Contract({0: [4], 1: [4]}),
+    "com.microsoft.GroupNorm": Contract(positive=["groups"]),
+    "com.microsoft.Inverse": Contract({0: _at_least(2)}, {0: _FLOATS}),
+    "com.microsoft.MatMulBnb4": Contract(positive=["K", "N", "block_size"]),
+    "com.microsoft.MaxpoolWithMask": Contract(kinds={0: _FLOATS}),
+    "com.microsoft.MoE": Contract({0: [2, 3], 1: [2], 2: [3], 3: [2], 4: [3], 5: [2]}, positive=["k"]),
+    "com.microsoft.NGramRepeatBlock": Contract({0: [2], 1: [2]}, {0: "i", 1: _FLOATS}, positive=["ngram_size"]),
+    "com.microsoft.NhwcConv": Contract({0: _at_least(3), 1: _at_least(3)}),
+    "com.microsoft.QAttention": Contract({0: [3], 1: [2], 8: [5]}, single=[3, 6], positive=["num_heads"]),
+    "com.microsoft.QEmbedLayerNormalization": Contract({0: [2], 2: [2], 3: [2], 4: [2], 7: [2]}),
+    "com.microsoft.QGemm": Contract({0: [2], 3: [2]}),
+    "com.microsoft.QLinearConv": Contract(single=[1, 2, 6, 7]),
+    "com.microsoft.SkipGroupNorm": Contract({0: [4], 3: [2, 4]}, positive=["groups"]),
+    "com.microsoft.Trilu": Contract({0: _at_least(2)}),
+    "com.microsoft.UnfoldTensor": Contract(positive=["size", "step"]),
     "com.microsoft.Attention": Contract({0: [3], 1: [2], 4: [5]}, positive=["num_heads"]),
     "com.microsoft.EmbedLayerNormalization": Contract({0: [2], 2: [2], 3: [2], 4: [2], 7: [2]}),
     "com.microsoft.FusedMatMul": Contract({0: _at_least(1), 1: _at_least(1)}),

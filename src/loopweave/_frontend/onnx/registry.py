@@ -28,6 +28,9 @@ class Lowering:
 
 
 LOWERINGS: dict[str, list[Lowering]] = {}
+FIRST_MODERN_OPSET = 7
+EARLY_LOWERINGS: dict[str, Lowering] = {}
+"""For the opsets before that, where an op was different."""
 
 
 def lowers(*names: str, since: int = 1, any_type: bool = False) -> Callable[[_Function], _Function]:
@@ -39,7 +42,17 @@ def lowers(*names: str, since: int = 1, any_type: bool = False) -> Callable[[_Fu
     return register
 
 
+def lowers_early(name: str) -> Callable[[_Function], _Function]:
+    def register(function: _Function) -> _Function:
+        EARLY_LOWERINGS[name] = Lowering(1, function, inspect.signature(function), any_type=False)
+        return function
+
+    return register
+
+
 def find_lowering(name: str, opset: int) -> Lowering | None:
+    if opset < FIRST_MODERN_OPSET and name in EARLY_LOWERINGS:
+        return EARLY_LOWERINGS[name]
     versions = (lowering for lowering in LOWERINGS.get(name, ()) if lowering.since <= opset)
     return max(versions, key=lambda lowering: lowering.since, default=None)
 

@@ -23,22 +23,19 @@ from loopweave._frontend.onnx.functions import (
 from loopweave._frontend.onnx.registry import find_lowering
 from loopweave._graph.build.scope import invalid
 
-OLDEST_OPSET = 7
+OLDEST_OPSET = 1
 MAX_NESTING = 24
 MAX_NODES = 1_000_000
 TOO_DEEP = f"functions, branches and loops are nested more than {MAX_NESTING} deep, or a function calls itself"
+_BLOCKED_LAYOUT = (
+    "ONNX Runtime laid the weights out for the processor that saved them, and the file does not say how; "
+    "use the original model, or save it at the level ORT_ENABLE_EXTENDED"
+)
 TOO_MANY = f"with its functions and bodies written out, the model has more than {MAX_NODES:,} nodes"
 
 
 def _subgraphs(node: onnx.NodeProto) -> Iterator[onnx.GraphProto]:
     return (attribute.g for attribute in node.attribute if attribute.HasField("g"))
-
-
-def _has_changed_since(op: str, opset: int) -> bool:
-    """Whether the op meant something else in an opset from before the oldest that is supported."""
-    return opset < OLDEST_OPSET and (
-        not onnx.defs.has(op, OLDEST_OPSET) or onnx.defs.get_schema(op, OLDEST_OPSET).since_version > opset
-    )
 
 
 def check_ops(model: onnx.ModelProto, functions: Mapping[FunctionKey, onnx.FunctionProto]) -> None:
@@ -65,14 +62,15 @@ def check_ops(model: onnx.ModelProto, functions: Mapping[FunctionKey, onnx.Funct
                 total += counts[key]
             elif find_lowering(qualified(node), opset) is None and not has_body(schema_of(node, opset)):
                 missing.setdefault(qualified(node), node)
-            elif not domain_of(node) and (opset > newest or _has_changed_since(node.op_type, opset)):
+            elif not domain_of(node) and opset > newest:
                 unusable.append(opset)
         return total
 
     total = count(model.graph.node, opsets_of(model.opset_import), 0)
     if missing:
         listed = "".join(f"\n  {name}, first at {describe(node)}" for name, node in sorted(missing.items()))
-        raise invalid(f"these ops are not supported:{listed}")
+        is_blocked = any(name.startswith("com.microsoft.nchwc.") for name in missing)
+        raise invalid(f"these ops are not supported:{listed}", hint=_BLOCKED_LAYOUT if is_blocked else "")
     if unusable:
         hint = f"convert the model to an opset from {OLDEST_OPSET} to {newest}"
         raise invalid(f"opset {unusable[0]} is not supported", hint=hint)

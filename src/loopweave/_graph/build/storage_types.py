@@ -8,7 +8,6 @@ import ml_dtypes
 import numpy as np
 
 from loopweave._graph.build.primitives import take
-from loopweave._graph.build.scope import invalid
 from loopweave._graph.build.tensor import Tensor, apply, constant, where
 from loopweave._graph.folding import value_of
 from loopweave._graph.nodes import FLOAT32, INT32, DType
@@ -39,7 +38,7 @@ def decoded(x: Tensor) -> Tensor:
     return take(constant(np.arange(256, dtype=np.uint8).view(x.dtype), FLOAT32), 0, codes, trusted=True)
 
 
-def convert(x: Tensor, dtype: DType, saturate: bool = True) -> Tensor:
+def convert(x: Tensor, dtype: DType, saturate: bool = True, round_mode: str = "up") -> Tensor:
     """As `Tensor.cast`, for every type. With `saturate`, a float too large for 8 bits becomes the largest that fits."""
     if x.dtype == dtype or not is_storage_only(dtype):
         return x if x.dtype == dtype else decoded(x).cast(dtype)
@@ -52,9 +51,22 @@ def convert(x: Tensor, dtype: DType, saturate: bool = True) -> Tensor:
         codes = plain.cast(INT32) & (1 << limits.bits) - 1
     elif dtype.itemsize == 2:
         codes = apply("to_bf16", decoded(x).cast(FLOAT32))
+    elif not ml_dtypes.finfo(dtype).nmant:
+        codes = _exponent(decoded(x).cast(FLOAT32), saturate, round_mode)
     else:
         codes = _small_float(decoded(x).cast(FLOAT32), dtype, saturate)
     return codes.cast(stored_as(dtype)).bitcast(dtype)
+
+
+def _exponent(x: Tensor, saturate: bool, round_mode: str) -> Tensor:
+    """The codes of float8e8m0, which holds the powers of two from 2**-127 to 2**127, and a NaN."""
+    magnitude, least, nan = apply("abs", x), 2.0**-_BIAS, 255
+    carry = {"up": (1 << _MANTISSA) - 1, "down": 0, "nearest": 1 << _MANTISSA - 1}[round_mode]
+    inside = magnitude.clamp(least, 1 / least)
+    # The least power is subnormal in float32, so small numbers are doubled first.
+    is_small = inside < 1
+    codes = (where(is_small, inside * 2, inside).bitcast(INT32) + carry >> _MANTISSA) - is_small.cast(INT32)
+    return where(x.equals(x) if saturate else inside.equals(magnitude), codes, nan)
 
 
 def _small_float(x: Tensor, dtype: DType, saturate: bool) -> Tensor:
@@ -63,8 +75,6 @@ def _small_float(x: Tensor, dtype: DType, saturate: bool) -> Tensor:
             return int(np.float32(value).astype(dtype).view(np.uint8))
 
     form = ml_dtypes.finfo(dtype)
-    if not form.nmant:
-        raise invalid(f"it cannot round to {dtype}")
     magnitude, dropped = apply("abs", x), _MANTISSA - form.nmant
     bits = magnitude.bitcast(INT32)
     # Adding just under a half, and the last bit that stays, rounds to even.

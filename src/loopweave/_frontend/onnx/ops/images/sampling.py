@@ -52,7 +52,7 @@ def _terms(image: Tensor, places: Sequence[Tensor], mode: str, padding: str, *le
         yield value if mode == "nearest" else value * functools.reduce(operator.mul, weights)
 
 
-def _sample(image: Tensor, places: Sequence[Tensor], mode: str, padding: str, *leading: Tensor) -> Tensor:
+def sample(image: Tensor, places: Sequence[Tensor], mode: str, padding: str, *leading: Tensor) -> Tensor:
     return functools.reduce(operator.add, _terms(image, places, mode, padding, *leading))
 
 
@@ -74,10 +74,10 @@ def grid_sample(
     image = (x if mode == "nearest" else x.cast(dtype)).scatter_axes(
         [0, 1, *range(rank + 2, 2 * rank + 2)], [*x.shape[:2], *[1] * rank, *x.shape[2:]]
     )
-    return _sample(image, places, mode, paddings[one_of(padding_mode, "padding_mode", *paddings)]).cast(x.dtype)
+    return sample(image, places, mode, paddings[one_of(padding_mode, "padding_mode", *paddings)]).cast(x.dtype)
 
 
-def _by_region(x: Tensor, batches: Tensor, rank: int) -> tuple[Tensor, Tensor]:
+def by_region(x: Tensor, batches: Tensor, rank: int) -> tuple[Tensor, Tensor]:
     """The image with its channels first, and each region's checked batch number, both to broadcast to `rank`."""
     if x.rank != 4:
         raise invalid(f"{format_shape(x.shape)} is not a batch of images")
@@ -106,7 +106,7 @@ def align_regions(
     transform = coordinate_transformation_mode or ("half_pixel" if opset >= 16 else "output_half_pixel")
     is_centred = one_of(transform, "coordinate_transformation_mode", "half_pixel", "output_half_pixel") == "half_pixel"
     require_equal(regions.shape[1], 4, "a region has 4 coordinates")
-    (image, batch), corners = _by_region(x, batches, 6), widened(regions) * spatial_scale - 0.5 * is_centred
+    (image, batch), corners = by_region(x, batches, 6), widened(regions) * spatial_scale - 0.5 * is_centred
     places, tests, counts = [], [], []
     for n, (bins, length) in enumerate(zip(known_sizes([output_height, output_width], "the output"), x.shape[2:])):
         start, end = (to_rank(corners.select(1, column - n), 6) for column in (1, 3))
@@ -137,7 +137,7 @@ def align_regions(
 def pool_regions(x: Tensor, regions: Tensor, *, pooled_shape: Sequence[int], spatial_scale: float = 1.0) -> Tensor:
     require_count(pooled_shape, 2, "pooled_shape")
     require_equal(regions.shape[1], 5, "a region has a batch number and 4 coordinates")
-    (image, batch), scaled = _by_region(x, _whole(widened(regions).select(1, 0)), 6), widened(regions) * spatial_scale
+    (image, batch), scaled = by_region(x, _whole(widened(regions).select(1, 0)), 6), widened(regions) * spatial_scale
     corners = where(scaled < 0, apply("ceil", scaled - 0.5), apply("floor", scaled + 0.5))
     positions, tests = [], []
     for n, (bins, length) in enumerate(zip(known_sizes(pooled_shape, "pooled_shape"), x.shape[2:], strict=True)):
@@ -192,7 +192,7 @@ def deformable_convolution(
         regular = starts + positions_along(rank + 3 + n, slide.taps, whole) * slide.dilation
         places.append(regular.cast(shifts.dtype) + shifts.select(whole, n))
     groups = reshape(widened(x), [batch, *[1] * rank, offset_group, channels // offset_group, *[1] * rank, *lengths])
-    samples = _sample(groups, places, "linear", "zeros")
+    samples = sample(groups, places, "linear", "zeros")
     samples = samples if mask is None else samples * by_tap(mask, 1).select(whole, 0)
     patches = reshape(samples, [batch, *counts, group, 1, depth, *taps])
     sums = contract(patches, reshape(widened(weights), [group, filters // group, depth, *taps]), rank + 1)

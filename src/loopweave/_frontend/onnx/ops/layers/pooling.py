@@ -12,7 +12,6 @@ from loopweave._frontend.onnx.registry import lowers
 from loopweave._frontend.onnx.slides import slides_of
 from loopweave._graph.build.opaque_ops import along_last, scatter
 from loopweave._graph.build.primitives import reduce, reshape, take, widened
-from loopweave._graph.build.scope import require_equal
 from loopweave._graph.build.tensor import Tensor, apply, constant, full, iota, scalar, where
 from loopweave._graph.build.windows import Slide, channels_second, windows_of
 from loopweave._graph.nodes import INT64
@@ -104,12 +103,19 @@ def average_pool(
     strides: Sequence[int] | None = None,
 ) -> Tensor:
     slides = slides_of(x, kernel_shape, auto_pad, pads, strides, dilations, ceil_mode)
-    # Without dilations, PyTorch and ONNX Runtime settle it.
-    for slide in slides if count_include_pad and max(dilations or [1]) > 1 else ():
-        problem = "a dilated window reaches past the pads, where ONNX's reference and ONNX Runtime count differently"
-        require_equal(slide.overhang, 0, f"{problem}: pad the input, or turn off ceil_mode or count_include_pad")
+    # The standard's own case counts the cells that a dilated window has beyond the pads. ONNX Runtime does not.
+    if count_include_pad and max(dilations or [1]) > 1:
+        return mean_of_all_taps(x, slides)
+    return mean_of_taps_inside(x, slides, bool(count_include_pad))
+
+
+def mean_of_all_taps(x: Tensor, slides: Sequence[Slide]) -> Tensor:
+    return (_pool("add", widened(x), slides) / product(slide.taps for slide in slides)).cast(x.dtype)
+
+
+def mean_of_taps_inside(x: Tensor, slides: Sequence[Slide], with_pads: bool) -> Tensor:
     sums = _pool("add", widened(x), slides)
-    counts = [along(_taps_inside(s, bool(count_include_pad)), a, x.rank) for a, s in enumerate(slides, 2)]
+    counts = [along(_taps_inside(slide, with_pads), axis, x.rank) for axis, slide in enumerate(slides, 2)]
     return (sums / functools.reduce(operator.mul, counts).cast(sums.dtype)).cast(x.dtype)
 
 

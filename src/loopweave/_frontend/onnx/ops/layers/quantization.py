@@ -18,7 +18,7 @@ from loopweave._graph.build.primitives import reduce, reshape, take
 from loopweave._graph.build.scope import invalid
 from loopweave._graph.build.storage_types import convert, decoded
 from loopweave._graph.build.tensor import Tensor, apply, constant, iota, where
-from loopweave._graph.nodes import FLOAT32, INT32, INT64, DType
+from loopweave._graph.nodes import FLOAT32, INT32, INT64
 from loopweave._support.dtypes import is_storage_only, number_kind
 
 _UINT8 = np.dtype(np.uint8)
@@ -34,11 +34,17 @@ def _spread(parameter: Tensor, x: Tensor, axis: int, block_size: int) -> Tensor:
     return take(parameter, axis, iota(x.shape[axis]) / constant(block_size, INT64))
 
 
-def _saturated(x: Tensor, zero: Tensor, dtype: DType) -> Tensor:
-    """`x` is rounded to even first. A NaN becomes the least value."""
-    if number_kind(dtype) not in "iu" or dtype.itemsize > 2:
+def saturated(x: Tensor, zero: Tensor) -> Tensor:
+    """`x` is rounded to even, and moved by `zero`, whose type it takes. A NaN becomes the least value."""
+    return _quantized(x, constant(1, x.dtype), zero)
+
+
+def _quantized(x: Tensor, scale: Tensor, zero: Tensor) -> Tensor:
+    if number_kind(dtype := zero.dtype) not in "iu" or dtype.itemsize > 2:
         raise invalid(f"cannot quantise to {dtype}")
-    limits, shifted = ml_dtypes.iinfo(dtype), apply("round", x) + convert(zero, x.dtype)
+    if x.dtype == FLOAT32 and not is_storage_only(dtype):
+        return composites.quantize(x, scale, zero)
+    limits, shifted = ml_dtypes.iinfo(dtype), apply("round", x / scale) + convert(zero, x.dtype)
     return convert(apply("min", where(shifted > limits.min, shifted, limits.min), limits.max), dtype)
 
 
@@ -63,10 +69,12 @@ def quantize(
         else FLOAT32
     )
     dividend, divisor = (decoded(convert(t, dtype)) for t in (x, _spread(scale, x, axis, block_size)))
-    quotient, shift = convert(convert(dividend / divisor, dtype), FLOAT32), _spread(zero, x, axis, block_size)
+    shift = _spread(zero, x, axis, block_size)
+    if dtype != FLOAT32:
+        dividend, divisor = convert(convert(dividend / divisor, dtype), FLOAT32), constant(1, FLOAT32)
     if is_storage_only(zero.dtype) and number_kind(zero.dtype) == "f":
-        return convert(quotient + decoded(shift), zero.dtype, bool(saturate))
-    return _saturated(quotient, shift, zero.dtype)
+        return convert(dividend / divisor + decoded(shift), zero.dtype, bool(saturate))
+    return _quantized(dividend, divisor, shift)
 
 
 @lowers("DequantizeLinear", any_type=True)
@@ -92,8 +100,8 @@ def dynamic_quantize(x: Tensor) -> Sequence[Tensor]:
         apply(op, reduce(op, reduce(op, x, range(x.rank)[-1:]), range(x.rank)).permute([]), 0) for op in ("min", "max")
     )
     scale = where(apply("eq", high, low), 1, (high - low) / 255)
-    zero = _saturated(0 - low / scale, constant(0, _UINT8), _UINT8)
-    return _saturated(x / scale, zero, _UINT8), scale, zero
+    zero = saturated(0 - low / scale, constant(0, _UINT8))
+    return _quantized(x, scale, zero), scale, zero
 
 
 def _by_row(parameter: Tensor | None, x: Tensor) -> Tensor:
@@ -123,7 +131,7 @@ def quantized_matmul(
     a: Tensor, a_scale: Tensor, a_zero: Tensor, b: Tensor, b_scale: Tensor, b_zero: Tensor, scale: Tensor, zero: Tensor
 ) -> Tensor:
     factor = _by_row(a_scale, a).cast(FLOAT32) * _by_column(b_scale, b).cast(FLOAT32) / _by_row(scale, a).cast(FLOAT32)
-    return _saturated(matmul_integer(a, b, a_zero, b_zero).cast(FLOAT32) * factor, _by_row(zero, a), zero.dtype)
+    return saturated(matmul_integer(a, b, a_zero, b_zero).cast(FLOAT32) * factor, _by_row(zero, a))
 
 
 @lowers("ConvInteger")
@@ -149,4 +157,4 @@ def quantized_conv(
     sums = conv_integer(x, weights, x_zero, weights_zero, **window)
     sums = sums if bias is None else sums + along(bias, 1, x.rank)
     factor = reshape(x_scale, []) * _by_filter(weights_scale, sums, 1) / reshape(scale, [])
-    return _saturated(sums.cast(FLOAT32) * factor, reshape(zero, []), zero.dtype)
+    return saturated(sums.cast(FLOAT32) * factor, reshape(zero, []))

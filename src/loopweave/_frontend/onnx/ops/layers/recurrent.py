@@ -9,6 +9,7 @@ from functools import partial
 from typing import Any
 
 from loopweave._frontend.onnx.operands import one_of
+from loopweave._frontend.onnx.ops.legacy import retired
 from loopweave._frontend.onnx.ops.math import activations as curves
 from loopweave._frontend.onnx.ops.math.matrices import matmul, transposed
 from loopweave._frontend.onnx.registry import lowers
@@ -21,24 +22,22 @@ from loopweave._runtime.signature import format_shape
 from loopweave._support.symbolic import Dim
 
 Activation = Callable[[Tensor], Tensor]
+Product = Callable[[Tensor, Tensor, int], Tensor]
+"""Of some values and a matrix of weights, which belongs to the direction with this number."""
 
 
-def _affine(x: Tensor, *, alpha: float = 1.0, beta: float = 0.0) -> Tensor:
-    return x * alpha + beta
-
-
-def _scaled_tanh(x: Tensor, *, alpha: float = 1.0, beta: float = 1.0) -> Tensor:
-    return apply("tanh", x * beta) * alpha
+def _plain_product(values: Tensor, matrix: Tensor, _direction: int) -> Tensor:
+    return matmul(values, matrix)
 
 
 _ACTIVATIONS: dict[str, Callable[..., Tensor]] = {
     "relu": curves.relu,
     "tanh": lambda x: apply("tanh", x),
     "sigmoid": curves.sigmoid,
-    "affine": _affine,
+    "affine": retired.affine,
     "leakyrelu": curves.leaky_relu,
     "thresholdedrelu": curves.thresholded_relu,
-    "scaledtanh": _scaled_tanh,
+    "scaledtanh": retired.scaled_tanh,
     "hardsigmoid": curves.hard_sigmoid,
     "elu": curves.elu,
     "softsign": curves.softsign,
@@ -56,13 +55,15 @@ class _Cell:
     """Of the product with the state."""
     activations: Sequence[Activation]
     limit: float | None
+    multiply: Product
 
     def gate(self, x: Tensor, number: int, count: int = 1) -> Tensor:
         size = self.weights.shape[1]
         return x.slice(x.rank - 1, number * size, count * size)
 
     def product(self, state: Tensor, number: int, count: int = 1) -> Tensor:
-        return matmul(state, self.gate(transposed(self.weights), number, count)) + self.gate(self.bias, number, count)
+        matrix = self.gate(transposed(self.weights), number, count)
+        return self.multiply(state, matrix, self.direction) + self.gate(self.bias, number, count)
 
     def activate(self, number: int, x: Tensor) -> Tensor:
         return self.activations[number](x if self.limit is None else x.clamp(-self.limit, self.limit))
@@ -86,6 +87,7 @@ def _layer(
     defaults: Sequence[str],
     operands: Sequence[Any],
     initial: Sequence[Tensor | None],
+    products: tuple[Product, Product] = (_plain_product, _plain_product),
     *,
     activation_alpha: Sequence[float] = (),
     activation_beta: Sequence[float] = (),
@@ -113,8 +115,8 @@ def _layer(
     def run(number: int) -> list[Tensor]:
         is_reversed, own = number == 1 or direction == "reverse", bias.select(0, number)
         inner = own.slice(0, gates * size, gates * size)
-        cell = _Cell(number, weights.select(0, number), inner, functions[number * len(defaults) :], clip)
-        shares = matmul(x, transposed(inward.select(0, number))) + own.slice(0, 0, gates * size)
+        cell = _Cell(number, weights.select(0, number), inner, functions[number * len(defaults) :], clip, products[1])
+        shares = products[0](x, transposed(inward.select(0, number)), number) + own.slice(0, 0, gates * size)
 
         def iteration(index: Dim, old: list[Tensor]) -> Iteration:
             time = steps - 1 - index if is_reversed else index
@@ -185,6 +187,21 @@ def long_short_term(
     input_forget: int = 0,
     **layer: Any,
 ) -> list[Tensor]:
+    products = _plain_product, _plain_product
+    return long_short_layer((x, w, r, b, lengths), [h, c], peepholes, input_forget, products, **layer)
+
+
+def long_short_layer(
+    operands: Sequence[Any],
+    initial: Sequence[Tensor | None],
+    peepholes: Tensor | None,
+    input_forget: int,
+    products: tuple[Product, Product],
+    **layer: Any,
+) -> list[Tensor]:
+    """`products` multiply the inputs and the state."""
+    r = operands[2]
+
     def step(cell: _Cell, share: Tensor, state: list[Tensor]) -> list[Tensor]:
         sums, old = share + cell.product(state[0], 0, 4), state[1]
 
@@ -201,4 +218,4 @@ def long_short_term(
         )
         return [opening(1, new) * cell.activations[2](new), new]
 
-    return _layer(step, 4, ["Sigmoid", "Tanh", "Tanh"], (x, w, r, b, lengths), [h, c], **layer)
+    return _layer(step, 4, ["Sigmoid", "Tanh", "Tanh"], operands, initial, products, **layer)

@@ -172,18 +172,18 @@ def select(condition: Tensor, yes: Tensor, no: Tensor) -> Tensor:
 
 @lowers("Cast", any_type=True)
 def cast(x: Tensor, *, to: int, saturate: int = 1, round_mode: str = "up", opset: int) -> Tensor:
-    return _cast(x, dtype_of(to), saturate, opset)
+    return _cast(x, dtype_of(to), saturate, round_mode, opset)
 
 
 @lowers("CastLike", any_type=True)
 def cast_like(x: Tensor, like: Tensor, *, saturate: int = 1, round_mode: str = "up", opset: int) -> Tensor:
-    return _cast(x, like.dtype, saturate, opset)
+    return _cast(x, like.dtype, saturate, round_mode, opset)
 
 
-def _cast(x: Tensor, dtype: DType, saturate: int, opset: int) -> Tensor:
+def _cast(x: Tensor, dtype: DType, saturate: int, round_mode: str, opset: int) -> Tensor:
     if opset < 24 and dtype.name.endswith("fnuz") and x.dtype.kind == "f":
         x = where(is_inf(x), math.nan, x)
-    return convert(x, dtype, bool(saturate))
+    return convert(x, dtype, bool(saturate), one_of(round_mode, "round_mode", "up", "down", "nearest"))
 
 
 @moves("BitCast")

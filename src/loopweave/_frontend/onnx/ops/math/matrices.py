@@ -6,7 +6,7 @@ from loopweave._frontend.onnx.ops.math.reductions import position_of
 from loopweave._frontend.onnx.registry import lowers
 from loopweave._graph.build.control import Iteration, loop
 from loopweave._graph.build.opaque_ops import along_last
-from loopweave._graph.build.primitives import contract, gather, widened
+from loopweave._graph.build.primitives import concatenate, contract, gather, widened
 from loopweave._graph.build.scope import invalid, require_equal
 from loopweave._graph.build.tensor import Tensor, apply, full, iota, where
 from loopweave._graph.composites import integer_product
@@ -97,3 +97,20 @@ def determinant(x: Tensor) -> Tensor:
 
     wide = widened(x)
     return loop(size, [wide, full([*batch, 1, 1], 1, wide.dtype)], eliminate)[1].permute(range(down)).cast(x.dtype)
+
+
+def inverse(x: Tensor) -> Tensor:
+    """By Gauss-Jordan elimination beside an identity matrix, with the largest pivot of each column."""
+    size, down, across = x.shape[-1], x.rank - 2, x.rank - 1
+    require_equal(x.shape[-2], size, f"{format_shape(x.shape)} is not square")
+    rows, wide = iota(size).unsqueeze(1), widened(x)
+
+    def eliminate(step: Dim, carried: list[Tensor]) -> Iteration:
+        (matrix,) = carried
+        chosen = position_of("max", where(rows < step, -1, apply("abs", matrix.slice(across, step, 1))), axis=down)
+        top = gather(along_last(matrix, down).unsqueeze(down), [chosen], trusted=True)
+        top, rest = top / top.slice(across, step, 1), where(rows.equals(chosen), matrix.slice(down, step, 1), matrix)
+        return Iteration([where(rows.equals(step), top, rest - rest.slice(across, step, 1) * top)])
+
+    identity = rows.equals(iota(size)).cast(wide.dtype).broadcast(x.shape)
+    return loop(size, [concatenate([wide, identity], across)], eliminate)[0].slice(across, size, size).cast(x.dtype)

@@ -102,7 +102,7 @@ def global_lp_pool(x: Tensor, *, p: int = 2) -> Tensor:
     return lp_norm(x, p, lambda powers: total(powers, range(2, x.rank)))
 
 
-def lp_norm(x: Tensor, p: int, add_up: Callable[[Tensor], Tensor]) -> Tensor:
+def lp_norm(x: Tensor, p: float, add_up: Callable[[Tensor], Tensor]) -> Tensor:
     wide = widened(x)
     sums = add_up(power(apply("abs", wide), constant(p, wide.dtype)))
     return power(sums, constant(1 / p, wide.dtype)).cast(x.dtype)

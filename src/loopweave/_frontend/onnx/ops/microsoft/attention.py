@@ -96,10 +96,26 @@ def projected_attention(
         raise invalid("past_present_share_buffer is not supported")
     widths: Sequence[Dim] = qkv_hidden_sizes or [weights.shape[1] // 3] * 3
     shifts = [None] * 3 if bias is None else split_features(bias, widths)
-    query, key, value = (
+    heads = [
         split_heads(biased(matmul(widened(x), widened(matrix)), shift), num_heads)
         for matrix, shift in zip(split_features(weights, widths), shifts)
-    )
+    ]
+    found = attend(heads, mask, past, attention_bias, mask_filter_value, scale, unidirectional, outputs)
+    return [result.cast(x.dtype) for result in found]
+
+
+def attend(
+    heads: Sequence[Tensor],
+    mask: Tensor | None,
+    past: Tensor | None,
+    attention_bias: Tensor | None,
+    mask_filter_value: float,
+    scale: float,
+    unidirectional: int,
+    outputs: int,
+) -> list[Tensor]:
+    """What follows the projections: the result, and the present if it is asked for."""
+    query, key, value = heads
     if past is not None:
         require_equal(past.shape[0], 2, "the past holds keys and values")
         key, value = _appended(past.select(0, 0), key), _appended(past.select(0, 1), value)
@@ -112,7 +128,7 @@ def projected_attention(
     results = [weighted_values(softmax(scores, opset=13), value)]
     if outputs > 1:
         results.append(concatenate([key.unsqueeze(0), value.unsqueeze(0)], 0))
-    return [result.cast(x.dtype) for result in results]
+    return results
 
 
 def _projected_heads(given: list[Tensor], bias: Tensor | None, num_heads: int) -> list[Tensor]:

@@ -92,11 +92,18 @@ def embed_layer_normalization(
     total = biased(take(by_word, 0, ids), take(by_position, 0, iota(ids.shape[1]) if positions is None else positions))
     if segments is not None and by_segment is not None:
         total = biased(total, take(by_segment, 0, segments))
-    lengths = (
-        full(ids.shape[:1], 0, INT32) if mask is None else reduce("add", mask.equals(1).cast(INT32), [1]).permute([0])
-    )
-    result = layer_normalization(total, widened(scale), widened(shift), epsilon=epsilon)[0]
+    result, lengths = normalized_embeddings(total, widened(scale), widened(shift), mask, epsilon)
     return [result.cast(by_word.dtype), lengths, total.cast(by_word.dtype)]
+
+
+def normalized_embeddings(
+    total: Tensor, scale: Tensor, shift: Tensor, mask: Tensor | None, epsilon: float
+) -> list[Tensor]:
+    """With the length of each sequence."""
+    lengths = (
+        full(total.shape[:1], 0, INT32) if mask is None else reduce("add", mask.equals(1).cast(INT32), [1]).permute([0])
+    )
+    return [layer_normalization(total, scale, shift, epsilon=epsilon)[0], lengths]
 
 
 @lowers("com.microsoft.FusedMatMul")

@@ -31,6 +31,7 @@ from loopweave._support.symbolic import (
     maximum,
     minimum,
     product,
+    provably_different,
     provably_le,
 )
 
@@ -124,7 +125,15 @@ def tile(x: Tensor, repeats: Tensor) -> Tensor:
 
 @moves("Concat")
 def concat(*parts: Tensor, axis: int) -> Tensor:
-    return concatenate(parts, normal_axis(axis, parts[0].rank))
+    """As in ONNX Runtime, an empty part may have any shape, unless all are empty."""
+    kept = [part for part in parts if 0 not in part.shape] or parts
+    axis = normal_axis(axis, kept[0].rank)
+    for part in kept[1:]:
+        for other, sizes in enumerate(zip(kept[0].shape, part.shape)):
+            if other != axis and not provably_different(*sizes):
+                # Sizes that differ get a variant, in which a part that is empty is seen to be.
+                require_equal(*sizes, f"the parts differ along axis {other}", assumed=True)
+    return concatenate(kept, axis)
 
 
 @moves("Split")

@@ -1,0 +1,1 @@
+"""What old model files hold."""
