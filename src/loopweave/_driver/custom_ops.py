@@ -49,8 +49,8 @@ def link_custom_ops(loops: Loops, options: Options) -> Loops:
 
 
 def _compiled(call: CustomCall, options: Options) -> ModuleOp:
-    op = CUSTOM_OPS[call.op]
-    if dict(options.custom_ops).get(call.op) != op.digest():
+    op = call.kernel or CUSTOM_OPS[call.op]
+    if call.kernel is None and dict(options.custom_ops).get(call.op) != op.digest():
         hint = "compile the model again"
         raise ModelError(f"{call.origin}: its kernel has changed since the model was first compiled", hint=hint)
     kinds = tuple(_kind_of(call, argument) for argument in call.arguments)

@@ -166,6 +166,8 @@ class Loop(Control):
     limit: Dim = field(kw_only=True)
     initial_sizes: tuple[Dim, ...] = field(kw_only=True)
     ends_early: bool = field(kw_only=True)
+    appends: tuple[int, ...] = field(default=(), kw_only=True)
+    """The parameters that grow along axis 0. For those the body gives only what it adds."""
 
 
 @dataclass(frozen=True)
@@ -178,7 +180,7 @@ class TensorArgument:
 
 @dataclass(eq=False, repr=False)
 class CustomCall(Control):
-    """Runs the Python kernel of an op that a user has registered. Its operands are dense."""
+    """Runs a Python kernel, such as that of an op that a user has registered. Its operands are dense."""
 
     op: str = field(kw_only=True)
     function: str = field(kw_only=True)
@@ -186,6 +188,8 @@ class CustomCall(Control):
     arguments: tuple[Any, ...] = field(kw_only=True)
     """For each of the kernel's parameters: a `TensorArgument`, a plain value, or a tuple of those."""
     results: tuple[tuple[Shape, DType], ...] = field(kw_only=True)
+    kernel: Any = field(default=None, kw_only=True)
+    """For one of the compiler's own, which no user has registered."""
 
 
 class Parameter(Node):

@@ -6,13 +6,16 @@ import math
 import os
 import threading
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Protocol, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from loopweave._runtime.boundary.decoding import decode_results
+from loopweave._runtime.boundary.encoding import encode_feeds
+from loopweave._runtime.boundary.kinds import ChoiceKind, Slot, TensorKind
 from loopweave._runtime.executable import Arguments, Executable, Layout, allocate_outputs
 from loopweave._runtime.feeds import bind_sizes, in_order
 from loopweave._runtime.outputs import run_into
@@ -20,6 +23,7 @@ from loopweave._runtime.platform.forks import watch_forks
 from loopweave._runtime.signature import MAX_STRUCTURAL_ELEMENTS, Port, Signature, SpecialisationKey
 from loopweave._runtime.status import BrokenAssumption
 from loopweave._support.errors import InputError, ModelError, RunError
+from loopweave._support.dtypes import tensor_type
 from loopweave._support.symbolic import evaluate, leaves
 
 Feeds: TypeAlias = Mapping[str, ArrayLike] | Sequence[ArrayLike]
@@ -35,11 +39,35 @@ class TensorInfo:
     name: str
     dtype: np.dtype[Any]
     shape: tuple[int | str, ...] | None
+    type: str = field(default="", compare=False, repr=False)
+    """As ONNX writes it, such as `tensor(float)` or `seq(tensor(int64))`."""
 
 
 def _describe(port: Port) -> TensorInfo:
     shape = tuple(size if isinstance(size, int) else str(size) for size in port.shape)
-    return TensorInfo(port.name, port.dtype, shape if port.is_ranked else None)
+    return TensorInfo(port.name, port.dtype, shape if port.is_ranked else None, tensor_type(port.dtype.name))
+
+
+def _describe_all(ports: Sequence[Port], slots: Sequence[Slot] | None) -> list[TensorInfo]:
+    """What is no tensor of numbers has the dtype `object`."""
+    if slots is None:
+        return [*map(_describe, ports)]
+    infos, found = {port.name: _describe(port) for port in ports}, []
+    for slot in slots:
+        first = infos.get(slot.ports[0]) if slot.ports else None
+        if first is None and slot.ports:
+            continue
+        if first is not None and isinstance(slot.kind, TensorKind):
+            found.append(first)
+        else:
+            is_text = slot.type == "tensor(string)" and not isinstance(slot.kind, ChoiceKind)
+            dtype = infos[slot.ports[1]].dtype if _has_any_rank(slot) else np.dtype(object)
+            found.append(TensorInfo(slot.name, dtype, first.shape if first and is_text else None, slot.type))
+    return found
+
+
+def _has_any_rank(slot: Slot) -> bool:
+    return isinstance(slot.kind, ChoiceKind) and all(isinstance(own, TensorKind) for own in slot.kind.options)
 
 
 @dataclass(frozen=True)
@@ -95,13 +123,15 @@ class Model:
 
     @property
     def inputs(self) -> list[TensorInfo]:
-        return [*map(_describe, self._signature.inputs)]
+        boundary = self._signature.boundary
+        return _describe_all(self._signature.inputs, boundary.inputs if boundary else None)
 
     @property
     def outputs(self) -> list[TensorInfo]:
-        return [*map(_describe, self._signature.outputs)]
+        boundary = self._signature.boundary
+        return _describe_all(self._signature.outputs, boundary.outputs if boundary else None)
 
-    def run(self, feeds: Feeds, out: Mapping[str, Any] | None = None) -> list[NDArray[Any]]:
+    def run(self, feeds: Feeds, out: Mapping[str, Any] | None = None) -> list[Any]:
         """Run once, and return every output in the order of `outputs`. The caller owns the results.
 
         Args:
@@ -112,8 +142,12 @@ class Model:
         while True:
             try:
                 if out is not None:
-                    return run_into(out, plan.executable, plan.arguments, arrays, plan.outputs)
-                return plan.executable.call(plan.arguments, arrays, allocate_outputs(plan.outputs), allocate_outputs)
+                    results = run_into(out, plan.executable, plan.arguments, arrays, plan.outputs)
+                else:
+                    outputs = allocate_outputs(plan.outputs)
+                    results = plan.executable.call(plan.arguments, arrays, outputs, allocate_outputs)
+                boundary = plan.executable.signature.boundary
+                return results if boundary is None else decode_results(results, boundary)
             except BrokenAssumption:
                 if not (plan.sizes and self._specialiser):
                     raise
@@ -136,6 +170,8 @@ class Model:
 
     def _prepare(self, feeds: Feeds) -> tuple[_Plan, list[NDArray[Any]]]:
         specialisation, variant = _GENERAL, self._first
+        if self._signature.boundary is not None:
+            feeds = encode_feeds(feeds, self._signature)
         if self._optional and isinstance(feeds, Mapping) and not self._optional.isdisjoint(feeds):
             variant = self._variant(
                 specialisation := SpecialisationKey(tuple(sorted(self._optional.intersection(feeds))))

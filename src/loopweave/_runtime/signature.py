@@ -8,6 +8,7 @@ from typing import Any, ClassVar, Literal, NamedTuple
 
 import numpy as np
 
+from loopweave._runtime.boundary.kinds import Boundary, as_json, of_json
 from loopweave._runtime.status import NEEDS_OWN_COMPILE
 from loopweave._support.dtypes import dtype_named
 from loopweave._support.errors import ModelError
@@ -108,6 +109,8 @@ class Signature:
     """Plain data from the ONNX file: its metadata, and the types and shapes that it states for tensors by name."""
     uses: BufferUses | None = None
     """Without it, no output may overlap an input."""
+    boundary: Boundary | None = None
+    """If some of the model's inputs or outputs are not tensors of numbers, which ports stand for them."""
 
     @property
     def result_count(self) -> int:
@@ -137,6 +140,7 @@ class Signature:
             "assumes_in_bodies": self.assumes_in_bodies,
             "declared": self.declared,
             "uses": self.uses,
+            "boundary": as_json(self.boundary),
         }
 
     @staticmethod
@@ -160,6 +164,7 @@ class Signature:
             data["assumes_in_bodies"],
             data["declared"],
             uses,
+            of_json(data.get("boundary")),
         )
 
 

@@ -24,3 +24,9 @@ def dtype_named(name: str) -> np.dtype[Any]:
 def number_kind(dtype: np.dtype[Any]) -> str:
     """As `dtype.kind`, which says nothing of a storage-only type."""
     return ("f" if "float" in dtype.name else dtype.name[0]) if is_storage_only(dtype) else dtype.kind
+
+
+def tensor_type(dtype: str) -> str:
+    """As ONNX writes the type of a tensor whose elements NumPy calls so."""
+    name = {"float32": "float", "float64": "double", "object": "string"}.get(dtype, dtype)
+    return f"tensor({name.replace('_', '')})"

@@ -90,8 +90,16 @@ class TensorType:
         return len(self.shape)
 
 
-def call_custom_op(name: str, inputs: Sequence[Value | None], attributes: Mapping[str, Any]) -> list[Tensor]:
-    op, operands = CUSTOM_OPS[name], list[View]()
+def call_kernel(function: Any, inputs: Sequence[Any], results: Sequence[tuple[Sequence[Dim], DType]]) -> list[Tensor]:
+    """Runs one of the compiler's own Python kernels. It takes the inputs, and then the results, filled with zeros."""
+    types = [TensorType(tuple(map(_shown, shape)), dtype) for shape, dtype in results]
+    return call_custom_op(function.__name__, inputs, {}, CustomOp(function, lambda *_: types, True, ()))
+
+
+def call_custom_op(
+    name: str, inputs: Sequence[Value | None], attributes: Mapping[str, Any], own: CustomOp | None = None
+) -> list[Tensor]:
+    op, operands = own or CUSTOM_OPS[name], list[View]()
 
     def argument(value: Any) -> Any:
         if isinstance(value, Tensor):
@@ -124,7 +132,15 @@ def call_custom_op(name: str, inputs: Sequence[Value | None], attributes: Mappin
     function = re.sub(r"\W", "_", name, flags=re.ASCII) + f"_{identity[:16]}"
     scope = current_scope()
     call = CustomCall(
-        INT64, (), tuple(operands), symbols=(), op=name, function=function, arguments=arguments, results=results
+        INT64,
+        (),
+        tuple(operands),
+        symbols=(),
+        op=name,
+        function=function,
+        arguments=arguments,
+        results=results,
+        kernel=own,
     )
     read = View.of(scope.add(call, None))
     outcomes = (Outcome(dtype, shape, (read,), position=n) for n, (shape, dtype) in enumerate(results))

@@ -23,11 +23,13 @@ from loopweave._frontend.onnx.functions import (
     schema_of,
     standard_body,
 )
-from loopweave._frontend.onnx.reader import read_tensor
-from loopweave._frontend.onnx.registry import Lowering, find_lowering
+from loopweave._frontend.onnx.reader import read_strings, read_tensor
+from loopweave._frontend.onnx.registry import TEXT_LOWERINGS, Lowering, find_lowering
+from loopweave._frontend.onnx.structures.flow import for_each_option
+from loopweave._frontend.onnx.structures.text import MOVERS, move_text, text_constant
 from loopweave._frontend.onnx.supported_ops import MAX_NESTING, MAX_NODES, TOO_DEEP, TOO_MANY, in_order
 from loopweave._frontend.onnx.validation import check_call
-from loopweave._frontend.onnx.values import Subgraph, Value
+from loopweave._frontend.onnx.values import Choice, Subgraph, Text, Value
 from loopweave._graph.build.scope import MAX_RANK, current_scope, invalid, require_storable
 from loopweave._graph.build.storage_types import convert, decoded
 from loopweave._graph.build.tensor import Tensor, constant
@@ -69,7 +71,7 @@ class Environment:
     """The function is the standard's, so its nodes mean nothing to the user."""
 
     def define(self, name: str, value: Value) -> None:
-        if isinstance(value, Tensor):
+        if isinstance(value, Tensor | Text):
             if value.rank > MAX_RANK:
                 raise invalid(f"{name!r} has rank {value.rank}, and the limit is {MAX_RANK}")
             require_storable(value.shape, repr(name))
@@ -79,12 +81,17 @@ class Environment:
         """None for an optional input that is left out."""
         if name and name not in self.values:
             if name in self.initializers:
-                self.define(name, constant(read_tensor(self.initializers[name], self.library.source)))
+                self.define(name, self._constant(self.initializers[name]))
             elif self.parent is not None:
                 return self.parent.find(name)
             else:
                 raise invalid(f"nothing defines {name!r}")
         return self.values.get(name)
+
+    def _constant(self, tensor: Initializer) -> Tensor | Text:
+        if isinstance(tensor, onnx.TensorProto) and tensor.data_type == onnx.TensorProto.STRING:
+            return text_constant(read_strings(tensor))
+        return constant(read_tensor(tensor, self.library.source))
 
     def value(self, name: str) -> Value:
         if (found := self.find(name)) is None:
@@ -100,7 +107,7 @@ class Environment:
             scope.origin = self.caller if self.is_standard else " in ".join(filter(None, (describe(node), self.caller)))
             with reporting_bugs(lambda: scope.place):
                 try:
-                    results = self._results(node)
+                    results = self._results(node, [*map(self.find, node.input)])
                 except ExpressionTooLarge as error:
                     raise invalid(str(error)) from None
             for position, name in enumerate(node.output):
@@ -110,8 +117,9 @@ class Environment:
                     self.define(name, result)  # type: ignore[arg-type]
         scope.origin = origin
 
-    def _results(self, node: onnx.NodeProto) -> Sequence[Value | None]:
-        inputs = [*map(self.find, node.input)]
+    def _results(self, node: onnx.NodeProto, inputs: list[Value | None]) -> Sequence[Value | None]:
+        if qualified(node) != "Identity" and any(isinstance(value, Choice) for value in inputs):
+            return for_each_option(inputs, lambda decided: self._results(node, decided)[: len(node.output)])
         while inputs and inputs[-1] is None:
             inputs.pop()
         attributes = {
@@ -126,6 +134,11 @@ class Environment:
         if (function := self.library.functions.get(key_of(node))) is not None:
             return self._call(function, node, inputs, given, is_standard=False)
         if (lowering := find_lowering(qualified(node), opset)) is not None:
+            if _involves_text(node, inputs, given):
+                if qualified(node) in MOVERS:
+                    lower = partial(self._lower, lowering, node, attributes=given, opset=opset)
+                    return move_text(qualified(node), inputs, lower)
+                lowering = TEXT_LOWERINGS.get(qualified(node), lowering)
             return self._lower(lowering, node, inputs, given, opset)
         if (schema := schema_of(node, opset)) is None:
             raise invalid(f"it needs the op {qualified(node)}, which is not supported")
@@ -175,7 +188,7 @@ class Environment:
             raise invalid(f"the default of the attribute {attribute.name!r} refers to another")
         value = onnx.helper.get_attribute_value(attribute)
         if isinstance(value, Initializer):
-            return constant(read_tensor(value, self.library.source))
+            return self._constant(value)
         if isinstance(value, onnx.GraphProto):
             return Subgraph(partial(self._build, value), tuple(len(v.type.tensor_type.shape.dim) for v in value.input))
         if attribute.type == attribute.STRINGS:
@@ -201,6 +214,14 @@ class Environment:
         found = lowering.function(*operands, **keywords)
         results = found if isinstance(found, Sequence) else [found]
         return _recoded(schema, inputs, results) if decodes else results
+
+
+def _involves_text(
+    node: onnx.NodeProto, inputs: Sequence[Value | None], attributes: Mapping[str, tuple[onnx.AttributeProto, Any]]
+) -> bool:
+    if node.op_type == "Cast" and "to" in attributes and attributes["to"][0].i == onnx.TensorProto.STRING:
+        return True
+    return any(isinstance(value, Text) for value in inputs)
 
 
 def _recoded(schema: onnx.defs.OpSchema | None, inputs: Sequence[Any], results: Sequence[Any]) -> list[Value]:

@@ -6,8 +6,9 @@ from collections.abc import Iterable, Mapping, Sequence
 
 import onnx
 
-from loopweave._frontend.onnx.values import Nothing, TensorList, Value
+from loopweave._frontend.onnx.values import Value
 from loopweave._graph.build.scope import invalid
+from loopweave._graph.build.tensor import Tensor
 
 Opsets = Mapping[str, int]
 FunctionKey = tuple[str, str, str]
@@ -49,7 +50,7 @@ def _versions(schema: onnx.defs.OpSchema) -> list[int]:
 
 
 def _type_of(value: Value | None) -> onnx.TypeProto:
-    if value is None or isinstance(value, Nothing | TensorList):
+    if not isinstance(value, Tensor):
         return onnx.TypeProto()
     shape = [size if isinstance(size, int) else str(size) for size in value.shape]
     return onnx.helper.make_tensor_type_proto(onnx.helper.np_dtype_to_tensor_dtype(value.dtype), shape)

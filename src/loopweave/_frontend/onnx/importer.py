@@ -12,18 +12,26 @@ import loopweave._frontend.onnx.ops  # noqa: F401  Fills the table of lowerings.
 from loopweave._frontend.onnx.environment import Environment, Library, initializers_of
 from loopweave._frontend.onnx.functions import domain_of, opsets_of
 from loopweave._frontend.onnx.reader import declarations_of, dtype_of, parse_model
+from loopweave._frontend.onnx.structures.ports import (
+    boundary_of,
+    declared_slot,
+    input_slot,
+    input_value,
+    is_plain,
+    output_slot,
+)
 from loopweave._frontend.onnx.supported_ops import check_ops
 from loopweave._graph.build.control import close_body, own_buffers
 from loopweave._graph.build.scope import Scope, building, current_scope, invalid
 from loopweave._graph.build.sizing import Unresolved
 from loopweave._graph.build.tensor import Tensor, constant
 from loopweave._graph.nodes import Body, Branch, Graph, Input, Loop
+from loopweave._runtime.boundary.kinds import Slot
 from loopweave._runtime.signature import MissingKey, Port, Signature, SpecialisationKey
 from loopweave._support.source import Source
 from loopweave._support.symbolic import Dim, is_measured, symbol
 
 _GENERAL = SpecialisationKey()
-_ONLY_TENSORS = "only tensors are supported as outputs"
 
 
 def import_model(source: Source, dims: Mapping[str, int], specialisation: SpecialisationKey = _GENERAL) -> Graph:
@@ -40,7 +48,13 @@ def import_model(source: Source, dims: Mapping[str, int], specialisation: Specia
             name: tensor for name, tensor in initializers_of(graph).items() if name not in specialisation.overridden
         }
         names = Environment(Library(source, functions), opsets_of(model.opset_import), initializers=defaults)
-        fed = [value for value in graph.input if value.name not in defaults]
+        slots, fed = [], []
+        for value in graph.input:
+            scope.origin = f"input {value.name!r}"
+            _require_text(value)
+            slot, parts = input_slot(value)
+            slots.append(slot)
+            fed += [] if value.name in defaults else parts
         sizes = {**dims, **dict(specialisation.sizes)}
         inputs = tuple(_input(names, value, position, sizes, specialisation) for position, value in enumerate(fed))
         scope.origin = ""
@@ -55,15 +69,22 @@ def import_model(source: Source, dims: Mapping[str, int], specialisation: Specia
             if unknown := [name for name in dims if name not in scope.symbols]:
                 known = ", ".join(scope.symbols) or "none"
                 raise invalid(f"no input has a dimension {unknown[0]!r}", hint=f"the named dimensions are: {known}")
+            for slot in (slot for slot in slots if slot.name not in defaults):
+                scope.origin = f"input {slot.name!r}"
+                names.define(slot.name, input_value(slot.kind, iter([names.value(port) for port in slot.ports])))
+            scope.origin = ""
             names.run(graph.node)
         except Unresolved as unresolved:
             declared = tuple(map(_declared_output, graph.output))
+            boundary = boundary_of(slots, [*map(declared_slot, graph.output)])
             return Graph(
-                replace(signature, outputs=declared, missing_keys=unresolved.missing_keys),
+                replace(signature, outputs=declared, missing_keys=unresolved.missing_keys, boundary=boundary),
                 Body((), (), ()),
                 source.name,
             )
-        return _finished(signature, [(value.name, _output(names, value)) for value in graph.output])
+        outputs = [_output(names, value) for value in graph.output]
+        signature = replace(signature, boundary=boundary_of(slots, [slot for slot, _ in outputs]))
+        return _finished(signature, [pair for slot, tensors in outputs for pair in zip(slot.ports, tensors)])
 
 
 def _finished(signature: Signature, outputs: Sequence[tuple[str, Tensor]]) -> Graph:
@@ -110,9 +131,6 @@ def _input(
 ) -> Port:
     scope, name = current_scope(), value.name
     scope.origin = f"input {name!r}"
-    _require_text(value)
-    if not value.type.HasField("tensor_type"):
-        raise invalid("only tensors are supported as inputs")
     if name in names.values:
         raise invalid("it is declared twice")
     dtype, rank = dtype_of(value.type.tensor_type.elem_type), dict(specialisation.ranks).get(name)
@@ -131,20 +149,15 @@ def _input(
     return Port(name, dtype, shape, rank is not None or value.type.tensor_type.HasField("shape"))
 
 
-def _output(names: Environment, value: onnx.ValueInfoProto) -> Tensor:
+def _output(names: Environment, value: onnx.ValueInfoProto) -> tuple[Slot, list[Tensor]]:
     current_scope().origin = f"output {value.name!r}"
     _require_text(value)
-    if not isinstance(tensor := names.value(value.name), Tensor):
-        raise invalid(_ONLY_TENSORS)
-    return tensor
+    return output_slot(value, names.value(value.name))
 
 
 def _declared_output(value: onnx.ValueInfoProto) -> Port:
     current_scope().origin = f"output {value.name!r}"
-    if value.type.WhichOneof("value") not in (None, "tensor_type"):
-        raise invalid(_ONLY_TENSORS)
     kind = value.type.tensor_type
     shape = tuple(size if isinstance(size, int) else symbol(size) for size in _declared_shape(value))
-    return Port(
-        value.name, dtype_of(kind.elem_type) if kind.elem_type else np.dtype(object), shape, kind.HasField("shape")
-    )
+    dtype = dtype_of(kind.elem_type) if kind.elem_type and is_plain(value.type) else np.dtype(object)
+    return Port(value.name, dtype, shape, kind.HasField("shape"))

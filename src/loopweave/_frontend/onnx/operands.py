@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence, Sized
 from typing import Any, TypeAlias
 
+from loopweave._graph.build.primitives import reduce
 from loopweave._graph.build.scope import invalid, require_equal
 from loopweave._graph.build.sizing import elements_of, fixed_numbers, measure
 from loopweave._graph.build.tensor import Tensor, iota, sizes
@@ -41,6 +42,12 @@ def known_numbers(operand: Tensor | Sequence[Any], what: str) -> list[Any]:
 def require_count(values: Sized, count: int, what: str) -> None:
     if len(values) != count:
         raise invalid(f"'{what}' has {len(values)} elements, not {count}")
+
+
+def require_all(conditions: Tensor, problem: str) -> None:
+    """Checked during the run."""
+    holds = reduce("min", conditions, range(conditions.rank)).permute([])
+    require_equal(measure(holds, "a condition"), 1, problem)
 
 
 def normal_axis(axis: int, rank: int) -> int:

@@ -63,6 +63,8 @@ def declarations_of(model: onnx.ModelProto) -> dict[str, Any]:
             n.dim_value if n.HasField("dim_value") and n.dim_value >= 0 else text(n.dim_param) or None
             for n in kind.shape.dim
         ]
+        if kind.elem_type == onnx.TensorProto.STRING:
+            return ["object", shape]
         return [_DTYPES[kind.elem_type].name if kind.elem_type in _DTYPES else None, shape]
 
     graph = model.graph
@@ -84,6 +86,12 @@ def dtype_of(code: int) -> DType:
         known = code in onnx.TensorProto.DataType.values()
         raise invalid(f"the type {onnx.TensorProto.DataType.Name(code).lower() if known else code} is not supported")
     return _DTYPES[code]
+
+
+def read_strings(tensor: onnx.TensorProto) -> NDArray[np.object_]:
+    if len(tensor.string_data) != math.prod(tensor.dims) or min(tensor.dims, default=0) < 0:
+        raise invalid(f"the data of tensor {tensor.name!r} does not fill its shape {list(tensor.dims)}")
+    return np.array([data.decode(errors="replace") for data in tensor.string_data], object).reshape(tuple(tensor.dims))
 
 
 def read_tensor(tensor: onnx.TensorProto | onnx.SparseTensorProto, source: Source) -> NDArray[Any]:

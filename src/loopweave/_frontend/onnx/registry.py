@@ -31,6 +31,7 @@ LOWERINGS: dict[str, list[Lowering]] = {}
 FIRST_MODERN_OPSET = 7
 EARLY_LOWERINGS: dict[str, Lowering] = {}
 """For the opsets before that, where an op was different."""
+TEXT_LOWERINGS: dict[str, Lowering] = {}
 
 
 def lowers(*names: str, since: int = 1, any_type: bool = False) -> Callable[[_Function], _Function]:
@@ -45,6 +46,16 @@ def lowers(*names: str, since: int = 1, any_type: bool = False) -> Callable[[_Fu
 def lowers_early(name: str) -> Callable[[_Function], _Function]:
     def register(function: _Function) -> _Function:
         EARLY_LOWERINGS[name] = Lowering(1, function, inspect.signature(function), any_type=False)
+        return function
+
+    return register
+
+
+def on_text(name: str) -> Callable[[_Function], _Function]:
+    """For the meaning that an op of numbers has when it takes or gives strings."""
+
+    def register(function: _Function) -> _Function:
+        TEXT_LOWERINGS[name] = Lowering(1, function, inspect.signature(function), any_type=True)
         return function
 
     return register

@@ -12,7 +12,7 @@ from typing import Any
 import onnx
 
 from loopweave._frontend.onnx.registry import Lowering
-from loopweave._frontend.onnx.values import Nothing, Subgraph, TensorList, Value
+from loopweave._frontend.onnx.values import Entries, Nothing, Ragged, Records, Subgraph, TensorList, Text, Value
 from loopweave._graph.build.scope import invalid
 from loopweave._graph.build.tensor import Tensor
 from loopweave._support.errors import ModelError
@@ -20,7 +20,11 @@ from loopweave._support.symbolic import Dim
 
 _NOUNS: dict[Any, str] = {
     Tensor: "a tensor",
+    Text: "a tensor of strings",
     TensorList: "a sequence",
+    Ragged: "a sequence",
+    Entries: "a map",
+    Records: "a sequence of maps",
     Nothing: "an empty optional",
     Subgraph: "a graph",
     int: "an integer",
@@ -35,7 +39,7 @@ _SCHEMA_TYPES: dict[onnx.defs.OpSchema.AttrType, Any] = {
     onnx.defs.OpSchema.AttrType.INTS: Sequence[int],
     onnx.defs.OpSchema.AttrType.FLOATS: Sequence[float],
     onnx.defs.OpSchema.AttrType.STRINGS: Sequence[str],
-    onnx.defs.OpSchema.AttrType.TENSOR: Tensor,
+    onnx.defs.OpSchema.AttrType.TENSOR: Tensor | Text,
     onnx.defs.OpSchema.AttrType.GRAPH: Subgraph,
 }
 
@@ -122,7 +126,8 @@ def _suits(value: Any, annotation: Any) -> bool:
     if len(choices := _choices(annotation)) > 1:
         return any(_suits(value, choice) for choice in choices)
     if typing.get_origin(annotation) is Sequence:
-        return isinstance(value, list) and all(_suits(item, typing.get_args(annotation)[0]) for item in value)
+        # The items of an attribute have one type, and there may be millions.
+        return isinstance(value, list) and all(_suits(item, typing.get_args(annotation)[0]) for item in value[:1])
     if annotation == Dim:  # An alias that is spelled as text. No attribute is symbolic.
         return isinstance(value, int)
     if annotation is float:
@@ -143,4 +148,4 @@ def _noun_for(annotation: Any) -> str:
             nouns.append(f"a list of {_PLURALS.get(typing.get_args(choice)[0], 'integers')}")
         elif choice in _NOUNS:
             nouns.append(_NOUNS[choice])
-    return " or ".join(nouns)
+    return " or ".join(dict.fromkeys(nouns))

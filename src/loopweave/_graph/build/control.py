@@ -4,9 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import TypeVar
 
+from loopweave._graph.build.primitives import concatenate
 from loopweave._graph.build.scope import Scope, building, current_scope, invalid, require_equal, require_storable
-from loopweave._graph.build.tensor import Tensor, constant, copy, full, in_memory
+from loopweave._graph.build.tensor import Tensor, constant, copy, in_memory
 from loopweave._graph.folding import scalar_of
 from loopweave._graph.nodes import (
     BOOL,
@@ -15,7 +17,9 @@ from loopweave._graph.nodes import (
     Body,
     Branch,
     Control,
+    InsertSlices,
     Loop,
+    Map,
     Node,
     Outcome,
     Parameter,
@@ -28,10 +32,7 @@ from loopweave._support.errors import ModelError
 from loopweave._support.symbolic import Dim, Measured, leaves, minimum, symbol
 
 Arm = Callable[[], Sequence[Tensor]]
-
-
-class ArmsDiffer(Exception):
-    """No one tensor can stand for what the two arms give."""
+_Given = TypeVar("_Given")
 
 
 @dataclass(frozen=True)
@@ -82,32 +83,73 @@ def _outcomes(control: Control, tensors: Sequence[Tensor], shapes: Sequence[Shap
     return [Tensor.of(scope.add(node, None)) for node in nodes]
 
 
-def _build_arms(arms: Sequence[Arm]) -> list[tuple[Scope, Sequence[Tensor]]]:
-    """An arm may be invalid at the sizes for which the other is taken. It then fails only if it runs."""
-    scopes, given, errors = [current_scope().inner() for _ in arms], {}, {}
-    for number, arm in enumerate(arms):
+def build_arms(arms: Sequence[Callable[[], _Given]]) -> list[tuple[Scope, _Given | None]]:
+    """An arm may be invalid at the sizes for which the other is taken. It gives None, and fails only if it runs."""
+    built: list[tuple[Scope, _Given | None]] = []
+    errors = []
+    for arm in arms:
         try:
-            with building(scopes[number]):
-                given[number] = arm()
+            with building(current_scope().inner()) as scope:
+                built.append((scope, arm()))
         except ModelError as error:
-            errors[number] = error
-    for number, failure in errors.items():
-        if not given:
-            raise failure
-        with building(current_scope().inner()) as scopes[number]:
-            scopes[number].guards[-1, False] = Guard(-1, False, str(failure), assumed=False)
-            shapes = ([0 if _is_local(n, scopes[1 - number]) else n for n in t.shape] for t in given[1 - number])
-            given[number] = [full(shape, 0, t.dtype) for shape, t in zip(shapes, given[1 - number])]
-    return [(scope, given[number]) for number, scope in enumerate(scopes)]
+            errors.append(error)
+            built.append((scope := current_scope().inner(), None))
+            scope.guards[-1, False] = Guard(-1, False, str(error), assumed=False)
+    if len(errors) == len(arms):
+        raise errors[0]
+    return built
 
 
 def branch(condition: Tensor, then: Arm, otherwise: Arm) -> list[Tensor]:
-    """Raises `ArmsDiffer` if a result's rank would depend on the condition."""
-    (first, firsts), (second, seconds) = _build_arms([then, otherwise])
-    if [t.dtype for t in firsts] != [t.dtype for t in seconds]:
-        raise invalid("its branches give different types")
-    if [t.rank for t in firsts] != [t.rank for t in seconds]:
-        raise ArmsDiffer
+    """For arms that are valid at all sizes."""
+    arms = []
+    for arm in (then, otherwise):
+        with building(current_scope().inner()) as scope:
+            arms.append((scope, arm()))
+    return join_arms(condition, arms)
+
+
+def join_arms(condition: Tensor, arms: Sequence[tuple[Scope, Sequence[Tensor]]]) -> list[Tensor]:
+    """The arms give tensors of the same types and ranks.
+
+    Where both add to the end of one tensor, the branch gives only what they add, so that a loop can append in place.
+    """
+    level, columns = current_scope().level, zip(*(tensors for _, tensors in arms), strict=True)
+    bases, rests = [], []
+    for column in columns:
+        (base, *added), (other, *more) = pieces = [_pieces(tensor, level + 1) for tensor in column]
+        is_extended = base == other and bool(added or more) and base.node.level <= level
+        bases.append(base if is_extended and not any(_is_local(n, s) for n in base.shape for s, _ in arms) else None)
+        rest = list(column)
+        for number, (scope, _) in enumerate(arms if bases[-1] is not None else ()):
+            with building(scope):
+                rest[number] = concatenate([base.slice(0, 0, 0), *pieces[number][1:]], 0)
+        rests.append(rest)
+    results = _branch(condition, [(scope, [rest[n] for rest in rests]) for n, (scope, _) in enumerate(arms)])
+    return [result if base is None else concatenate([base, result], 0) for base, result in zip(bases, results)]
+
+
+def _pieces(tensor: Tensor, level: int) -> list[Tensor]:
+    """What the scope at `level` has joined along axis 0 to make it."""
+    node, found = tensor.node, []
+    if not isinstance(node, InsertSlices) or node.level != level or tensor != Tensor.of(node):
+        return [tensor]
+    start: Dim = 0
+    for part, offset in zip(node.operands, node.offsets):
+        if offset != start or part.shape[1:] != node.shape[1:] or not _is_copy(part.node):
+            return [tensor]
+        source = part.node.operands[0]
+        found.append(Tensor(source.node, source.shape, source.strides, source.offset))
+        start = start + part.size
+    return [*_pieces(found[0], level), *found[1:]]
+
+
+def _is_copy(node: Node) -> bool:
+    return isinstance(node, Map) and node.op == "cast" and node.operands[0].dtype == node.dtype
+
+
+def _branch(condition: Tensor, arms: Sequence[tuple[Scope, Sequence[Tensor]]]) -> list[Tensor]:
+    (first, firsts), (second, seconds) = arms
     merged: dict[tuple[Dim, Dim], Measured] = {}
 
     def merge(one: Dim, other: Dim) -> Dim:
@@ -160,6 +202,12 @@ def loop(
     with building(scope):
         # Kernels rely on aligned operands, and a slice of the stack starts anywhere, so it is only ever written.
         results = [*given.carried, *map(copy, given.stacked)]
+        appends = []
+        for number, parameter in enumerate(parameters):
+            base, *added = _pieces(results[number], scope.level)
+            if added and base == Tensor.of(parameter):
+                appends.append(number)
+                results[number] = copy(concatenate(added, 0))
     tests = [given.goes_on] if given.goes_on is not None and ends_early else []
     body = _closed(scope, results + tests, [following for _, following in sizes.values()])
     first = in_memory(constant(True) if starts is None else starts)
@@ -173,6 +221,7 @@ def loop(
         limit=limit,
         initial_sizes=tuple(size for size, _ in sizes.values()),
         ends_early=ends_early,
+        appends=tuple(appends),
     )
     return _outcomes(node, results, shapes)
 

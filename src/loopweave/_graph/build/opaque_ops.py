@@ -1,4 +1,4 @@
-"""The primitives that work serially along their last axes: scatter, prefix, sort and suppression."""
+"""The primitives that work serially along their last axes: scatter, prefix, sort, suppression and trees."""
 
 from __future__ import annotations
 
@@ -8,10 +8,13 @@ import numpy as np
 
 from loopweave._graph.build.primitives import REDUCERS, widened
 from loopweave._graph.build.scope import common_shape, current_scope, invalid
-from loopweave._graph.build.tensor import Tensor, apply, constant, full, in_memory, where
+from loopweave._graph.build.tensor import Tensor, apply, constant, copy, full, in_memory, where
 from loopweave._graph.folding import foldable
 from loopweave._graph.nodes import BOOL, INT64, DType, OpaqueOp
 from loopweave._support.symbolic import Dim
+
+TREES_AT_ONCE = 8
+"""A step down a tree waits for two loads, so this many walks go side by side. More would not fit the registers."""
 
 
 def _routine(
@@ -95,3 +98,15 @@ def suppress(boxes: Tensor, candidates: Tensor, threshold: Tensor, limit: Tensor
     A box is a row of least and then greatest coordinates. The candidates are positions of rows, and end at a -1.
     """
     return _routine("suppress", INT64, candidates.shape, [boxes, candidates, threshold, limit])
+
+
+def walk_trees(op: str, keys: Tensor, slots: Tensor, depths: Tensor, leaves: Tensor) -> Tensor:
+    """For each row of keys and each set of trees, the rows of `leaves` that it reaches, combined by `op`.
+
+    A slot has a column, a first key, a distance and a child. A key that is further than that distance above the first,
+    as an unsigned number, goes on to the slot after the child. A leaf has its number for a key, and a distance of -1.
+    The first slots are the roots, in the order of `depths`, which has the most steps for each set and group of trees.
+    """
+    rows = keys if keys.is_dense else copy(keys)
+    shape = (keys.shape[0], depths.shape[0], leaves.shape[1])
+    return _routine(f"trees.{op}", leaves.dtype, shape, [rows, slots, depths, leaves])

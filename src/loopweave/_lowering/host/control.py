@@ -99,11 +99,16 @@ class Flow:
             grown = _grown(host, memory, index * size, size) if loop.ends_early else host.keep(loop.limit * size)
             return grown, index * size
 
+        def appended(parameter: Node, node: Node) -> Assignment:
+            used = bytes_in(parameter)
+            return _grown(host, host.assignment(parameter)[0], used, bytes_in(node)), used
+
         def step(state: Sequence[SSAValue]) -> list[SSAValue]:
             host.sizes.update(zip(loop.symbols, map(symbol, state)))
             host.assignments.update((node, (memory, 0)) for node, memory in zip(loop.parameters, state[sizes:]))
             host.makers.update((node, partial(host.keep_for, node)) for node in body.outputs)
             host.makers.update((node, partial(alternating, node)) for node in results[:count])
+            host.makers.update((results[n], partial(appended, loop.parameters[n], results[n])) for n in loop.appends)
             host.makers.update((n, partial(stacked, n, m)) for n, m in zip(results[count:], state[sizes + count :]))
             self._run(host, body)
             last = body.outputs[-1] if loop.ends_early else None

@@ -8,12 +8,15 @@ from contextlib import contextmanager
 from xdsl.dialects.builtin import i1, i64
 from xdsl.ir import SSAValue
 
+from loopweave._graph.build.opaque_ops import TREES_AT_ONCE
 from loopweave._graph.scalar_ops import identity_of
 from loopweave._ir import types
 from loopweave._ir.build.number import Number
 from loopweave._lowering.kernels.function import KernelFunction, Point
 from loopweave._lowering.kernels.scalars import lower_scalar
-from loopweave._support.symbolic import Dim, estimate, minimum, symbol
+from loopweave._support.symbolic import Dim, ceil_div, estimate, maximum, minimum, symbol
+
+_FEWEST_BLOCKS, _MOST_ROWS_IN_A_BLOCK = 16, 1024
 
 
 class _Array:
@@ -36,6 +39,11 @@ class _Array:
 
 def _as_index(value: Number) -> Dim:
     return symbol(value.convert("arith.index_cast", types.INDEX).value)
+
+
+def _as_size(value: Number) -> Dim:
+    """Of a number that is not negative, which needs no instruction."""
+    return symbol(value.convert("arith.index_castui", types.INDEX).value)
 
 
 def lower_opaque_op(function: KernelFunction) -> None:
@@ -158,9 +166,54 @@ def _suppress(
             body.yields = b.choose(is_open.value, [consider, lambda: body.carried], [i64])
 
 
+def _trees(
+    function: KernelFunction, op: str, keys: _Array, slots: _Array, depths: _Array, leaves: _Array, result: _Array
+) -> None:
+    """A block of rows goes through one group of trees after another, so that a group stays in the cache."""
+    b, dtype, (rows, sets, width) = function.b, function.kernel.steps[0].dtype, result.shape
+    groups, word = depths.shape[1], types.from_dtype(function.kernel.buffers[0].dtype)
+    length = b.named(minimum(maximum(rows // _FEWEST_BLOCKS, 1), _MOST_ROWS_IN_A_BLOCK))
+
+    def leaves_reached(row: Dim, first_root: Dim, depth: Number) -> list[Dim]:
+        def test(state: Sequence[SSAValue]) -> list[SSAValue]:
+            return [(Number(b, state[0]) > 0).value, *state]
+
+        def step(state: Sequence[SSAValue]) -> list[SSAValue]:
+            following, all_distances = [], Number(b, b.constant(-1, word))
+            for slot in (_as_size(Number(b, value)) for value in state[1:]):
+                above, distance = keys[row, _as_size(slots[slot, 0])] - slots[slot, 1], slots[slot, 2]
+                following.append(slots[slot, 3] + above.compare("", "ugt", distance).convert("arith.extui", word))
+                all_distances &= distance
+            left = (Number(b, state[0]) - 1).unless(all_distances.equals(-1), 0)
+            return [number.value for number in (left, *following)]
+
+        roots = (b.value("arith.index_cast", b.index(first_root + n), to=word) for n in range(TREES_AT_ONCE))
+        ends = b.repeat([depth.value, *roots], test, step)[1:]
+        return [_as_size(slots[_as_size(Number(b, slot)), 1]) for slot in ends]
+
+    blocks = b.define_loops([(0, b.named(ceil_div(rows, length))), (0, sets)])
+    b.parallel(*blocks)
+    with b.iterate(*blocks) as task:
+        block, own = task.indices
+        start = b.named(block * length)
+        end = b.named(minimum(start + length, rows))
+        with b.loop([start], [end]) as row, b.nest([width]) as column:
+            identity = b.constant(identity_of(op, dtype), types.from_dtype(dtype))
+            result[row.indices[0], own, column.indices[0]] = Number(b, identity)
+        with b.nest([groups]) as group, b.loop([start], [end]) as row:
+            first_root = (own * groups + group.indices[0]) * TREES_AT_ONCE
+            reached = leaves_reached(row.indices[0], first_root, depths[own, group.indices[0]])
+            with b.nest([width]) as column:
+                total = result[place := (row.indices[0], own, column.indices[0])]
+                for leaf in reached:
+                    total = _combined(function, op, total, leaves[leaf, column.indices[0]])
+                result[place] = total
+
+
 _LOWERINGS: dict[str, Callable[..., None]] = {
     "scatter": _scatter,
     "prefix": _prefix,
     "sort": _sort,
     "suppress": _suppress,
+    "trees": _trees,
 }

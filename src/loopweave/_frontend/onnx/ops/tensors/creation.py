@@ -7,6 +7,8 @@ from collections.abc import Sequence
 from loopweave._frontend.onnx.operands import as_int64, integers, known_sizes, normal_axis, only
 from loopweave._frontend.onnx.reader import dtype_of
 from loopweave._frontend.onnx.registry import lowers, moves
+from loopweave._frontend.onnx.structures.text import text_constant
+from loopweave._frontend.onnx.values import Text
 from loopweave._graph.build.primitives import widened
 from loopweave._graph.build.scope import invalid, require_equal
 from loopweave._graph.build.sizing import measure
@@ -20,7 +22,7 @@ from loopweave._support.symbolic import MAX_DIMENSION, ceil_div, maximum
 @lowers("Constant")
 def literal(
     *,
-    value: Tensor | None = None,
+    value: Tensor | Text | None = None,
     sparse_value: Tensor | None = None,
     value_float: float | None = None,
     value_floats: Sequence[float] | None = None,
@@ -28,9 +30,9 @@ def literal(
     value_ints: Sequence[int] | None = None,
     value_string: str | None = None,
     value_strings: Sequence[str] | None = None,
-) -> Tensor:
+) -> Tensor | Text:
     if value_string is not None or value_strings is not None:
-        raise invalid("value_string and value_strings are not supported")
+        return text_constant(value_strings if value_string is None else value_string)
     for number, dtype in ((value_float, FLOAT32), (value_floats, FLOAT32), (value_int, INT64), (value_ints, INT64)):
         if number is not None:
             return constant(number, dtype)

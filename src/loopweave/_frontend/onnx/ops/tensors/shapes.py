@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import operator
 from collections.abc import Sequence
+from typing import Any
 
 from loopweave._frontend.onnx.operands import (
     Integers,
@@ -18,6 +19,7 @@ from loopweave._frontend.onnx.operands import (
     require_count,
 )
 from loopweave._frontend.onnx.registry import moves
+from loopweave._frontend.onnx.structures.flow import MAX_CASES, choose
 from loopweave._graph.build.primitives import concatenate, reshape
 from loopweave._graph.build.scope import common_shape, invalid, require_equal, require_le
 from loopweave._graph.build.sizing import measure
@@ -80,16 +82,27 @@ def flatten(x: Tensor, *, axis: int = 1) -> Tensor:
 
 
 @moves("Squeeze")
-def squeeze(x: Tensor, axes: Integers | None = None) -> Tensor:
+def squeeze(x: Tensor, axes: Integers | None = None) -> Any:
     dropped = [] if axes is None else normal_axes(axes, x.rank)
     for axis in dropped:
         require_equal(x.shape[axis], 1, f"cannot squeeze axis {axis} of {format_shape(x.shape)}")
-    if not dropped:
-        dropped = [axis for axis, size in enumerate(x.shape) if size == 1]
-        for size in x.shape:
-            if not isinstance(size, int):
-                require_le(2, size, f"the result's rank depends on whether {size} is 1", assumed=True)
-    return x.permute([axis for axis in range(x.rank) if axis not in dropped])
+    if dropped:
+        return x.permute([axis for axis in range(x.rank) if axis not in dropped])
+    for size in x.shape:
+        if not isinstance(size, int) and not is_measured(size):
+            require_le(2, size, f"the result's rank depends on whether {size} is 1", assumed=True)
+    doubtful = [size for size in dict.fromkeys(x.shape) if is_measured(size) and not provably_different(size, 1)]
+    if 2 ** len(doubtful) > MAX_CASES:
+        raise invalid(f"the result's rank depends on data, in more than {MAX_CASES} ways")
+    return _without_ones(x, [1], doubtful)[0]
+
+
+def _without_ones(x: Tensor, ones: Sequence[Dim], doubtful: Sequence[Dim]) -> Sequence[Any]:
+    if not doubtful:
+        return [x.permute([axis for axis, size in enumerate(x.shape) if size not in ones])]
+    size, *rest = doubtful
+    arms = (functools.partial(_without_ones, x, known, rest) for known in ([*ones, size], ones))
+    return choose(as_int64(size).equals(1), *arms)
 
 
 @moves("Unsqueeze")

@@ -1,0 +1,1 @@
+"""Ops on strings. Their serial loops are Python kernels, which are compiled with the model."""

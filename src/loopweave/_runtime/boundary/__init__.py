@@ -1,0 +1,1 @@
+"""Strings, sequences, maps and optionals cross into compiled code as plain tensors."""
