@@ -126,7 +126,7 @@ def test_an_error_inside_a_loop_ends_the_run(target):
     ("text", "message"),
     [
         (looping("w = Neg(v)", '"", "", x'), "never ends"),
-        (looping("w = Unsqueeze(v, axes)", 'two, "", x'), "only its sizes may change"),
+        (looping("w = Cast<to=7>(v)", 'two, "", x'), "different types"),
         (looping("w = Neg(v)", 'two, "", x, x'), "takes 3 inputs, but would get 4"),
         (looping("w = Frobnicate(v)", 'two, "", x'), "(?s)not supported:.*Frobnicate"),
         (branches("a = Neg(x)", "b = Shape(x)", "c"), "different types"),

@@ -14,7 +14,7 @@ from loopweave._frontend.onnx import validation
 from loopweave._frontend.onnx.importer import import_model
 from loopweave._frontend.onnx.ops.math import activations
 from loopweave._frontend.onnx.registry import LOWERINGS
-from loopweave._frontend.onnx.values import Subgraph, TensorList
+from loopweave._frontend.onnx.values import Entries, Subgraph, TensorList, Text
 from loopweave._graph.build.tensor import Tensor
 from loopweave._graph.nodes import FLOAT32, Input
 from loopweave._support.errors import InternalError, ModelError
@@ -140,7 +140,9 @@ def test_every_annotation_can_be_checked():
                 "text",
                 [1],
                 ["text"],
-                TensorList(()),
+                TensorList((), None),
+                Text(None, None),
+                Entries(None, None),
                 Subgraph(list, ()),
                 Tensor.of(Input(FLOAT32, (), position=0)),
             ]

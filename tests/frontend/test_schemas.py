@@ -39,12 +39,17 @@ WITHOUT_EFFECT = {
     "com.microsoft.GroupQueryAttention": {"q_norm_epsilon", "k_norm_epsilon", "qk_norm_epsilon"},
     # ONNX Runtime does nothing with them either.
     "com.microsoft.RotaryEmbedding": {"scale", "is_packed_batching"},
+    "ai.onnx.ml.LinearClassifier": {"multi_class"},
+    "ai.onnx.ml.SVMRegressor": {"post_transform"},
 }
 
 
 def versions_of(name):
     """Each schema that a supported opset gives the op, with the lowering for it."""
-    op = name.rpartition(".")[2]
+    domain, _, op = name.rpartition(".")
+    if domain == "ai.onnx.ml":
+        opsets = (opset for opset in range(1, 6) if onnx.defs.has(op, opset, domain))
+        return [(onnx.defs.get_schema(op, opset, domain), find_lowering(name, opset)) for opset in opsets]
     if "." in name or not onnx.defs.has(op):
         return [(SCHEMAS[op], find_lowering(name, 1))]
     opsets = (opset for opset in range(OLDEST_OPSET, onnx.defs.onnx_opset_version() + 1) if onnx.defs.has(op, opset))
@@ -60,6 +65,10 @@ def test_the_lowering_takes_all_that_the_schema_has(name):
         bound = lowering.signature.bind_partial(*inputs, **schema.attributes)
         passed_on = bound.kwargs.keys() - lowering.signature.parameters.keys()
         passed_on -= {"opset"}  # QLinearSoftmax has an attribute of this name.
+        if name.startswith("ai.onnx.ml.Tree"):
+            # They read their tables by name.
+            assert all(key.startswith(("nodes", "class", "target", "leaf", "base", "tree", "mem")) for key in passed_on)
+            continue
         known = inspect.signature(RECEIVERS[name]).parameters.keys() if passed_on else set()
         assert passed_on <= known
 
@@ -90,7 +99,6 @@ def test_defaults_are_the_schemas(op):
 @pytest.mark.parametrize(
     ("body", "problem"),
     [
-        ('y = Constant<value_string="a">()', "value_string.* not supported"),
         ("y = ConvTranspose<kernel_shape=[2,2]>(x, w)", "kernel_shape is"),
         ("y = DeformConv<kernel_shape=[2,2]>(x, w, offsets)", "kernel_shape is"),
     ],

@@ -17,8 +17,8 @@ def normal(*shape, seed=0, dtype=np.float32):
 
 def model_of(inputs, outputs, body, opset=20, functions="", **weights):
     """`inputs` and `body` are in ONNX's text syntax; `outputs` lists names; `weights` are initializers."""
-    domains = [domain for domain in ("com.microsoft", "local") if f"{domain}." in body]
-    imports = ", ".join([f'"" : {opset}', *(f'"{domain}" : 1' for domain in domains)])
+    domains = [domain for domain in ("com.microsoft", "local", "ai.onnx.ml") if f"{domain}." in body]
+    imports = ", ".join([f'"" : {opset}', *(f'"{domain}" : {4 if "ml" in domain else 1}' for domain in domains)])
     model = onnx.parser.parse_model(
         f"<ir_version: 10, opset_import: [{imports}]> g ({inputs}) => () {{ {body} }} {functions}"
     )
@@ -59,6 +59,13 @@ def reference(model):
 def assert_close(found, expected, tolerance=1e-5):
     assert len(found) == len(expected)
     for ours, theirs in zip(found, expected):
+        if theirs is None or isinstance(theirs, list | dict):
+            assert type(ours) is type(theirs)
+            if isinstance(theirs, dict):
+                assert list(ours) == list(theirs)
+                ours, theirs = ([np.array(list(each.values()))] for each in (ours, theirs))
+            assert_close(ours or [], theirs or [], tolerance)
+            continue
         theirs = np.asarray(theirs)
         assert (ours.dtype, ours.shape) == (theirs.dtype, theirs.shape)
         if theirs.dtype.kind == "f":

@@ -73,7 +73,7 @@ def _title(graph: Graph, node: Node) -> str:
         case InsertSlices():
             return f"{kind} at {format_shape(node.offsets)}"
         case Loop():
-            return f"{kind} to {node.limit}"
+            return f"{kind} to {node.limit}" + "".join(f", appending to {number}" for number in node.appends)
         case Outcome():
             return f"{kind} {node.position} of"
     return kind

@@ -22,8 +22,8 @@ from loopweave._runtime.outputs import run_into
 from loopweave._runtime.platform.forks import watch_forks
 from loopweave._runtime.signature import MAX_STRUCTURAL_ELEMENTS, Port, Signature, SpecialisationKey
 from loopweave._runtime.status import BrokenAssumption
-from loopweave._support.errors import InputError, ModelError, RunError
 from loopweave._support.dtypes import tensor_type
+from loopweave._support.errors import InputError, ModelError, RunError
 from loopweave._support.symbolic import evaluate, leaves
 
 Feeds: TypeAlias = Mapping[str, ArrayLike] | Sequence[ArrayLike]

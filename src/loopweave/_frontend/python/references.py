@@ -28,7 +28,8 @@ def is_library(value: Any) -> bool:
     name = value.__name__ if isinstance(value, ModuleType) else getattr(value, "__module__", None) or ""
     package = name.partition(".")[0]
     if package not in sys.stdlib_module_names:
-        return package in ("numpy", "loopweave")
+        # Some of ONNX's ops are written as kernels.
+        return package in ("numpy", "loopweave") and not name.startswith("loopweave._frontend.onnx.ops.")
     namespace = value.__globals__ if isinstance(value, FunctionType) else vars(sys.modules.get(name, sys))
     return str(namespace.get("__file__") or _STANDARD_FOLDER).startswith(_STANDARD_FOLDER)
 

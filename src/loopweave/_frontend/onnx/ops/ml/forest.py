@@ -57,7 +57,7 @@ class Forest:
 def _keys(values: NDArray[Any]) -> NDArray[Any]:
     """As `sort_keys`."""
     signed = np.dtype(f"i{values.itemsize}")
-    magnitude = values.view(signed) & np.iinfo(signed).max
+    magnitude: NDArray[Any] = values.view(signed) & np.iinfo(signed).max
     return np.where(values < 0, -magnitude, magnitude)
 
 

@@ -30,8 +30,7 @@ from loopweave._graph.nodes import FLOAT32, FLOAT64
 
 
 def _products(x: Tensor, rows: Tensor) -> Tensor:
-    assert isinstance(features := rows.shape[1], int)
-    return contract(with_features(x, features).cast(rows.dtype).unsqueeze(1), rows, 1)
+    return contract(with_features(x, rows.shape[1]).cast(rows.dtype).unsqueeze(1), rows, 1)
 
 
 @lowers("ai.onnx.ml.LinearRegressor")
@@ -77,8 +76,7 @@ def _similarities(x: Tensor, vectors: Tensor, kind: str, parameters: Sequence[fl
     gamma, offset, degree = [*parameters, 0, 0, 0][:3]
     if one_of(kind, "kernel_type", "LINEAR", "POLY", "RBF", "SIGMOID") == "RBF":
         # Expanding the square would cancel for points that are near each other.
-        assert isinstance(features := vectors.shape[1], int)
-        differences = with_features(x, features).cast(FLOAT32).unsqueeze(1) - vectors
+        differences = with_features(x, vectors.shape[1]).cast(FLOAT32).unsqueeze(1) - vectors
         return apply("exp", reduce("add", differences * differences, [2]).permute([0, 1]) * -gamma)
     products = _products(x, vectors)
     if kind == "POLY":

@@ -18,6 +18,7 @@ from loopweave._graph.build.primitives import reduce
 from loopweave._graph.build.scope import invalid, require_equal
 from loopweave._graph.build.tensor import Tensor, apply, constant, iota, where
 from loopweave._graph.nodes import FLOAT32, INT64
+from loopweave._support.symbolic import Dim
 
 TRANSFORMS = ("NONE", "SOFTMAX", "LOGISTIC", "SOFTMAX_ZERO", "PROBIT")
 _WINITZKI = 0.147
@@ -29,7 +30,7 @@ def rows_of(x: Tensor) -> Tensor:
     return x if x.rank == 2 else x.unsqueeze(0)
 
 
-def with_features(x: Tensor, count: int) -> Tensor:
+def with_features(x: Tensor, count: Dim) -> Tensor:
     x = rows_of(x)
     require_equal(x.shape[1], count, f"its input has {x.shape[1]} features, not {count}")
     return x.restride((x.shape[0], count), x.strides)

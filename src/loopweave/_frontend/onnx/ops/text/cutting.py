@@ -19,7 +19,7 @@ from loopweave._graph.build.scope import invalid
 from loopweave._graph.build.sizing import measure
 from loopweave._graph.build.tensor import Tensor, apply, constant, iota, where
 from loopweave._graph.nodes import BOOL, INT64
-from loopweave._support.symbolic import MAX_DIMENSION, Dim
+from loopweave._support.symbolic import MAX_DIMENSION, Dim, minimum
 
 _MARKS = ["\x02", "\x03"]
 
@@ -96,7 +96,9 @@ def tokenizer(
     padding, opening, closing = (extras.spans.select(0, number) for number in range(3))
     rows, counts = _in_rows(tokens.spans, totals, padding)
     if mark:
-        rows = pad(rows, [(0, 0), (1, 1)], padding)
+        # As in ONNX Runtime, there are no marks if no string has a token.
+        width = rows.shape[1]
+        rows = pad(rows, [(0, 0), (1, 1)], padding).slice(1, 0, width + 2 * minimum(width, 1))
         columns = iota(rows.shape[1])
         rows = where(columns.equals(0), opening, where(columns.equals(counts.unsqueeze(1) + 1), closing, rows))
     return tokens.at(reshape(rows, [*x.shape, rows.shape[1]]))

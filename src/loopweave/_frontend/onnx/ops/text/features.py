@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from loopweave._frontend.onnx.custom_nodes import call_kernel
-from loopweave._frontend.onnx.operands import one_of
+from loopweave._frontend.onnx.operands import one_of, require_count
 from loopweave._frontend.onnx.ops.text.kernels import Array, ends_of
 from loopweave._frontend.onnx.ops.text.lookup import entries_at, find
 from loopweave._frontend.onnx.registry import lowers
@@ -91,9 +91,10 @@ def tf_idf(
     counts = counts.slice(1, 0, width)
     counts = apply("min", counts, 1) if mode == "IDF" else counts
     if weights and mode != "TF":
-        if len(weights) < width:
-            raise invalid(f"it has {len(weights)} weights for {width} outputs")
-        counts = counts * constant(weights[:width], FLOAT32)
+        require_count(weights, len(ngram_indexes), "weights")
+        by_column = np.zeros(width, np.float32)
+        by_column[list(ngram_indexes)] = weights
+        counts = counts * constant(by_column)
     return counts if x.rank == 2 else counts.select(0, 0)
 
 

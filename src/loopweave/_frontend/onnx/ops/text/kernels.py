@@ -12,6 +12,7 @@ from loopweave._runtime.boundary.kinds import LENGTH_BITS
 Array: TypeAlias = Any
 HASH_FACTOR = 0x2545F4914F6CDD1D
 HASH_SHIFT = 32
+_SPACE = ord(" ")
 
 
 def ends_of(span: int) -> tuple[int, int]:
@@ -87,17 +88,17 @@ def cut_at_delimiter(spans: Array, codes: Array, delimiter: Array, most: Array, 
 
 
 def cut_at_spaces(spans: Array, codes: Array, most: Array, pieces: Array, totals: Array) -> None:
-    count, space = 0, ord(" ")
+    count = 0
     for i in range(len(spans)):
         place, end = ends_of(spans[i])
-        while place < end and codes[end - 1] == space:
+        while place < end and codes[end - 1] == _SPACE:
             end -= 1
         cuts = 0
         while place < end:
-            while codes[place] == space:
+            while codes[place] == _SPACE:
                 place += 1
             start = place
-            while place < end and (codes[place] != space or cuts >= most[0]):
+            while place < end and (codes[place] != _SPACE or cuts >= most[0]):
                 place += 1
             count, cuts = _emit(pieces, count, start, place), cuts + 1
         totals[i] = count
