@@ -134,7 +134,11 @@ def test_tree_ensemble(seed):
             return np.eye(2)[leaves[number][0]] * leaves[number][1]
         feature, split, mode, missing_is_true, *children = nodes[number]
         x = row[feature]
-        holds = x in sets[number] if mode == 6 else [x <= split, x < split, x >= split, x > split, x == split, x != split][mode]
+        holds = (
+            x in sets[number]
+            if mode == 6
+            else [x <= split, x < split, x >= split, x > split, x == split, x != split][mode]
+        )
         return scores_of(row, *(children[:2] if holds or (missing_is_true and np.isnan(x)) else children[2:]))
 
     model = ml_model("TreeEnsemble", f"{'double' if seed % 2 else 'float'}[n,5] x", version=5, **attributes)

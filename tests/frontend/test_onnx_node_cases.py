@@ -19,14 +19,8 @@ with warnings.catch_warnings():
     # They come in the order of a set, and every worker must collect the same.
     CASES = sorted(load_model_tests(kind="node"), key=lambda case: case.name)
 RANDOM = re.compile(r"test_bernoulli|test_training_dropout(_default)?(_mask)?$")
-REFUSALS = "only tensors are supported|string is not supported|ops are not supported"
 # They expect NumPy's rounding noise of 1.9e-7 where the result is 0. ONNX Runtime misses them too.
 NOISY = ("test_dft_inverse", "test_dft_inverse_opset19")
-UNSUPPORTED_OPS = {
-    "ai.onnx.ml": "*",
-    "ai.onnx.preview.training": "*",
-    "": "ImageDecoder RegexFullMatch StringConcat StringNormalizer StringSplit TfIdfVectorizer",
-}
 
 
 def nodes_in(graph):
@@ -41,11 +35,7 @@ def ops_of(case):
 
 
 def must_be_refused(case):
-    graph = case.model.graph
-    kinds = {value.type.tensor_type.elem_type for value in (*graph.input, *graph.output)}
-    return not kinds.isdisjoint({onnx.TensorProto.UNDEFINED, onnx.TensorProto.STRING}) or any(
-        {op, "*"} & {*UNSUPPORTED_OPS.get(domain, "").split()} for domain, op in ops_of(case)
-    )
+    return any(domain == "ai.onnx.preview.training" or op == "ImageDecoder" for domain, op in ops_of(case))
 
 
 def sample(count):
@@ -60,22 +50,35 @@ def sample(count):
     return list({case.name: case for own in by_op.values() for case in own[:: -(-len(own) // count)]}.values())
 
 
+def arrays_in(values):
+    """With the length of each sequence before its items."""
+    for value in values:
+        if isinstance(value, list):
+            yield np.array(len(value))
+            yield from arrays_in(value)
+        else:
+            yield np.array(value) if value is None else as_array(value)
+
+
 def as_array(value):
+    if value is None or isinstance(value, list):
+        return value
     return numpy_helper.to_array(value) if isinstance(value, onnx.TensorProto) else np.asarray(value)
 
 
 def run_case(case, target):
     if must_be_refused(case):
-        with pytest.raises(loopweave.LoopweaveError, match=REFUSALS):
+        with pytest.raises(loopweave.LoopweaveError, match="ops are not supported"):
             loopweave.backend.prepare(case.model, cache=False, target=target)
         return
     prepared = loopweave.backend.prepare(case.model, cache=False, target=target, threads=2)
     for inputs, outputs in case.data_sets:
-        for found, expected in zip(prepared.run([*map(as_array, inputs)]), map(as_array, outputs), strict=True):
+        for found, expected in zip(arrays_in(prepared.run([*map(as_array, inputs)])), arrays_in(outputs), strict=True):
+            expected = expected.astype(object) if expected.dtype.kind == "U" else expected
             assert (found.dtype, found.shape) == (expected.dtype, expected.shape)
             if RANDOM.match(case.name):
                 continue
-            if expected.dtype.kind in "biu":
+            if expected.dtype.kind in "biuO":
                 np.testing.assert_array_equal(found, expected)
             else:
                 # As ONNX's own runner has it.

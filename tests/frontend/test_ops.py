@@ -141,8 +141,9 @@ def test_default_value_of_an_input_can_be_overridden():
     assert model.run({"x": [0, 0], "k": [5, 6]})[0].tolist() == [5, 6]
 
 
-def test_corpus_of_known_faults(corpus):
-    sets = sorted((corpus / "cases").glob("*/test_data_set_*"))
+@pytest.mark.parametrize("name", ["cases", "more-cases"])
+def test_corpus_of_known_faults(corpus, name):
+    sets = sorted((corpus / name).glob("*/test_data_set_*"))
     assert sets
     for folder in sets:
         inputs, outputs = (
