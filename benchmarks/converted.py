@@ -57,8 +57,9 @@ def static(form, activations, source, target, feeds):
     """In a transformer only the products are quantised, since one scale cannot hold both a mask and the scores."""
     model = onnx.load(source)
     kinds = None if any(node.op_type == "Conv" for node in model.graph.node) else ["MatMul"]
+    has_axes = any(not entry.domain and entry.version >= 13 for entry in model.opset_import)
     quantization.quantize_static(
-        model, target, Calibration(feeds), form, kinds, per_channel=True, activation_type=activations
+        model, target, Calibration(feeds), form, kinds, per_channel=has_axes, activation_type=activations
     )
 
 

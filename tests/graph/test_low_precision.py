@@ -10,7 +10,7 @@ from models import assert_close, check, compiled, emitted, model_of, normal, ref
 
 from loopweave import LoopweaveError
 from loopweave._driver import options
-from loopweave._graph.passes import quantize
+from loopweave._graph.passes import integer_products, quantize
 from loopweave._target import cpu as target
 from loopweave._target import dot_products as words
 
@@ -28,7 +28,8 @@ def integers(dtype, *shape, limit=255):
 def kind(request, monkeypatch):
     """Another processor's choice of product runs here spelled out."""
     if request.param != "host":
-        monkeypatch.setattr(quantize, "has_dot_product", lambda kind, _: kind == request.param)
+        for module in (quantize, integer_products):
+            monkeypatch.setattr(module, "has_dot_product", lambda kind, _: kind == request.param)
     return request.param
 
 
@@ -98,7 +99,7 @@ def test_dequantised_operands_are_multiplied_as_integers(kind, body):
             ws=scales,
         )
 
-    for scaled_axis, is_integer in ((axis, kind != "u8s8"), (1 - axis, False)):
+    for scaled_axis, is_integer in ((axis, True), (1 - axis, False)):
         check(build(scaled_axis))
         assert ("host.dot" in emitted(build(scaled_axis), "krnl")) == is_integer
 

@@ -7,10 +7,10 @@ import numpy as np
 import pytest
 from models import check, emitted, model_of, normal
 
+from loopweave._graph.build.views import seen_through
 from loopweave._graph.folding import value_of
 from loopweave._graph.nodes import FLOAT32, Constant, View
 from loopweave._graph.passes import winograd
-from loopweave._graph.passes.rewriting import seen_through
 
 QUANTIZED = "q = QuantizeLinear(x, s) d = DequantizeLinear(q, s) v = DequantizeLinear(w, s)"
 

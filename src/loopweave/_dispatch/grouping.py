@@ -18,6 +18,8 @@ from loopweave._support.symbolic import Dim, exact_quotient, product
 # Keeps the work of loop fusion, which compares nests pairwise, small.
 _MAX_MEMBERS = 48
 _FUSIBLE = Map | Reduce | Gather
+Readers = dict[Node, list[tuple[Node, int]]]
+"""Each with the position of its operand."""
 
 
 @dataclass(eq=False)
@@ -157,12 +159,18 @@ def _reads_in_place(reader: Node, position: int) -> bool:
     return not isinstance(reader, _FUSIBLE) or is_contraction(reader) or (isinstance(reader, Gather) and position == 0)
 
 
-def _sources(body: Body) -> dict[Node, Node | None]:
+def _widens_shared_bytes(node: Map, readers: Readers) -> bool:
+    """Such bytes are stored anyway, and take less room than whatever is made of them."""
+    operand = node.operands[0].node
+    return node.op == "cast" and operand.dtype.itemsize == 1 < node.dtype.itemsize and len(readers[operand]) > 1
+
+
+def _sources(body: Body, readers: Readers) -> dict[Node, Node | None]:
     """For each node, the reduction or contraction that it merely finishes, elementwise."""
     sources: dict[Node, Node | None] = {}
     for node in body.nodes:
         sources[node] = node if isinstance(node, Reduce) else None
-        if isinstance(node, Map):
+        if isinstance(node, Map) and not _widens_shared_bytes(node, readers):
             latest = max((operand.node for operand in node.operands), key=lambda found: found.depth)
             if product(latest.shape) == product(node.shape):
                 sources[node] = sources.get(latest)
@@ -171,11 +179,11 @@ def _sources(body: Body) -> dict[Node, Node | None]:
 
 def form_groups(body: Body) -> list[Group]:
     """The groups, in the order in which they run. An opaque op or a step of the host's is a group with no members."""
-    sources = _sources(body)
-    readers: dict[Node, list[tuple[Node, int]]] = defaultdict(list)
+    readers: Readers = defaultdict(list)
     for node in body.nodes:
         for position, operand in enumerate(node.operands):
             readers[operand.node].append((node, position))
+    sources = _sources(body, readers)
 
     group_of: dict[Node, Group] = {}
     groups: list[Group] = []

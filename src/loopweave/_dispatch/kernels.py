@@ -10,6 +10,7 @@ from typing import TypeAlias
 from loopweave._dispatch.grouping import Axis, Group, form_groups
 from loopweave._graph.folding import scalar_of, static, value_of
 from loopweave._graph.nodes import (
+    INT32,
     Body,
     Constant,
     Control,
@@ -110,6 +111,14 @@ class Kernel:
     def factors(self) -> list[int]:
         """The buffers that its product reads, if it has one."""
         return [a.buffer for step in self.steps if step.op == "dot" for a in step.arguments if isinstance(a, Load)]
+
+    @property
+    def step_to_restate(self) -> Step | None:
+        """Its packed product, if that still counts numbers where its instruction takes units of 32 bits."""
+        step = next((step for step in self.steps if step.packing), None)
+        if step is None or not isinstance(weights := step.arguments[1], Load):
+            return None
+        return step if self.buffers[weights.buffer].dtype != INT32 else None
 
 
 @dataclass(frozen=True)

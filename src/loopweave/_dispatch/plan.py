@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 from loopweave._dispatch.borders import reuse_borders
 from loopweave._dispatch.kernels import HostStep, Launch, plan_launches
+from loopweave._dispatch.literals import load_differing_literals
 from loopweave._dispatch.memory import MemoryPlan, plan_memory
 from loopweave._dispatch.tile_groups import GroupLaunch, Item, form_tile_groups
 from loopweave._graph.nodes import Body, Branch, CustomCall, Graph, Loop
@@ -38,7 +39,7 @@ def plan_dispatch(graph: Graph, cpu: Target | None) -> Dispatch:
     plans, pending = {}, [graph.body]
     while pending:
         body = pending.pop()
-        launches = plan_launches(body)
+        launches = load_differing_literals(plan_launches(body))
         items = reuse_borders(body, launches if cpu is None else form_tile_groups(body, launches, cpu))
         plans[body] = BodyPlan(items, plan_memory(body, items))
         pending += [inner for node in body.nodes if isinstance(node, Branch | Loop) for inner in node.bodies]

@@ -118,10 +118,10 @@ def _least(size: Dim) -> int:
 
 def _group(launches: Sequence[Launch], target: Target) -> GroupLaunch:
     for step in (step for launch in launches for step in launch.kernel.steps):
-        if step.op == "gather" or step.packing or step.table or any(isinstance(a, Position) for a in step.arguments):
-            raise Declined(
-                "one of the kernels gathers, counts positions, is a packed dot product or applies a transform"
-            )
+        if step.op == "gather" or step.table or any(isinstance(a, Position) for a in step.arguments):
+            raise Declined("one of the kernels gathers, counts positions or applies a transform")
+    if any(launch.kernel.step_to_restate for launch in launches):
+        raise Declined("one of the kernels is a packed dot product")
     passed = [node for launch in launches[:-1] if (node := _only_output(launch)) is not None]
     passed_bytes = [product(node.shape) * node.dtype.itemsize for node in passed]
     weights = [

@@ -59,6 +59,8 @@ def _deferred(module: str, name: str) -> Callable[..., Any]:
 decompose = _deferred("_graph.passes.decompose", "decompose")
 round_to_bf16 = _deferred("_graph.passes.precision", "round_to_bf16")
 quantize = _deferred("_graph.passes.quantize", "quantize")
+requantize = _deferred("_graph.passes.requantize", "requantize")
+widen_halves = _deferred("_graph.passes.halves", "widen_halves")
 use_winograd = _deferred("_graph.passes.winograd", "use_winograd")
 check_bounds = _deferred("_passes.check_bounds", "check_bounds")
 expand_ops = _deferred("_passes.expansion.expand", "expand_ops")
@@ -81,7 +83,9 @@ convert_gpu_to_simt = _deferred("_passes.simt.kernels", "convert_gpu_to_simt")
 verify = _deferred("_ir.verifier", "verify")
 
 GRAPH_PASSES: dict[str, Callable[[Graph, Target], Graph]] = {
+    "widen-halves": widen_halves,
     "quantize": quantize,
+    "requantize": requantize,
     "winograd": use_winograd,
     "decompose": decompose,
     "round-to-bf16": round_to_bf16,

@@ -10,11 +10,14 @@ import numpy as np
 from loopweave._graph.build.primitives import aligned_factors, reduce, sum_of_products
 from loopweave._graph.build.scope import common_shape, current_scope, invalid
 from loopweave._graph.build.tensor import Tensor, apply, constant, readable, where
+from loopweave._graph.build.views import operands_through
 from loopweave._graph.build.windows import Slide, channels_second, convolve
+from loopweave._graph.folding import scalar_of
 from loopweave._graph.nodes import FLOAT32, INT32, KNOWN, Composite, Constant, View
 
 # Adding this rounds a small float32 to even, and leaves the integer in the low bits of the sum.
 _ROUNDING_SHIFT = 1.5 * 2**23
+_EXTREME_SCALE = 2.0**100
 
 
 def tensors_of(views: Sequence[View]) -> list[Tensor]:
@@ -78,6 +81,15 @@ def dequantize(values: Tensor, scale: Tensor, zero: Tensor) -> Tensor:
     return result.scatter_axes(order, shape)
 
 
+def integers_behind(x: Tensor) -> tuple[Tensor, Tensor, Tensor] | None:
+    """The values, the scale and the zero, if `x` is dequantised in a way that keeps values distinct and in order."""
+    if not isinstance(x.node, Dequantize) or (parts := operands_through(x, x.node.operands)) is None:
+        return None
+    values, scale, zero = parts
+    is_ordinary = 1 / _EXTREME_SCALE < (scalar_of(scale) or 0) < _EXTREME_SCALE and scalar_of(zero) is not None
+    return (values, scale.permute([]), zero.permute([])) if is_ordinary else None
+
+
 class Quantize(Composite):
     """`round(x / scale) + zero`, saturated. Its operands are those three, and it has the zero's type."""
 
@@ -95,6 +107,10 @@ def rounded_to_integers(x: Tensor, zero: Tensor) -> Tensor:
 
 def quantize(x: Tensor, scale: Tensor, zero: Tensor) -> Tensor:
     shape = common_shape([x.shape, scale.shape, zero.shape])
+    if (behind := integers_behind(x.broadcast(shape))) is not None:
+        values, *own = behind
+        if values.dtype == zero.dtype and [*map(scalar_of, own)] == [scalar_of(scale), scalar_of(zero)]:
+            return values
     order = x.broadcast(shape).memory_order(range(len(shape)))
     operands = tuple(operand.broadcast(shape).permute(order) for operand in (x, scale, zero))
     return add_composite(Quantize(zero.dtype, operands[0].shape, operands), "quantize").scatter_axes(order, shape)

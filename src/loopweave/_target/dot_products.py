@@ -34,6 +34,8 @@ DOT_PRODUCTS = {
         ("avx512bw", 16, "x86.avx512.pmaddw.d.512"), ("avx2", 8, "x86.avx2.pmadd.wd"),
         ("sse4.2", 4, "x86.sse2.pmadd.wd"),
     ), 1),
+    # One number fills a unit, so a plain multiplication and addition do.
+    "s32": DotProduct((np.int32, np.int32), ()),
     "bf16": DotProduct((np.uint16, np.uint16), (
         ("avx512bf16", 16, "x86.avx512bf16.dpbf16ps.512"), ("bf16", 4, "aarch64.neon.bfdot.v4f32.v8bf16"),
     )),

@@ -97,13 +97,13 @@ def aligned_factors(operands: Sequence[Tensor], summed: int) -> tuple[list[Tenso
 
 
 def sum_of_products(x: Tensor, y: Tensor, rank: int, *, packing: str = "", is_table: bool = False) -> Tensor:
-    """Of aligned factors."""
-    if packing and not fills_units(x, y, rank):
+    """Of aligned factors. With `packing`, a `y` of int32 holds whole units, and `x` is extended to those."""
+    if packing and y.dtype != INT32 and not fills_units(x, y, rank):
         packing, (x, y) = "", (converted(operand, lambda whole: whole.cast(INT32)) for operand in (x, y))
     total = FLOAT32 if packing == "bf16" else INT32 if packing else x.dtype
     if 0 in x.shape:
         return full(x.shape[:rank], 0, total)
-    if foldable([x, y], x.shape) and math.prod(static(x.shape) or ()) <= MAX_FOLDED_ELEMENTS:
+    if not packing and foldable([x, y], x.shape) and math.prod(static(x.shape) or ()) <= MAX_FOLDED_ELEMENTS:
         return reduce("add", x * y, range(rank, x.rank)).permute(range(rank))
     node = Reduce(total, x.shape[:rank], (readable(x), readable(y)), op="dot", packing=packing, is_table=is_table)
     return Tensor.of(current_scope().add(node, ("dot", packing, is_table)))

@@ -47,6 +47,8 @@ class Scope:
     controls: list[Control] = field(default_factory=list)
     sums: dict[Tensor, tuple[Tensor, Callable[[Tensor], Tensor]]] = field(default_factory=dict)
     """For a sum of exponentials, its terms and the way in which they were added up."""
+    cast_results: set[Node] = field(default_factory=set)
+    """The float16 tensors that the model's own casts made."""
     inputs: dict[Node, str] = field(default_factory=dict)
     symbols: dict[str, Node | None] = field(default_factory=dict)
     """Each size's name, with the tensor that it is measured from, if there is one."""

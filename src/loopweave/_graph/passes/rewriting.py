@@ -8,20 +8,9 @@ from dataclasses import replace
 from loopweave._graph.build.control import captured_by, own_buffers
 from loopweave._graph.build.scope import Scope, building
 from loopweave._graph.build.tensor import Tensor, copy
+from loopweave._graph.build.views import seen_through
 from loopweave._graph.composites import tensors_of
-from loopweave._graph.nodes import (
-    Body,
-    Branch,
-    Control,
-    CustomCall,
-    Graph,
-    Loop,
-    Node,
-    View,
-    dense_strides,
-    topological_order,
-)
-from loopweave._support.symbolic import Dim, dot, exact_quotient, provably_le, unflatten
+from loopweave._graph.nodes import Body, Branch, Control, CustomCall, Graph, Loop, Node, View, topological_order
 
 Rule = Callable[[Node], View | None]
 """Gives a tensor of the node's shape and type to stand for it, or None. It builds as a front end does."""
@@ -75,40 +64,3 @@ class _Rewriter:
             with building(replace(scope, origin=view.node.origin)):
                 self._copies[view.node] = copy(replacement)
         return Tensor(self._copies[view.node].node, view.shape, view.strides, view.offset)
-
-
-def seen_through(view: View, inner: View) -> Tensor | None:
-    """`view`, if the elements of its node were those of `inner`. None where no strides can say that."""
-    if inner.is_dense:
-        return Tensor(inner.node, view.shape, view.strides, inner.offset + view.offset)
-    sizes, steps = _runs(inner)
-    if not isinstance(view.offset, int) or (view.offset and not all(isinstance(size, int) for size in sizes)):
-        return None
-    corner = unflatten(view.offset, sizes) if view.offset else [0] * len(sizes)
-    lowest, highest = list(corner), list(corner)
-    strides: list[Dim] = []
-    for size, stride in zip(view.shape, view.strides):
-        moves = ((axis, exact_quotient(stride, dense)) for axis, dense in enumerate(dense_strides(sizes)))
-        axis, count = next((move for move in moves if isinstance(move[1], int)), (0, None))
-        if not isinstance(count, int):
-            return None
-        (highest if count > 0 else lowest)[axis] += count * (size - 1)
-        strides.append(count * steps[axis])
-    if not all(provably_le(0, low) and provably_le(high + 1, size) for low, high, size in zip(lowest, highest, sizes)):
-        return None
-    return Tensor(inner.node, view.shape, tuple(strides), inner.offset + dot(corner, steps))
-
-
-def _runs(view: View) -> tuple[list[Dim], list[Dim]]:
-    """Its sizes and strides, with the axes joined that run on into each other."""
-    sizes: list[Dim] = []
-    steps: list[Dim] = []
-    for size, stride in zip(view.shape, view.strides):
-        if size == 1:
-            continue
-        if steps and steps[-1] == size * stride:
-            sizes[-1], steps[-1] = sizes[-1] * size, stride
-        else:
-            sizes.append(size)
-            steps.append(stride)
-    return sizes, steps

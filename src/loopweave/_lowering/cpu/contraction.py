@@ -26,7 +26,7 @@ from loopweave._support.symbolic import (
 from loopweave._target.cpu import Target
 
 # A longer epilogue runs as a loop over the tile, or its copies would crowd the instruction cache.
-_MAX_UNROLLED_EPILOGUE = 8
+_MAX_UNROLLED_EPILOGUE = 20
 
 
 @dataclass(frozen=True)
@@ -209,14 +209,15 @@ class _Contraction:
                 ]
                 if self.roles.streamed is not tiling.contraction.factors[0]:
                     factors.reverse()
-                total = multiply_add(b, step_of_sum, factors, b.read(sums, [row - top, lane]), self.target)
+                dtypes = [factor.encoding.unit for factor in tiling.contraction.factors]
+                total = multiply_add(b, step_of_sum, factors, dtypes, b.read(sums, [row - top, lane]), self.target)
                 b.write(total, sums, [row - top, lane])
 
     def _epilogue(self, place: _Place, sums: SSAValue, top: Dim, height: int, valid_rows: Dim) -> None:
         """One nest over the tile for each step, which loop fusion then joins."""
         b, steps = self.b, self.kernel.steps
         tile, valid = [height, self.tiling.width], [valid_rows, self._valid_columns(place)]
-        size = sum(instructions_of(step.op) for step in steps)
+        size = sum(instructions_of(step.op) for step in steps if not step.reduces)
         unroll = valid == tile and size <= _MAX_UNROLLED_EPILOGUE
         results = {self.sum_step: sums}
         if not unroll:

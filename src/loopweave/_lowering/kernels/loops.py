@@ -30,7 +30,8 @@ def lower_loops(function: KernelFunction) -> None:
             point = [*outer, *body.indices]
             values = [function.argument(argument, point, reader_at(point)) for argument in step.arguments]
             if step.op == "dot":
-                body.yields = [multiply_add(b, step, values, body.carried[0], None)]
+                dtypes = [*map(function.dtype_of, step.arguments)]
+                body.yields = [multiply_add(b, step, values, dtypes, body.carried[0], None)]
             else:
                 body.yields = [lower_scalar(b, step.op, [values[0], body.carried[0]], step.dtype, step.dtype)]
         return body.results[0]

@@ -15,8 +15,7 @@ _UNIT = np.dtype(np.int32)
 def in_packed_units(launch: Launch) -> Launch:
     """The graph has seen to it that the terms lie side by side, and fill whole units."""
     kernel = launch.kernel
-    step = next((step for step in kernel.steps if step.packing), None)
-    if step is None:
+    if (step := kernel.step_to_restate) is None:
         return launch
     sizes = dict(zip(kernel.symbols, launch.sizes))
     numbers = {argument.buffer for argument in step.arguments if isinstance(argument, Load)}

@@ -10,7 +10,7 @@ from xdsl.dialects.builtin import FloatAttr, IntegerAttr, StringAttr, i64
 from xdsl.ir import Attribute, SSAValue
 
 from loopweave._dispatch.kernels import Step
-from loopweave._graph.nodes import DType
+from loopweave._graph.nodes import INT32, DType
 from loopweave._graph.scalar_ops import BF16_NAN
 from loopweave._ir import types
 from loopweave._ir.build.builder import Builder, fastmath
@@ -83,13 +83,14 @@ def lower_scalar(
 
 
 def multiply_add(
-    b: Builder, step: Step, factors: Sequence[SSAValue], total: SSAValue, target: Target | None
+    b: Builder, step: Step, factors: Sequence[SSAValue], dtypes: Sequence[DType], total: SSAValue, target: Target | None
 ) -> SSAValue:
     """One more term of a contraction."""
     if not step.packing:
         return lower_scalar(
             b, "add", [total, lower_scalar(b, "mul", factors, step.dtype, step.dtype)], step.dtype, step.dtype
         )
+    factors = [_cast(Number(b, factor), dtype, INT32).value for factor, dtype in zip(factors, dtypes)]
     properties: dict[str, Attribute] = {"kind": StringAttr(step.packing)}
     if target is not None and (name := instruction_for(step.packing, target)):
         properties |= {"intrinsic": StringAttr(name), "lanes": IntegerAttr(target.lanes(4), i64)}

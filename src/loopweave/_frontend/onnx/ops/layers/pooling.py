@@ -10,18 +10,31 @@ from loopweave._frontend.onnx.operands import along, known_sizes, require_count,
 from loopweave._frontend.onnx.ops.math.reductions import lp_norm
 from loopweave._frontend.onnx.registry import lowers
 from loopweave._frontend.onnx.slides import slides_of
+from loopweave._graph import composites
 from loopweave._graph.build.opaque_ops import along_last, scatter
 from loopweave._graph.build.primitives import reduce, reshape, take, widened
 from loopweave._graph.build.tensor import Tensor, apply, constant, full, iota, scalar, where
 from loopweave._graph.build.windows import Slide, channels_second, windows_of
 from loopweave._graph.nodes import INT64
 from loopweave._graph.scalar_ops import identity_of
-from loopweave._support.symbolic import product
+from loopweave._support.symbolic import product, provably_le
 
 
 def _pool(op: str, x: Tensor, slides: Sequence[Slide]) -> Tensor:
     windows = windows_of(x, slides, constant(identity_of(op, x.dtype), x.dtype), channels_last=False)
     return channels_second(reduce(op, windows, range(x.rank, windows.rank)), x.rank)
+
+
+def _peaks(x: Tensor, slides: Sequence[Slide]) -> Tensor:
+    """A dequantised tensor is pooled as its integers, unless a window could hold nothing but padding."""
+    reaches_inside = all(
+        slide.dilation == 1 and all(provably_le(end + 1, slide.taps) for end in (slide.before, slide.after))
+        for slide in slides
+    )
+    if reaches_inside and (behind := composites.integers_behind(x)) is not None:
+        values, scale, zero = behind
+        return composites.dequantize(_pool("max", values, slides), scale, zero)
+    return _pool("max", widened(x), slides).cast(x.dtype)
 
 
 @lowers("MaxPool")
@@ -38,7 +51,7 @@ def max_pool(
     outputs: int,
 ) -> list[Tensor]:
     slides = slides_of(x, kernel_shape, auto_pad, pads, strides, dilations, ceil_mode)
-    peaks = _pool("max", x, slides)
+    peaks = _peaks(x, slides)
     if outputs < 2:
         return [peaks]
     places, taps = reshape(iota(x.size), x.shape), range(x.rank, 2 * x.rank - 2)

@@ -183,7 +183,13 @@ def cast_like(x: Tensor, like: Tensor, *, saturate: int = 1, round_mode: str = "
 def _cast(x: Tensor, dtype: DType, saturate: int, round_mode: str, opset: int) -> Tensor:
     if opset < 24 and dtype.name.endswith("fnuz") and x.dtype.kind == "f":
         x = where(is_inf(x), math.nan, x)
-    return convert(x, dtype, bool(saturate), one_of(round_mode, "round_mode", "up", "down", "nearest"))
+    if x.node in (halves := current_scope().cast_results) and dtype != x.dtype:
+        # A cast there and back is meant to round, so it is spelled in a way that no pass sees through.
+        x = x.bitcast(np.dtype(np.uint16)).bitcast(x.dtype)
+    result = convert(x, dtype, bool(saturate), one_of(round_mode, "round_mode", "up", "down", "nearest"))
+    if dtype == np.float16 and x.dtype != dtype:
+        halves.add(result.node)
+    return result
 
 
 @moves("BitCast")

@@ -1,0 +1,130 @@
+"""What keeps a quantised or float16 network fast and accurate from one layer to the next."""
+
+import re
+
+import numpy as np
+import pytest
+from models import assert_close, check, compiled, emitted, model_of, normal, reference
+from test_low_precision import integers, kind  # noqa: F401
+
+F = np.float32
+
+
+def exact_convolution(x, w, zero, w_zero, window):
+    """ONNX Runtime's own may saturate, so the oracle is its convolution in float32, which is exact at this size."""
+    centred = w.astype(F) - w_zero.reshape(-1, *[1] * (w.ndim - 1))
+    oracle = reference(model_of(f"float{list(x.shape)} x", "y", f"y = Conv{window}(x, w)", w=centred))
+    return oracle.run(None, {"x": x - F(zero)})[0].astype(np.int32)
+
+
+@pytest.mark.parametrize(
+    ("channels", "filters", "group"), [(1, 5, 1), (3, 16, 1), (4, 7, 1), (6, 9, 1), (32, 32, 32), (5, 10, 5), (8, 6, 2)]
+)
+@pytest.mark.parametrize("types", ["uint8 int8", "int8 uint8", "uint8 uint8"])
+@pytest.mark.parametrize("taps", [1, 3])
+@pytest.mark.sampled(14)
+def test_convolution_is_exact_for_any_channels_and_zeros(kind, channels, filters, group, types, taps):  # noqa: F811
+    first, second = types.split()
+    x, w = integers(first, 2, channels, 6, 19), integers(second, filters, channels // group, taps, taps)
+    zero, w_zero = np.array(100, first), integers(second, filters) * (second == "uint8")
+    window = f"<pads=[1,1,2,0], strides=[2,1], group={group}>"
+    model = model_of(
+        f"{first}[n,{channels},h,19] x", "y", f"y = ConvInteger{window}(x, w, z, u)", w=w, z=zero, u=w_zero
+    )
+    assert_close(compiled(model).run([x]), [exact_convolution(x, w, zero, w_zero, window)])
+
+
+@pytest.mark.parametrize("dtype", ["uint8", "int8"])
+def test_depthwise_convolution_on_each_processors_tiles(cpu, dtype):
+    x, w, window = integers(dtype, 1, 48, 5, 11), integers("int8", 48, 1, 3, 3), "<pads=[1,1,1,1], group=48>"
+    model = model_of(f"{dtype}[1,48,5,11] x", "y", f"y = ConvInteger{window}(x, w, z)", w=w, z=np.array(9, dtype))
+    assert_close(compiled(model, cpu=cpu).run([x]), [exact_convolution(x, w, 9, np.zeros(48, F), window)])
+
+
+def test_a_transposed_factor_is_still_packed(kind):  # noqa: F811
+    x, w = integers("uint8", 10, 7), integers("int8", 10, 33, limit=64)
+    model = model_of("uint8[10,n] x", "y", "t = Transpose(x) y = MatMulInteger(t, w)", w=w)
+    assert compiled(model).run([x])[0].tolist() == (x.T.astype(int) @ w).tolist()
+    assert "host.dot" in emitted(model, "krnl")
+
+
+def test_two_inputs_are_multiplied_exactly_beyond_the_reach_of_float32(cpu):
+    x, w = np.full((5, 701), 255, np.uint8), integers("int8", 701, 20) | np.int8(65)
+    model = model_of("uint8[5,k] x, int8[k,20] w", "y", "y = MatMulInteger(x, w, z, u)", z=np.uint8(0), u=np.int8(-128))
+    assert compiled(model, cpu=cpu).run([x, w])[0].tolist() == (x.astype(int) @ (w.astype(int) + 128)).tolist()
+
+
+PARAMETERS = {"s": F(0.02), "z": np.uint8(121), "t": F(0.07), "u": np.uint8(3), "ws": F(0.003), "minus": F(-0.02)}
+PARAMETERS |= {"w": integers("int8", 16, 16, limit=64), "b": normal(16), "low": F(0), "high": F(6)}
+LAYER = "d = DequantizeLinear(x, s, z) v = DequantizeLinear(w, ws) p = MatMul(d, v) a = Add(p, b) "
+
+
+@pytest.mark.parametrize(("activation", "divides"), [("Clip(a, low, high)", False), ("Abs(a)", True)])
+def test_requantising_a_product_needs_no_division(activation, divides):
+    model = model_of("uint8[40,16] x", "y", f"{LAYER} c = {activation} y = QuantizeLinear(c, t, u)", **PARAMETERS)
+    assert ("map.div" in emitted(model, "graph")) == divides
+    feeds = {"x": integers("uint8", 40, 16)}
+    gaps = np.abs(compiled(model).run(feeds)[0].astype(int) - reference(model).run(None, feeds)[0])
+    assert gaps.max() <= 1 and gaps.mean() < 0.01
+
+
+@pytest.mark.parametrize("dtype", ["uint8", "int8", "uint16", "int16"])
+def test_quantising_rounds_ties_to_even_whatever_the_zero(dtype):
+    x = F([np.nan, np.inf, -np.inf, 1e30, -1e30, *np.arange(-300, 300) / 2, 65531.5, -32771.5, 32763.5])
+    limits = np.iinfo(dtype)
+    model = model_of("float[n] x", "y", "y = QuantizeLinear(x, s, z)", 21, s=F(1), z=np.array(3, dtype))
+    expected = np.clip(np.nan_to_num(np.rint(x.astype(float)) + 3, nan=limits.min), limits.min, limits.max)
+    assert_close(compiled(model).run([x]), [expected.astype(dtype)])
+
+
+@pytest.mark.parametrize(
+    ("scale", "result", "stays"), [("s", "s, z", True), ("minus", "minus, z", False), ("s", "s, u", False)]
+)
+def test_a_pool_between_equal_scales_stays_in_integers(scale, result, stays):
+    pool = "MaxPool<kernel_shape=[3,3], pads=[1,1,1,1], strides=[2,2]>"
+    body = f"d = DequantizeLinear(x, {scale}, z) p = {pool}(d) y = QuantizeLinear(p, {result})"
+    model = model_of("uint8[1,3,7,8] x", "y", body, **PARAMETERS)
+    check(model, {"x": integers("uint8", 1, 3, 7, 8)})
+    assert ("float32" not in emitted(model, "graph")) == stays
+
+
+def test_layers_that_differ_only_in_their_scales_share_a_function():
+    def functions(second):
+        model = model_of(
+            "float[8,16] x",
+            "y",
+            f"p = MatMul(x, m) a = Mul(p, s) q = MatMul(a, m) y = {second}(q, t)",
+            m=normal(16, 16),
+            **PARAMETERS,
+        )
+        check(model)
+        return len(re.findall(r"func\.func private @contract", emitted(model, "krnl")))
+
+    assert (functions("Mul"), functions("Max")) == (1, 2)
+
+
+def test_a_residual_is_read_as_bytes():
+    second = "e = DequantizeLinear(q, t, u) r = MatMul(e, v) c = Add(r, e) y = QuantizeLinear(c, s, z)"
+    model = model_of("uint8[40,16] x", "y", f"{LAYER} q = QuantizeLinear(a, t, u) {second}", **PARAMETERS)
+    assert f"arena 0: {40 * 16} bytes" in emitted(model, "group")
+
+
+def test_bytes_with_one_reader_are_never_stored():
+    body = f"{LAYER} q = QuantizeLinear(a, t, u) y = DequantizeLinear(q, t, u)"
+    assert emitted(model_of("uint8[40,16] x", "y", body, **PARAMETERS), "group").count("kernel") == 1
+
+
+@pytest.mark.parametrize(
+    ("body", "expected"),
+    [
+        ("a = Mul(h, h) b = Sub(a, h) y = Cast<to=1>(b)", lambda x: x * x - x),
+        ("y = Cast<to=1>(h)", lambda x: x.astype(np.float16).astype(F)),
+        ("a = Floor(h) y = Cast<to=1>(a)", lambda x: np.floor(x.astype(np.float16)).astype(F)),
+        ("a = Neg(h) y = IsInf(a)", lambda x: np.abs(x) > 65519),
+    ],
+)
+def test_float16_is_rounded_only_where_that_can_be_seen(body, expected):
+    x = F([1.0001, 2.9999, 300, -0.1234567, 7e4])
+    with np.errstate(over="ignore"):
+        (found,) = compiled(model_of("float[5] x", "y", f"h = Cast<to=10>(x) {body}")).run([x])
+        np.testing.assert_allclose(found, expected(x), rtol=1e-6, atol=2e-7, strict=True)
