@@ -50,6 +50,7 @@ bench: .venv/.has-bench .venv/export/.ready
 	$(BIN)/python benchmarks/scaling.py
 	$(BIN)/python benchmarks/concurrency.py
 	$(BIN)/python benchmarks/python_kernels.py
+	$(BIN)/python benchmarks/trees.py
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

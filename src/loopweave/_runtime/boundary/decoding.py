@@ -28,7 +28,8 @@ from loopweave._runtime.boundary.kinds import (
 
 def decode_results(results: Sequence[NDArray[Any]], boundary: Boundary) -> list[Any]:
     arrays = iter(results)
-    return [_decoded(slot.kind, arrays) for slot in boundary.outputs]
+    # Code that is timed gives its clock last.
+    return [*(_decoded(slot.kind, arrays) for slot in boundary.outputs), *arrays]
 
 
 def _decoded(kind: Kind, arrays: Iterator[NDArray[Any]]) -> Any:
