@@ -243,7 +243,7 @@ def pymupdf_layout(folder):
     text = " ".join(SENTENCES * 3)
     document = pymupdf.open()
     page = document.new_page()
-    page.insert_htmlbox(page.rect + (50, 50, -50, -50), f"<h1>Report</h1><p>{text}</p><table border=1>{rows}</table>")
+    page.insert_htmlbox((50, 50, 545, 790), f"<h1>Report</h1><p>{text}</p><table border=1>{rows}</table>")
     return pymupdf4llm.to_markdown(document, use_ocr=False)
 
 

@@ -44,7 +44,7 @@ def test_the_example_product(cpu):
 
 def test_the_example_is_threaded_and_vectorised(cli):
     text = cli("compile", ROOT / "examples/matmul.mlir", "--emit", "llvm", "--cpu", "x86-64-v3")[1]
-    assert "call void @lw_parallel" in text and "@llvm.fma.v8f32" in text
+    assert "call i1 @lw_parallel" in text and "@llvm.fma.v8f32" in text
 
 
 @pytest.mark.parametrize("target", ["cpu", "cuda"])

@@ -43,7 +43,7 @@ def llvm_text_of(loops: Loops, options: Options) -> str:
         from loopweave._codegen.cuda.device import emit_device_code, link_device_text
 
         return link_device_text([*emit_device_code(loops.module, hosted=True).units.values()], options.gpu)
-    return link_text(emit_units(loops.module, loops.entry, options.cpu), options.cpu)
+    return link_text(emit_units(loops.module, loops.entry, options.cpu, loops.handwritten), options.cpu)
 
 
 def is_optimised(loops: Loops, options: Options, function: str = "") -> bool:
@@ -68,7 +68,7 @@ def _object(units: Sequence[Unit], target: Target, optimises: bool = False) -> b
 
 def _generate_for_cpu(loops: Loops, options: Options, pool: Executor, workers: int) -> list[Future[bytes]]:
     groups: dict[bool, list[Unit]] = {False: [], True: []}
-    for unit in emit_units(loops.module, loops.entry, options.cpu):
+    for unit in emit_units(loops.module, loops.entry, options.cpu, loops.handwritten):
         groups[is_optimised(loops, options, unit.name)].append(unit)
     return [
         pool.submit(_object, share, options.cpu, optimises)

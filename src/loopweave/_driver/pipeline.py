@@ -167,7 +167,7 @@ def trace(source: Source, options: Options) -> Trace:
         assert isinstance(program, Loops)
         for name in (program.entry, *(program.handwritten or ())):
             del found.stages[name]
-        for unit in emit_units(program.module, program.entry, options.cpu):
+        for unit in emit_units(program.module, program.entry, options.cpu, program.handwritten):
             if unit.name in found.stages:
                 found.stages[unit.name]["llvm"] = unit.text
     found.remarks.extend(dict.fromkeys(remarks))

@@ -12,6 +12,7 @@ from loopweave._runtime.executable import Allocate, Arguments, Arrays, Executabl
 from loopweave._runtime.native_program import PROGRAM_FUNCTIONS, NativeProgram, Segment
 from loopweave._runtime.signature import Signature
 from loopweave._runtime.status import Status, error_for
+from loopweave._runtime.stopping import WATCH_API, address_in_python
 
 FUNCTIONS = (*PROGRAM_FUNCTIONS, "lw_call_from_python")
 # It releases the GIL itself, once it has read the arrays' addresses.
@@ -27,8 +28,9 @@ _PYTHON_FUNCTIONS = (
     "PyObject_CallFunction",
     "Py_DecRef",
 )
-_python_api = (c_void_p * len(_PYTHON_FUNCTIONS))(
-    *(ctypes.cast(ctypes.pythonapi[name], c_void_p) for name in _PYTHON_FUNCTIONS)
+# Saved libraries read this too, so it may only grow.
+_python_api = (c_void_p * (len(_PYTHON_FUNCTIONS) + len(WATCH_API)))(
+    *map(address_in_python, _PYTHON_FUNCTIONS), *WATCH_API
 )
 
 

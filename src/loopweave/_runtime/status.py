@@ -19,7 +19,8 @@ class Status(IntEnum):
     DAMAGED = 4
     GPU_FAILURE = 5
     BROKEN_ASSUMPTION = 6
-    """A C program never sees this one."""
+    STOPPED = 7
+    """A C program never sees this one, or the one before."""
 
 
 class BrokenAssumption(RunError):

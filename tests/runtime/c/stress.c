@@ -29,7 +29,7 @@ static void visit(lw_seat *seat, void *argument, uint64_t begin, uint64_t end) {
   uint64_t *nested = lw_scratch(seat, 1, sizeof *nested);
   *nested = 0;
   if (seat->worker || seat->context->is_in_job) {
-    lw_parallel(seat, count_serially, nested, 64, 1);
+    lw_parallel(seat, count_serially, nested, 64, 1, 1);
     REQUIRE(*nested == 64);
   }
   for (uint64_t n = begin; n < end; n++) job->visits[n]++;
@@ -42,7 +42,9 @@ static void enter(lw_seat *seat, int64_t *arguments) {
   int64_t iterations = arguments[0];
   closure job = {lw_scratch(seat, 0, iterations * sizeof(int)), arguments[1]};
   memset(job.visits, 0, iterations * sizeof(int));
-  for (int least = 1; least <= JOBS; least++) lw_parallel(seat, visit, &job, iterations, least * least);
+  // Every other job is heavy enough to be cut into slices, which a run that has failed leaves out.
+  for (int least = 1; least <= JOBS; least++)
+    lw_parallel(seat, visit, &job, iterations, least * least, least % 2 || job.fails ? 1 : 1 << 20);
   for (int64_t n = 0; n < iterations; n++) REQUIRE(job.visits[n] == JOBS);
 }
 

@@ -38,7 +38,7 @@ class HostCode:
 
 
 def emit_cuda_host(module: ModuleOp, entry: str, signature: Signature, written: Sequence[bool] | None) -> HostCode:
-    program, function = Program(hosted=True, allocator="lw_cuda"), function_named(module, entry)
+    program, function = Program(hosted=True, allocator="lw_cuda", polls=True), function_named(module, entry)
     kernels: dict[Operation, int] = {}
     units = emit_host(module, program, entry, lambda frame: _HostEmitter(frame, kernels))
     ops = [op for host in (function, *reachable_functions(function)) for op in host.walk()]

@@ -11,9 +11,11 @@ from xdsl.dialects import affine, func, scf
 from xdsl.ir import Block, Operation, SSAValue
 
 from loopweave._analysis.effects import is_memref
+from loopweave._codegen.llvm.addressing import Register, interval_of
 from loopweave._codegen.llvm.arithmetic import constant, emit_arithmetic
 from loopweave._codegen.llvm.frame import WORKER, Frame, as_index, passed_types
 from loopweave._codegen.llvm.memory import emit_access, emit_gather, emit_memref_op
+from loopweave._codegen.llvm.polling import INTERVAL, LONGEST_UNPOLLED, Poller, Polling
 from loopweave._codegen.llvm.text import Typed, type_name
 from loopweave._ir import types
 from loopweave._ir.accesses import access_of
@@ -21,8 +23,9 @@ from loopweave._ir.diagnostics import error_at
 from loopweave._ir.dialects import krnl, simt
 from loopweave._ir.dialects.host_ops import ASSUMED
 from loopweave._ir.indexing import conditions_of, step_of, trip_count
+from loopweave._ir.loops import Loop
 from loopweave._runtime.status import Status
-from loopweave._support.symbolic import Dim, maximum, minimum
+from loopweave._support.symbolic import Dim, maximum, minimum, symbol
 
 _INDEX_OPS: dict[str, Callable[[Dim, Dim], Dim]] = {
     "arith.addi": operator.add,
@@ -31,13 +34,16 @@ _INDEX_OPS: dict[str, Callable[[Dim, Dim], Dim]] = {
     "arith.minsi": minimum,
     "arith.maxsi": maximum,
 }
+_Body = Callable[[Dim, Sequence[str]], list[str]]
+_Strip = Callable[[Dim, Dim, Sequence[Typed]], list[str]]
 _CLAMPS = ("arith.minsi", "arith.maxsi")
 _MAP_OPS = {"affine.apply": minimum, "affine.min": minimum, "affine.max": maximum}
 
 
 class Emitter:
-    def __init__(self, frame: Frame) -> None:
+    def __init__(self, frame: Frame, poller: Poller | None = None) -> None:
         self.frame, self.text = frame, frame.text
+        self.poller = poller or Poller(frame)
 
     def block(self, block: Block) -> list[Typed]:
         """Emit all but the terminator, and return what that passes on."""
@@ -124,10 +130,57 @@ class Emitter:
             for iteration in range(trips):
                 carried = run_body(lower + iteration * step, carried)
         else:
-            upper, is_short = reduce(minimum, uppers), krnl.SCALAR in loop.attributes
-            with frame.counted(lower, upper, step, initial, stays_scalar=is_short) as (position, carried):
-                carried[:] = run_body(position, carried)
+            carried = self._counted(loop, lower, reduce(minimum, uppers), step, initial, run_body)
         frame.receive(loop.results, carried)
+
+    def _counted(
+        self, loop: Loop, lower: Dim, upper: Dim, step: Dim, initial: Sequence[Typed], body: _Body
+    ) -> list[str]:
+        frame, poller, polling = self.frame, self.poller, self.poller.choose(loop)
+
+        def run(first: Dim, end: Dim, values: Sequence[Typed]) -> list[str]:
+            with (
+                frame.counted(first, end, step, values, stays_scalar=krnl.SCALAR in loop.attributes) as (
+                    index,
+                    carried,
+                ),
+                poller.iteration(loop, polls=polling is Polling.EACH_ITERATION),
+            ):
+                carried[:] = body(index, carried)
+            return carried
+
+        if polling is Polling.IN_STRIPS and isinstance(step, int) and 0 < step <= INTERVAL:
+            return self._in_strips(lower, upper, step, initial, run, poller.work_of_iteration(loop))
+        results = run(lower, upper, initial)
+        if polling is Polling.AFTERWARDS:
+            work = -(-poller.work_of_iteration(loop) // max(step, 1)) if isinstance(step, int) else 1
+            first, end = map(frame.addressing.index, (lower, upper))
+            # The loop has the same test, so LLVM makes only one.
+            with self.text.only_if(self.text.compute(f"icmp slt i64 {first}, {end}")):
+                poller.pay_for(self.text.compute(f"sub i64 {end}, {first}"), work)
+        return results
+
+    def _in_strips(
+        self, lower: Dim, upper: Dim, step: int, initial: Sequence[Typed], run: _Strip, work: int
+    ) -> list[str]:
+        text, kinds = self.text, ["i64", *(kind for kind, _ in initial)]
+        first, last = map(self.frame.addressing.index, (lower, upper))
+        interval = interval_of(lower)[0], interval_of(upper)[1]
+
+        def test(state: Sequence[str]) -> list[Typed]:
+            return [("i1", text.compute(f"icmp slt i64 {state[0]}, {last}")), *zip(kinds, state)]
+
+        def strip(state: Sequence[str]) -> list[Typed]:
+            # Unsigned, so that nothing overflows even near the ends of the integers.
+            left = ("i64", text.compute(f"sub i64 {last}, {state[0]}"))
+            length = text.call("i64", "llvm.umin.i64", [left, ("i64", str(INTERVAL // work * step))])
+            end = text.compute(f"add i64 {state[0]}, {length}")
+            bounds = (symbol(Register(register, interval)) for register in (state[0], end))
+            carried = run(next(bounds), next(bounds), list(zip(kinds[1:], state[1:])))
+            self.poller.poll_after(text.compute(f"mul i64 {length}, {-(-work // step)}"))
+            return list(zip(kinds, [end, *carried]))
+
+        return text.repeat([("i64", first), *initial], test, strip)[1:]
 
     def _if(self, op: Any) -> None:
         frame = self.frame
@@ -142,17 +195,40 @@ class Emitter:
         frame.receive(op.results, self.text.choose(test, arms))
 
     def _while(self, op: scf.WhileOp) -> None:
+        frame, poller = self.frame, self.poller
+        if (counter := poller.counter_of(op)) is None:
+            frame.receive(op.results, self._repeat(op, polls=True))
+            return
+        # A poll would slow so tight a loop, so it gets a copy without one, for when its counter has not far to go.
+        work, kinds = poller.work_of_iteration(op), passed_types(op.result_types)
+
+        def distance_to(end: SSAValue) -> str:
+            ends = frame.operand(end), frame.operand(counter.first)
+            return self.text.compute(f"sub i64 {', '.join(ends if counter.rises else ends[::-1])}")
+
+        def unpolled() -> list[Typed]:
+            frame.receive(op.results, results := self._repeat(op, polls=False))
+            poller.pay_for(distance_to(counter.last), work)
+            return list(zip(kinds, results))
+
+        is_short = self.text.compute(f"icmp ule i64 {distance_to(counter.limit)}, {LONGEST_UNPOLLED // work}")
+        arms = [unpolled, lambda: list(zip(kinds, self._repeat(op, polls=True)))]
+        frame.receive(op.results, self.text.choose(is_short, arms))
+
+    def _repeat(self, op: scf.WhileOp, *, polls: bool) -> list[str]:
         frame, (before, after) = self.frame, (region.block for region in op.regions)
 
         def test(registers: Sequence[str]) -> list[Typed]:
             frame.receive(before.args, registers)
-            return self.block(before)
+            with self.poller.inside_loop():
+                return self.block(before)
 
         def step(registers: Sequence[str]) -> list[Typed]:
             frame.receive(after.args, registers)
-            return self.block(after)
+            with self.poller.iteration(op, polls=polls):
+                return self.block(after)
 
-        frame.receive(op.results, self.text.repeat(frame.send(op.operands), test, step))
+        return self.text.repeat(frame.send(op.operands), test, step)
 
     def _call(self, op: func.CallOp) -> None:
         frame, callee = self.frame, op.callee.root_reference.data

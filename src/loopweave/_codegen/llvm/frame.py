@@ -13,6 +13,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
 
+from xdsl.dialects import func
 from xdsl.dialects.builtin import MemRefType
 from xdsl.ir import Attribute, SSAValue
 
@@ -37,6 +38,8 @@ class Summary:
     may_fail: bool = False
     runs_once: bool = False
     """In each run, so that what it returns can stay in its slots."""
+    is_written: bool = False
+    """By a person, so that nothing is known of how long its loops run."""
 
 
 @dataclass
@@ -46,6 +49,11 @@ class Program:
     allocator: str = "lw"
     """The prefix of the runtime's functions that hand out memory."""
     summaries: dict[str, Summary] = field(default_factory=dict)
+    functions: dict[str, func.FuncOp] = field(default_factory=dict)
+    polls: bool = False
+    """Whether long loops ask the runtime if they should stop."""
+    handwritten: frozenset[str] | None = frozenset()
+    """The functions that people wrote, or None for all of them."""
 
     def symbol(self, name: str) -> str:
         return quoted(f"model.{name}" if self.hosted else name)
@@ -135,8 +143,11 @@ class Frame:
                 self.text.call("void", "abort", [])
 
     def leave_on_failure(self) -> None:
+        self.leave_if(self.text.call("i1", "lw_failed", [WORKER]))
+
+    def leave_if(self, has_failed: str) -> None:
         self.summary.may_fail = True
-        with self.text.leaving_if(self.text.call("i1", "lw_failed", [WORKER])):
+        with self.text.leaving_if(has_failed):
             pass
 
 

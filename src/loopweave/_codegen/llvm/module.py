@@ -29,9 +29,9 @@ _STAYS_SCALAR = ("!100 = distinct !{!100, !101}", '!101 = !{!"llvm.loop.isvector
 MakeEmitter = Callable[[Frame], Emitter]
 
 
-def emit_units(module: ModuleOp, entry: str, target: Target) -> list[Unit]:
+def emit_units(module: ModuleOp, entry: str, target: Target, handwritten: frozenset[str] | None) -> list[Unit]:
     """A unit for each function and global, and one by which the runtime enters."""
-    program = Program(hosted=True)
+    program = Program(hosted=True, polls=True, handwritten=handwritten)
     units = emit_host(module, program, entry, lambda frame: ThreadedEmitter(frame, target))
     return [*units, entry_unit(module, entry, program)]
 
@@ -85,7 +85,10 @@ def callees_first(module: Module, program: Program, entry: str | None) -> Iterat
         raise error_at(functions[error.args[1][0]], "recursion is not supported") from None
     for name in order:
         slots = max((program.summaries[callee].slots for callee in calls[name]), default=0)
-        program.summaries[name] = Summary(slots, runs_once=entry is not None and name in calls[entry])
+        runs_once = entry is not None and name in calls[entry]
+        is_written = program.handwritten is None or name in program.handwritten
+        program.summaries[name] = Summary(slots, runs_once=runs_once, is_written=is_written)
+        program.functions[name] = functions[name]
         if not (function := functions[name]).is_declaration:
             yield function
         elif program.hosted and any(name in called for called in calls.values()):

@@ -173,6 +173,12 @@ class FunctionText:
         self._stack_slots.append(f"  {(register := self.fresh())} = alloca [{count} x {element}], align 64")
         return register
 
+    def variable(self, kind: str, initial: str) -> str:
+        """A slot that has this constant when the function starts. LLVM keeps it in a register."""
+        register = self.stack_slot(kind, 1)
+        self._stack_slots.append(f"  store {kind} {initial}, ptr {register}")
+        return register
+
     @contextmanager
     def leaving_if(self, condition: str) -> Iterator[None]:
         """What is emitted inside runs just before the function returns early."""
@@ -184,9 +190,9 @@ class FunctionText:
         self.label(stay)
 
     @contextmanager
-    def only_if(self, condition: str) -> Iterator[None]:
+    def only_if(self, condition: str, *, is_rare: bool = False) -> Iterator[None]:
         start, after = self.fresh("then"), self.fresh("after")
-        self.line(f"br i1 {condition}, label %{start}, label %{after}")
+        self.line(f"br i1 {condition}, label %{start}, label %{after}{', !prof !0' if is_rare else ''}")
         self.scopes.append(Scope())
         self.label(start)
         yield

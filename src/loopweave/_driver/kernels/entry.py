@@ -16,6 +16,7 @@ from loopweave._driver.kernels.compiled import MODES, Convention, array_count, p
 from loopweave._frontend.python.interface import ArrayKind, ConstantKind, ConstantResult, Kind, Mode, TupleKind
 from loopweave._runtime.code import Code
 from loopweave._runtime.native_program import PROGRAM_FUNCTIONS, NativeProgram, Segment
+from loopweave._runtime.stopping import WATCH_API, address_in_python
 
 FUNCTIONS = (*PROGRAM_FUNCTIONS, "lw_call_kernel")
 SPANS_MEET, REPEATS_ELEMENTS = -1, -2
@@ -52,8 +53,9 @@ def _make_python_api() -> ctypes.Array[c_int64]:
     return _words([
         object.__basicsize__,
         *map(id, (None, NotImplemented, np.ndarray, tuple, _BYTE)),
-        *(ctypes.cast(ctypes.pythonapi[name], c_void_p).value or 0 for name in _PYTHON_FUNCTIONS),
+        *map(address_in_python, _PYTHON_FUNCTIONS),
         *(numpy_functions[number] for number in _NUMPY_FUNCTIONS.values()),
+        *WATCH_API,
     ])  # fmt: skip
 
 

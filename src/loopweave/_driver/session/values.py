@@ -23,11 +23,11 @@ def tensor_type(dtype_name: str) -> str:
 def element_dtype(element_type: Any) -> np.dtype[Any]:
     """From a NumPy type, or from the number that ONNX gives it."""
     try:
-        if not isinstance(element_type, int):
-            return np.dtype(element_type)
-        from onnx.helper import tensor_dtype_to_np_dtype
+        if isinstance(element_type, int):
+            from onnx.helper import tensor_dtype_to_np_dtype
 
-        dtype: np.dtype[Any] = tensor_dtype_to_np_dtype(element_type)
+            element_type = tensor_dtype_to_np_dtype(element_type)
+        dtype: np.dtype[Any] = np.dtype(element_type)
         return dtype
     except (KeyError, TypeError):
         raise UsageError(f"{element_type!r} is not an element type") from None

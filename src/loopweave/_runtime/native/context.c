@@ -40,6 +40,21 @@ void lw_fail(lw_seat *seat, lw_status status, const char *message) {
 
 bool lw_failed(lw_seat *seat) { return atomic_load_explicit(&seat->context->status, memory_order_relaxed) != LW_OK; }
 
+// Whether the run must end. Only the caller's thread asks its watch, and the others learn of that from the status.
+bool lw_poll(lw_seat *seat) {
+  enum { NANOSECONDS_BETWEEN_QUESTIONS = 100000000 };
+  if (lw_failed(seat)) return true;
+  lw_watch *watch = seat->worker ? NULL : seat->context->watch;
+  if (!watch) return false;
+  int64_t now = lw_coarse_nanoseconds();
+  if (now < watch->due) return false;
+  bool is_first = !watch->due;
+  watch->due = now + NANOSECONDS_BETWEEN_QUESTIONS;
+  if (is_first || !watch->must_stop(watch)) return false;
+  lw_fail(seat, LW_STOPPED, "the run was stopped");
+  return true;
+}
+
 // Large buffers get whole huge pages. Others get whole cache lines, which no other thread shares.
 static void grow(lw_slot *slot, uint64_t bytes) {
   bool is_huge = bytes >= LW_HUGE_PAGE / 2;

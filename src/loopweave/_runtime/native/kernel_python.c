@@ -2,8 +2,7 @@
 //
 // It is handed the functions of Python and NumPy that it needs, and reads only fields that their ABIs fix.
 #include "kernel.h"
-
-typedef struct python_object python_object;
+#include "watch.h"
 
 // What follows the head of a PyArrayObject, and of a PyArray_Descr.
 typedef struct {
@@ -42,6 +41,7 @@ typedef struct {
   python_object *(*PyArray_NewFromDescr)(python_object *type, python_object *dtype, int rank, const int64_t *shape,
                                          const int64_t *strides, void *data, int flags, python_object *template);
   int (*PyArray_SetBaseObject)(python_object *array, python_object *base);
+  lw_watch_api watching;
 } python_api;
 
 // What one argument must be. The patterns of a tuple's items follow its own.
@@ -220,14 +220,14 @@ python_object *lw_call_kernel(const call_plan *plan, python_object *values) {
     return api->Py_BuildValue("iy", REPEATS_ELEMENTS, "");
   if (plan->is_tested && lw_spans_meet(&packing)) return api->Py_BuildValue("iy", SPANS_MEET, "");
 
-  void *thread = api->PyEval_SaveThread();
+  lw_python_watch watch = lw_leave_python(&api->watching);
   lw_context *context = lw_acquire_context(program);
-  lw_status status = context ? lw_run(context, arguments) : LW_OUT_OF_MEMORY;
-  bool is_finished = status == LW_OK && plan->result_count < 0;
+  lw_status status = lw_run_watched(context, arguments, &watch);
+  bool is_finished = watch.has_raised || (status == LW_OK && plan->result_count < 0);
   // Waiting for the GIL may take milliseconds, in which another call can use the context.
   if (is_finished) lw_release_context(context);
-  api->PyEval_RestoreThread(thread);
-  if (is_finished) return new_reference(api, api->none);
+  api->PyEval_RestoreThread(watch.thread);
+  if (is_finished) return watch.has_raised ? NULL : new_reference(api, api->none);
 
   python_object *answer = status == LW_OK
                               ? list_results(plan, context, packing.words)

@@ -13,6 +13,9 @@ enum {
   SPINS_BEFORE_YIELD = 256,
   // A worker steals from this many of its next neighbours, and beyond them at doubling distances.
   NEIGHBOURS = 4,
+  // In instructions: the least work that is worth a poll, and the most between two polls.
+  POLLED_WORK = 1 << 14,
+  SLICE_WORK = 1 << 24,
 };
 
 // Its address tells this copy of the runtime from the others in the process.
@@ -213,12 +216,13 @@ static void share_out(lw_context *context, uint64_t units) {
 
   uint64_t ran = 0;
   for (int64_t n = 0; n < seats; n++) ran += drain(caller, &caller[n]);
-  for (uint64_t spins = 0; atomic_load_explicit(&context->unfinished_units, memory_order_acquire) != ran; spins++)
+  for (uint64_t spins = 0; atomic_load_explicit(&context->unfinished_units, memory_order_acquire) != ran; spins++) {
+    if (spins % SPINS_BEFORE_YIELD == SPINS_BEFORE_YIELD - 1) lw_poll(caller);
     relax(spins);
+  }
 }
 
-// Calls `task` on ranges that cover the iterations, none shorter than `least` but the last. Nested loops are serial.
-void lw_parallel(lw_seat *seat, lw_task *task, void *closure, uint64_t iterations, uint64_t least) {
+static void run_job(lw_seat *seat, lw_task *task, void *closure, uint64_t iterations, uint64_t least) {
   lw_context *context = seat->context;
   if (!iterations) return;
   if (seat->worker || context->is_in_job || context->program->threads == 1 || iterations / 2 < least) {
@@ -241,4 +245,28 @@ void lw_parallel(lw_seat *seat, lw_task *task, void *closure, uint64_t iteration
     share_out(context, units);
   }
   context->is_in_job = false;
+}
+
+typedef struct {
+  lw_task *task;
+  void *closure;
+  uint64_t length;
+} slices;
+
+// A task of its own, since the worker that runs it may be of a release that does not poll.
+static void run_slices(lw_seat *seat, void *closure, uint64_t begin, uint64_t end) {
+  const slices *job = closure;
+  for (; begin < end && !lw_poll(seat); begin += job->length)
+    job->task(seat, job->closure, begin, lw_min(begin + job->length, end));
+}
+
+// Calls `task` on ranges that cover the iterations, which take about `work` instructions each. A thread gets at least
+// `least` of them. Nested loops are serial. It tells whether the run must end, and iterations may then be left out.
+bool lw_parallel(lw_seat *seat, lw_task *task, void *closure, uint64_t iterations, uint64_t least, uint64_t work) {
+  uint64_t total = lw_min(iterations, SLICE_WORK + 1) * lw_min(work, SLICE_WORK + 1);
+  if (total > SLICE_WORK)
+    run_job(seat, run_slices, &(slices){task, closure, lw_max(SLICE_WORK / work, least)}, iterations, least);
+  else if (total < POLLED_WORK || !lw_poll(seat))
+    run_job(seat, task, closure, iterations, least);
+  return lw_failed(seat);
 }

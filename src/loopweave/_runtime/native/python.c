@@ -1,7 +1,5 @@
 // A call from Python. It is handed the functions of Python's stable ABI that it needs, so nothing links to Python.
-#include "runtime.h"
-
-typedef struct python_object python_object;
+#include "watch.h"
 
 // Py_buffer.
 typedef struct {
@@ -22,6 +20,7 @@ typedef struct {
   void (*PyEval_RestoreThread)(void *thread);
   python_object *(*PyObject_CallFunction)(python_object *function, const char *format, ...);
   void (*Py_DecRef)(python_object *object);
+  lw_watch_api watching;
 } python_api;
 
 // What stays the same for all calls at some sizes. Threads share it.
@@ -46,13 +45,13 @@ void lw_call_from_python(lw_program *program, const call_template *call, python_
     api->PyBuffer_Release(&buffer);
   }
 
-  void *thread = api->PyEval_SaveThread();
+  lw_python_watch watch = lw_leave_python(&api->watching);
   lw_context *context = lw_acquire_context(program);
-  lw_status status = context ? lw_run(context, arguments) : LW_OUT_OF_MEMORY;
-  bool is_finished = status == LW_OK && !call->result_count;
+  lw_status status = lw_run_watched(context, arguments, &watch);
+  bool is_finished = watch.has_raised || (status == LW_OK && !call->result_count);
   // Waiting for the GIL may take milliseconds, in which another call can use the context.
   if (is_finished) lw_release_context(context);
-  api->PyEval_RestoreThread(thread);
+  api->PyEval_RestoreThread(watch.thread);
   if (is_finished) return;
 
   const char *message = "";

@@ -25,11 +25,19 @@ typedef enum {
   LW_DAMAGED,
   LW_GPU_FAILURE,
   LW_BROKEN_ASSUMPTION,
+  LW_STOPPED,
 } lw_status;
 
 typedef struct lw_context lw_context;
 typedef struct lw_program lw_program;
 typedef struct lw_seat lw_seat;
+
+// How the caller of a run can end it early.
+typedef struct lw_watch {
+  bool (*must_stop)(struct lw_watch *watch);
+  // When to ask next, in nanoseconds. 0 until the run first polls, so that a short one never reads the clock.
+  int64_t due;
+} lw_watch;
 
 // The units of a job that one thread has left, as `end << 32 | next`.
 typedef _Atomic uint64_t lw_range;
@@ -107,9 +115,14 @@ struct lw_context {
   _Alignas(LW_APART) int64_t seats_taken;
   bool is_in_job, is_refused_threads;
   char text[LW_MESSAGE_BYTES];
+  // It may be null.
+  lw_watch *watch;
 
   _Alignas(LW_APART) lw_seat seats[];
 };
+
+// A worker that runs an earlier release's code finds the seats of any context there.
+_Static_assert(offsetof(lw_context, seats) == 13 * LW_APART, "the layout of a context is part of the saved format");
 
 struct lw_program {
   lw_pool *pool;
@@ -146,7 +159,7 @@ extern const struct lw_code {
 // pool.c
 lw_pool *lw_create_pool(void);
 void lw_leave_pool(lw_pool *pool);
-void lw_parallel(lw_seat *seat, lw_task *task, void *closure, uint64_t iterations, uint64_t least);
+bool lw_parallel(lw_seat *seat, lw_task *task, void *closure, uint64_t iterations, uint64_t least, uint64_t work);
 void lw_dismiss_workers(lw_context *context);
 
 // program.c
@@ -164,6 +177,7 @@ void lw_destroy_context(lw_context *context);
 void lw_reset_context(lw_context *context);
 void lw_fail(lw_seat *seat, lw_status status, const char *message);
 bool lw_failed(lw_seat *seat);
+bool lw_poll(lw_seat *seat);
 void *lw_scratch(lw_seat *seat, int64_t number, uint64_t bytes);
 void *lw_borrow(lw_seat *seat, uint64_t bytes);
 int64_t lw_count(lw_seat *seat);

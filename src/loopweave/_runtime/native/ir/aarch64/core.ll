@@ -2,19 +2,23 @@
 
 %struct.lw_code = type { ptr, i64, i64, ptr }
 %struct.lw_seat = type { ptr, ptr, ptr, ptr }
-%struct.lw_slot = type { ptr, i64 }
+%struct.slices = type { ptr, ptr, i64 }
 %struct.timespec = type { i64, i64 }
+%struct.lw_slot = type { ptr, i64 }
 %struct.python_buffer = type { ptr, ptr, i64, i64, i32, i32, ptr, ptr, ptr, ptr, ptr }
+%struct.lw_python_watch = type { %struct.lw_watch, ptr, ptr, i8 }
+%struct.lw_watch = type { ptr, i64 }
 
 @this_copy = internal global i8 0, align 1
 @lw_code = external local_unnamed_addr constant %struct.lw_code, align 8
-@.str = private unnamed_addr constant [14 x i8] c"out of memory\00", align 1
-@.str.1 = private unnamed_addr constant [1 x i8] zeroinitializer, align 1
-@.str.2 = private unnamed_addr constant [4 x i8] c"iyL\00", align 1
-@.str.3 = private unnamed_addr constant [3 x i8] c"%s\00", align 1
+@.str = private unnamed_addr constant [20 x i8] c"the run was stopped\00", align 1
+@.str.1 = private unnamed_addr constant [14 x i8] c"out of memory\00", align 1
+@.str.2 = private unnamed_addr constant [1 x i8] zeroinitializer, align 1
+@.str.3 = private unnamed_addr constant [4 x i8] c"iyL\00", align 1
+@.str.4 = private unnamed_addr constant [3 x i8] c"%s\00", align 1
 
 define ptr @lw_create_pool() local_unnamed_addr #0 {
-  %1 = tail call ptr @mmap(ptr noundef null, i64 noundef 392960, i32 noundef 3, i32 noundef 34, i32 noundef -1, i64 noundef 0) #17
+  %1 = tail call ptr @mmap(ptr noundef null, i64 noundef 392960, i32 noundef 3, i32 noundef 34, i32 noundef -1, i64 noundef 0) #18
   %2 = icmp eq ptr %1, inttoptr (i64 -1 to ptr)
   %3 = select i1 %2, ptr null, ptr %1
   ret ptr %3
@@ -55,13 +59,13 @@ define void @lw_leave_pool(ptr noundef %0) local_unnamed_addr #0 {
   br i1 %21, label %24, label %22
 
 22:
-  %23 = tail call i64 (i64, ...) @syscall(i64 noundef 98, ptr noundef nonnull %16, i32 noundef 129, i32 noundef 1) #17
+  %23 = tail call i64 (i64, ...) @syscall(i64 noundef 98, ptr noundef nonnull %16, i32 noundef 129, i32 noundef 1) #18
   br label %24
 
 24:
   %25 = getelementptr inbounds nuw i8, ptr %5, i64 272
   %26 = load i64, ptr %25, align 16
-  %27 = tail call i32 @pthread_join(i64 noundef %26, ptr noundef null) #17
+  %27 = tail call i32 @pthread_join(i64 noundef %26, ptr noundef null) #18
   store atomic i8 0, ptr %15 seq_cst, align 4
   store atomic i64 0, ptr %7 seq_cst, align 8
   br label %28
@@ -113,10 +117,49 @@ define void @lw_dismiss_workers(ptr noundef captures(none) %0) local_unnamed_add
   ret void
 }
 
-define void @lw_parallel(ptr noundef %0, ptr noundef %1, ptr noundef %2, i64 noundef %3, i64 noundef %4) local_unnamed_addr #0 {
+define i1 @lw_parallel(ptr noundef %0, ptr noundef %1, ptr noundef %2, i64 noundef %3, i64 noundef %4, i64 noundef %5) local_unnamed_addr #0 {
+  %7 = alloca %struct.slices, align 8
+  %8 = tail call noundef i64 @llvm.umin.i64(i64 %3, i64 16777217)
+  %9 = tail call noundef i64 @llvm.umin.i64(i64 %5, i64 16777217)
+  %10 = mul nuw nsw i64 %9, %8
+  %11 = icmp samesign ugt i64 %10, 16777216
+  br i1 %11, label %12, label %17
+
+12:
+  store ptr %1, ptr %7, align 8
+  %13 = getelementptr inbounds nuw i8, ptr %7, i64 8
+  store ptr %2, ptr %13, align 8
+  %14 = getelementptr inbounds nuw i8, ptr %7, i64 16
+  %15 = udiv i64 16777216, %5
+  %16 = tail call noundef i64 @llvm.umax.i64(i64 %15, i64 %4)
+  store i64 %16, ptr %14, align 8
+  call fastcc void @run_job(ptr noundef %0, ptr noundef nonnull @run_slices, ptr noundef nonnull %7, i64 noundef %3, i64 noundef %4) #19
+  br label %22
+
+17:
+  %18 = icmp samesign ult i64 %10, 16384
+  br i1 %18, label %21, label %19
+
+19:
+  %20 = tail call i1 @lw_poll(ptr noundef %0) #19
+  br i1 %20, label %22, label %21
+
+21:
+  tail call fastcc void @run_job(ptr noundef %0, ptr noundef %1, ptr noundef %2, i64 noundef %3, i64 noundef %4) #19
+  br label %22
+
+22:
+  %23 = load ptr, ptr %0, align 8
+  %24 = getelementptr inbounds nuw i8, ptr %23, i64 16
+  %25 = load atomic i32, ptr %24 monotonic, align 16
+  %26 = icmp ne i32 %25, 0
+  ret i1 %26
+}
+
+define internal fastcc void @run_job(ptr noundef %0, ptr noundef %1, ptr noundef %2, i64 noundef %3, i64 noundef %4) unnamed_addr #0 {
   %6 = load ptr, ptr %0, align 8
   %7 = icmp eq i64 %3, 0
-  br i1 %7, label %192, label %8
+  br i1 %7, label %193, label %8
 
 8:
   %9 = getelementptr inbounds nuw i8, ptr %0, i64 24
@@ -141,8 +184,8 @@ define void @lw_parallel(ptr noundef %0, ptr noundef %1, ptr noundef %2, i64 nou
   br i1 %23, label %24, label %25
 
 24:
-  tail call void %1(ptr noundef nonnull %0, ptr noundef %2, i64 noundef 0, i64 noundef %3) #17
-  br label %192
+  tail call void %1(ptr noundef nonnull %0, ptr noundef %2, i64 noundef 0, i64 noundef %3) #18
+  br label %193
 
 25:
   %26 = lshr i64 %3, 30
@@ -255,7 +298,7 @@ define void @lw_parallel(ptr noundef %0, ptr noundef %1, ptr noundef %2, i64 nou
 
 104:
   %105 = getelementptr inbounds nuw i8, ptr %87, i64 272
-  %106 = tail call i32 @pthread_create(ptr noundef nonnull %105, ptr noundef null, ptr noundef nonnull @serve, ptr noundef nonnull %87) #17
+  %106 = tail call i32 @pthread_create(ptr noundef nonnull %105, ptr noundef null, ptr noundef nonnull @serve, ptr noundef nonnull %87) #18
   %107 = icmp eq i32 %106, 0
   br i1 %107, label %108, label %109
 
@@ -302,8 +345,8 @@ define void @lw_parallel(ptr noundef %0, ptr noundef %1, ptr noundef %2, i64 nou
   br i1 %127, label %128, label %129
 
 128:
-  tail call void %1(ptr noundef nonnull %0, ptr noundef %2, i64 noundef 0, i64 noundef %3) #17
-  br label %191
+  tail call void %1(ptr noundef nonnull %0, ptr noundef %2, i64 noundef 0, i64 noundef %3) #18
+  br label %192
 
 129:
   %130 = getelementptr inbounds nuw i8, ptr %6, i64 128
@@ -361,7 +404,7 @@ define void @lw_parallel(ptr noundef %0, ptr noundef %1, ptr noundef %2, i64 nou
   br i1 %162, label %165, label %163
 
 163:
-  %164 = tail call i64 (i64, ...) @syscall(i64 noundef 98, ptr noundef nonnull %157, i32 noundef 129, i32 noundef 1) #17
+  %164 = tail call i64 (i64, ...) @syscall(i64 noundef 98, ptr noundef nonnull %157, i32 noundef 129, i32 noundef 1) #18
   br label %165
 
 165:
@@ -373,47 +416,149 @@ define void @lw_parallel(ptr noundef %0, ptr noundef %1, ptr noundef %2, i64 nou
   %169 = phi i64 [ 0, %138 ], [ %177, %172 ]
   %170 = load atomic i64, ptr %136 acquire, align 128
   %171 = icmp eq i64 %170, %169
-  br i1 %171, label %191, label %180
+  br i1 %171, label %192, label %180
 
 172:
   %173 = phi i64 [ %178, %172 ], [ 0, %165 ]
   %174 = phi i64 [ %177, %172 ], [ 0, %165 ]
   %175 = getelementptr inbounds nuw %struct.lw_seat, ptr %135, i64 %173
-  %176 = tail call fastcc i64 @drain(ptr noundef nonnull %135, ptr noundef nonnull %175) #18
+  %176 = tail call fastcc i64 @drain(ptr noundef nonnull %135, ptr noundef nonnull %175) #19
   %177 = add i64 %176, %174
   %178 = add nuw nsw i64 %173, 1
   %179 = icmp eq i64 %178, %126
   br i1 %179, label %168, label %172, !llvm.loop !12
 
 180:
-  %181 = phi i64 [ %188, %187 ], [ 0, %168 ]
+  %181 = phi i64 [ %189, %188 ], [ 0, %168 ]
   %182 = and i64 %181, 255
   %183 = icmp eq i64 %182, 255
-  br i1 %183, label %184, label %186
+  br i1 %183, label %184, label %187
 
 184:
-  %185 = tail call i32 @sched_yield() #17
-  br label %187
-
-186:
-  tail call void @llvm.aarch64.isb(i32 15)
-  br label %187
+  %185 = tail call i1 @lw_poll(ptr noundef nonnull %135) #19
+  %186 = tail call i32 @sched_yield() #18
+  br label %188
 
 187:
-  %188 = add i64 %181, 1
-  %189 = load atomic i64, ptr %136 acquire, align 128
-  %190 = icmp eq i64 %189, %169
-  br i1 %190, label %191, label %180, !llvm.loop !13
+  tail call void @llvm.aarch64.isb(i32 15)
+  br label %188
 
-191:
-  store i8 0, ptr %13, align 8
-  br label %192
+188:
+  %189 = add i64 %181, 1
+  %190 = load atomic i64, ptr %136 acquire, align 128
+  %191 = icmp eq i64 %190, %169
+  br i1 %191, label %192, label %180, !llvm.loop !13
 
 192:
+  store i8 0, ptr %13, align 8
+  br label %193
+
+193:
   ret void
 }
 
-define ptr @lw_create_context(ptr noundef %0) local_unnamed_addr #3 {
+define internal void @run_slices(ptr noundef %0, ptr noundef readonly captures(none) %1, i64 noundef %2, i64 noundef %3) #0 {
+  %5 = icmp ult i64 %2, %3
+  br i1 %5, label %6, label %21
+
+6:
+  %7 = getelementptr inbounds nuw i8, ptr %1, i64 8
+  %8 = getelementptr inbounds nuw i8, ptr %1, i64 16
+  br label %9
+
+9:
+  %10 = phi i64 [ %2, %6 ], [ %19, %12 ]
+  %11 = tail call i1 @lw_poll(ptr noundef %0) #19
+  br i1 %11, label %21, label %12
+
+12:
+  %13 = load ptr, ptr %1, align 8
+  %14 = load ptr, ptr %7, align 8
+  %15 = load i64, ptr %8, align 8
+  %16 = add i64 %15, %10
+  %17 = tail call noundef i64 @llvm.umin.i64(i64 %16, i64 %3)
+  tail call void %13(ptr noundef %0, ptr noundef %14, i64 noundef %10, i64 noundef %17) #18
+  %18 = load i64, ptr %8, align 8
+  %19 = add i64 %18, %10
+  %20 = icmp ult i64 %19, %3
+  br i1 %20, label %9, label %21, !llvm.loop !14
+
+21:
+  ret void
+}
+
+define noundef i1 @lw_poll(ptr noundef readonly captures(none) %0) local_unnamed_addr #0 {
+  %2 = alloca %struct.timespec, align 8
+  %3 = load ptr, ptr %0, align 8
+  %4 = getelementptr inbounds nuw i8, ptr %3, i64 16
+  %5 = load atomic i32, ptr %4 monotonic, align 16
+  %6 = icmp eq i32 %5, 0
+  br i1 %6, label %7, label %39
+
+7:
+  %8 = getelementptr inbounds nuw i8, ptr %0, i64 24
+  %9 = load ptr, ptr %8, align 8
+  %10 = icmp eq ptr %9, null
+  br i1 %10, label %11, label %39
+
+11:
+  %12 = getelementptr inbounds nuw i8, ptr %3, i64 1552
+  %13 = load ptr, ptr %12, align 16
+  %14 = icmp eq ptr %13, null
+  br i1 %14, label %39, label %15
+
+15:
+  call void @llvm.lifetime.start.p0(ptr nonnull %2) #20
+  %16 = call i32 @clock_gettime(i32 noundef 6, ptr noundef nonnull %2) #18
+  %17 = load i64, ptr %2, align 8
+  %18 = mul nsw i64 %17, 1000000000
+  %19 = getelementptr inbounds nuw i8, ptr %2, i64 8
+  %20 = load i64, ptr %19, align 8
+  %21 = add nsw i64 %18, %20
+  call void @llvm.lifetime.end.p0(ptr nonnull %2) #20
+  %22 = getelementptr inbounds nuw i8, ptr %13, i64 8
+  %23 = load i64, ptr %22, align 8
+  %24 = icmp slt i64 %21, %23
+  br i1 %24, label %39, label %25
+
+25:
+  %26 = icmp eq i64 %23, 0
+  %27 = add nsw i64 %21, 100000000
+  store i64 %27, ptr %22, align 8
+  br i1 %26, label %39, label %28
+
+28:
+  %29 = load ptr, ptr %13, align 8
+  %30 = call i1 %29(ptr noundef nonnull %13) #18
+  br i1 %30, label %31, label %39
+
+31:
+  %32 = load ptr, ptr %0, align 8
+  %33 = getelementptr inbounds nuw i8, ptr %32, i64 16
+  %34 = cmpxchg ptr %33, i32 0, i32 7 seq_cst seq_cst, align 16
+  %35 = extractvalue { i32, i1 } %34, 1
+  br i1 %35, label %36, label %39
+
+36:
+  %37 = load ptr, ptr %0, align 8
+  %38 = getelementptr inbounds nuw i8, ptr %37, i64 24
+  store ptr @.str, ptr %38, align 8
+  br label %39
+
+39:
+  %40 = phi i1 [ true, %1 ], [ false, %11 ], [ false, %15 ], [ true, %36 ], [ false, %28 ], [ false, %25 ], [ true, %31 ], [ false, %7 ]
+  ret i1 %40
+}
+
+define i1 @lw_failed(ptr noundef readonly captures(none) %0) local_unnamed_addr #3 {
+  %2 = load ptr, ptr %0, align 8
+  %3 = getelementptr inbounds nuw i8, ptr %2, i64 16
+  %4 = load atomic i32, ptr %3 monotonic, align 16
+  %5 = icmp ne i32 %4, 0
+  ret i1 %5
+}
+
+define ptr @lw_create_context(ptr noundef %0) local_unnamed_addr #4 {
   %2 = alloca ptr, align 8
   %3 = load i64, ptr getelementptr inbounds nuw (i8, ptr @lw_code, i64 8), align 8
   %4 = shl i64 %3, 4
@@ -422,11 +567,11 @@ define ptr @lw_create_context(ptr noundef %0) local_unnamed_addr #3 {
   %7 = load i64, ptr %6, align 8
   %8 = mul i64 %5, %7
   %9 = add i64 %8, 1664
-  call void @llvm.lifetime.start.p0(ptr nonnull %2) #19
-  %10 = call i32 @posix_memalign(ptr noundef nonnull %2, i64 noundef 128, i64 noundef %9) #17
+  call void @llvm.lifetime.start.p0(ptr nonnull %2) #20
+  %10 = call i32 @posix_memalign(ptr noundef nonnull %2, i64 noundef 128, i64 noundef %9) #18
   %11 = icmp ne i32 %10, 0
   %12 = load ptr, ptr %2, align 8
-  call void @llvm.lifetime.end.p0(ptr nonnull %2) #19
+  call void @llvm.lifetime.end.p0(ptr nonnull %2) #20
   %13 = icmp eq ptr %12, null
   %14 = select i1 %11, i1 true, i1 %13
   br i1 %14, label %32, label %15
@@ -457,16 +602,16 @@ define ptr @lw_create_context(ptr noundef %0) local_unnamed_addr #3 {
   %29 = add nuw nsw i64 %24, 1
   %30 = load i64, ptr %6, align 8
   %31 = icmp slt i64 %29, %30
-  br i1 %31, label %23, label %20, !llvm.loop !14
+  br i1 %31, label %23, label %20, !llvm.loop !15
 
 32:
   %33 = phi ptr [ %12, %20 ], [ null, %1 ]
   ret ptr %33
 }
 
-declare void @llvm.memset.p0.i64(ptr writeonly captures(none), i8, i64, i1 immarg) #4
+declare void @llvm.memset.p0.i64(ptr writeonly captures(none), i8, i64, i1 immarg) #5
 
-define void @lw_reset_context(ptr noundef captures(none) %0) local_unnamed_addr #5 {
+define void @lw_reset_context(ptr noundef captures(none) %0) local_unnamed_addr #6 {
   %2 = getelementptr inbounds nuw i8, ptr %0, i64 32
   %3 = load atomic i64, ptr %2 monotonic, align 32
   %4 = icmp eq i64 %3, 0
@@ -486,10 +631,10 @@ define void @lw_reset_context(ptr noundef captures(none) %0) local_unnamed_addr 
   %14 = load ptr, ptr %13, align 8
   %15 = ptrtoint ptr %14 to i64
   store atomic i64 %15, ptr %2 monotonic, align 32
-  tail call void @free(ptr noundef %13) #17
+  tail call void @free(ptr noundef %13) #18
   %16 = load atomic i64, ptr %2 monotonic, align 32
   %17 = icmp eq i64 %16, 0
-  br i1 %17, label %5, label %11, !llvm.loop !15
+  br i1 %17, label %5, label %11, !llvm.loop !16
 
 18:
   %19 = getelementptr inbounds nuw i8, ptr %0, i64 16
@@ -500,15 +645,7 @@ define void @lw_reset_context(ptr noundef captures(none) %0) local_unnamed_addr 
   ret void
 }
 
-declare void @free(ptr allocptr noundef captures(none)) local_unnamed_addr #6
-
-define i1 @lw_failed(ptr noundef readonly captures(none) %0) local_unnamed_addr #7 {
-  %2 = load ptr, ptr %0, align 8
-  %3 = getelementptr inbounds nuw i8, ptr %2, i64 16
-  %4 = load atomic i32, ptr %3 monotonic, align 16
-  %5 = icmp ne i32 %4, 0
-  ret i1 %5
-}
+declare void @free(ptr allocptr noundef captures(none)) local_unnamed_addr #7
 
 define void @lw_destroy_context(ptr noundef %0) local_unnamed_addr #0 {
   %2 = load ptr, ptr getelementptr inbounds nuw (i8, ptr @lw_code, i64 24), align 8
@@ -518,11 +655,11 @@ define void @lw_destroy_context(ptr noundef %0) local_unnamed_addr #0 {
 4:
   %5 = getelementptr inbounds nuw i8, ptr %2, i64 16
   %6 = load ptr, ptr %5, align 8
-  tail call void %6(ptr noundef %0) #17
+  tail call void %6(ptr noundef %0) #18
   br label %7
 
 7:
-  tail call void @lw_reset_context(ptr noundef %0) #18
+  tail call void @lw_reset_context(ptr noundef %0) #19
   %8 = getelementptr inbounds nuw i8, ptr %0, i64 1672
   %9 = load ptr, ptr %8, align 8
   %10 = load i64, ptr getelementptr inbounds nuw (i8, ptr @lw_code, i64 8), align 8
@@ -534,24 +671,24 @@ define void @lw_destroy_context(ptr noundef %0) local_unnamed_addr #0 {
   br i1 %15, label %17, label %16
 
 16:
-  tail call void @free(ptr noundef nonnull %0) #17
+  tail call void @free(ptr noundef nonnull %0) #18
   ret void
 
 17:
   %18 = phi i64 [ %21, %17 ], [ 0, %7 ]
   %19 = getelementptr inbounds nuw %struct.lw_slot, ptr %9, i64 %18
   %20 = load ptr, ptr %19, align 8
-  tail call void @free(ptr noundef %20) #17
+  tail call void @free(ptr noundef %20) #18
   %21 = add nuw nsw i64 %18, 1
   %22 = load ptr, ptr %0, align 128
   %23 = getelementptr inbounds nuw i8, ptr %22, i64 8
   %24 = load i64, ptr %23, align 8
   %25 = mul nsw i64 %10, %24
   %26 = icmp slt i64 %21, %25
-  br i1 %26, label %17, label %16, !llvm.loop !16
+  br i1 %26, label %17, label %16, !llvm.loop !17
 }
 
-define void @lw_fail(ptr noundef readonly captures(none) %0, i32 noundef %1, ptr noundef %2) local_unnamed_addr #7 {
+define void @lw_fail(ptr noundef readonly captures(none) %0, i32 noundef %1, ptr noundef %2) local_unnamed_addr #3 {
   %4 = load ptr, ptr %0, align 8
   %5 = getelementptr inbounds nuw i8, ptr %4, i64 16
   %6 = cmpxchg ptr %5, i32 0, i32 %1 seq_cst seq_cst, align 16
@@ -592,13 +729,13 @@ define ptr @lw_scratch(ptr noundef readonly captures(none) %0, i64 noundef %1, i
   %20 = add i64 %19, %18
   %21 = and i64 %20, %17
   %22 = tail call noundef i64 @llvm.umax.i64(i64 %21, i64 %15)
-  tail call void @free(ptr noundef %8) #17
-  call void @llvm.lifetime.start.p0(ptr nonnull %4) #19
-  %23 = call i32 @posix_memalign(ptr noundef nonnull %4, i64 noundef range(i64 64, 2097153) %18, i64 noundef %22) #17
+  tail call void @free(ptr noundef %8) #18
+  call void @llvm.lifetime.start.p0(ptr nonnull %4) #20
+  %23 = call i32 @posix_memalign(ptr noundef nonnull %4, i64 noundef range(i64 64, 2097153) %18, i64 noundef %22) #18
   %24 = icmp eq i32 %23, 0
   %25 = load ptr, ptr %4, align 8
   %26 = select i1 %24, ptr %25, ptr null
-  call void @llvm.lifetime.end.p0(ptr nonnull %4) #19
+  call void @llvm.lifetime.end.p0(ptr nonnull %4) #20
   store ptr %26, ptr %7, align 8
   %27 = icmp eq ptr %26, null
   %28 = select i1 %27, i64 0, i64 %22
@@ -609,7 +746,7 @@ define ptr @lw_scratch(ptr noundef readonly captures(none) %0, i64 noundef %1, i
   br i1 %31, label %32, label %35
 
 32:
-  %33 = call i32 @madvise(ptr noundef nonnull %25, i64 noundef %22, i32 noundef 14) #17
+  %33 = call i32 @madvise(ptr noundef nonnull %25, i64 noundef %22, i32 noundef 14) #18
   %34 = load ptr, ptr %7, align 8
   br label %35
 
@@ -628,7 +765,7 @@ define ptr @lw_scratch(ptr noundef readonly captures(none) %0, i64 noundef %1, i
 43:
   %44 = load ptr, ptr %0, align 8
   %45 = getelementptr inbounds nuw i8, ptr %44, i64 24
-  store ptr @.str, ptr %45, align 8
+  store ptr @.str.1, ptr %45, align 8
   br label %46
 
 46:
@@ -640,15 +777,15 @@ define ptr @lw_scratch(ptr noundef readonly captures(none) %0, i64 noundef %1, i
   ret ptr %49
 }
 
-define ptr @lw_borrow(ptr noundef readonly captures(none) %0, i64 noundef %1) local_unnamed_addr #3 {
+define ptr @lw_borrow(ptr noundef readonly captures(none) %0, i64 noundef %1) local_unnamed_addr #4 {
   %3 = alloca ptr, align 8
   %4 = tail call noundef i64 @llvm.umin.i64(i64 %1, i64 4611686018427387903)
   %5 = add nuw nsw i64 %4, 64
-  call void @llvm.lifetime.start.p0(ptr nonnull %3) #19
-  %6 = call i32 @posix_memalign(ptr noundef nonnull %3, i64 noundef 64, i64 noundef %5) #17
+  call void @llvm.lifetime.start.p0(ptr nonnull %3) #20
+  %6 = call i32 @posix_memalign(ptr noundef nonnull %3, i64 noundef 64, i64 noundef %5) #18
   %7 = icmp ne i32 %6, 0
   %8 = load ptr, ptr %3, align 8
-  call void @llvm.lifetime.end.p0(ptr nonnull %3) #19
+  call void @llvm.lifetime.end.p0(ptr nonnull %3) #20
   %9 = icmp eq ptr %8, null
   %10 = select i1 %7, i1 true, i1 %9
   %11 = load ptr, ptr %0, align 8
@@ -663,7 +800,7 @@ define ptr @lw_borrow(ptr noundef readonly captures(none) %0, i64 noundef %1) lo
 16:
   %17 = load ptr, ptr %0, align 8
   %18 = getelementptr inbounds nuw i8, ptr %17, i64 24
-  store ptr @.str, ptr %18, align 8
+  store ptr @.str.1, ptr %18, align 8
   br label %25
 
 19:
@@ -680,7 +817,7 @@ define ptr @lw_borrow(ptr noundef readonly captures(none) %0, i64 noundef %1) lo
   ret ptr %26
 }
 
-define i64 @lw_count(ptr noundef readonly captures(none) %0) local_unnamed_addr #7 {
+define i64 @lw_count(ptr noundef readonly captures(none) %0) local_unnamed_addr #3 {
   %2 = load ptr, ptr %0, align 8
   %3 = load ptr, ptr %2, align 128
   %4 = getelementptr inbounds nuw i8, ptr %3, i64 48
@@ -690,19 +827,19 @@ define i64 @lw_count(ptr noundef readonly captures(none) %0) local_unnamed_addr 
 
 define i64 @lw_clock() local_unnamed_addr #0 {
   %1 = alloca %struct.timespec, align 8
-  call void @llvm.lifetime.start.p0(ptr nonnull %1) #19
-  %2 = call i32 @clock_gettime(i32 noundef 1, ptr noundef nonnull %1) #17
+  call void @llvm.lifetime.start.p0(ptr nonnull %1) #20
+  %2 = call i32 @clock_gettime(i32 noundef 1, ptr noundef nonnull %1) #18
   %3 = load i64, ptr %1, align 8
   %4 = mul nsw i64 %3, 1000000000
   %5 = getelementptr inbounds nuw i8, ptr %1, i64 8
   %6 = load i64, ptr %5, align 8
   %7 = add nsw i64 %4, %6
-  call void @llvm.lifetime.end.p0(ptr nonnull %1) #19
+  call void @llvm.lifetime.end.p0(ptr nonnull %1) #20
   ret i64 %7
 }
 
 define i32 @lw_create_program(ptr noundef writeonly captures(none) %0, ptr noundef %1, i64 noundef %2, i64 noundef %3, ptr noundef %4, i64 noundef %5, ptr noundef writeonly captures(address_is_null) %6) local_unnamed_addr #0 {
-  %8 = tail call noalias dereferenceable_or_null(72) ptr @malloc(i64 noundef 72) #20
+  %8 = tail call noalias dereferenceable_or_null(72) ptr @malloc(i64 noundef 72) #21
   %9 = icmp eq ptr %8, null
   br i1 %9, label %10, label %13
 
@@ -711,7 +848,7 @@ define i32 @lw_create_program(ptr noundef writeonly captures(none) %0, ptr nound
   br i1 %11, label %46, label %12
 
 12:
-  tail call void @llvm.memcpy.p0.p0.i64(ptr noundef nonnull align 1 dereferenceable(14) %6, ptr noundef nonnull align 1 dereferenceable(14) @.str, i64 14, i1 false)
+  tail call void @llvm.memcpy.p0.p0.i64(ptr noundef nonnull align 1 dereferenceable(14) %6, ptr noundef nonnull align 1 dereferenceable(14) @.str.1, i64 14, i1 false)
   br label %46
 
 13:
@@ -727,18 +864,18 @@ define i32 @lw_create_program(ptr noundef writeonly captures(none) %0, ptr nound
   %18 = getelementptr inbounds nuw i8, ptr %8, i64 40
   %19 = getelementptr inbounds nuw i8, ptr %8, i64 64
   tail call void @llvm.memset.p0.i64(ptr noundef nonnull align 8 dereferenceable(32) %18, i8 0, i64 32, i1 false)
-  %20 = tail call ptr @lw_create_context(ptr noundef nonnull %8) #18
+  %20 = tail call ptr @lw_create_context(ptr noundef nonnull %8) #19
   store ptr %20, ptr %19, align 8
   %21 = icmp eq ptr %20, null
   br i1 %21, label %22, label %25
 
 22:
-  tail call void @free(ptr noundef nonnull %8) #17
+  tail call void @free(ptr noundef nonnull %8) #18
   %23 = icmp eq ptr %6, null
   br i1 %23, label %46, label %24
 
 24:
-  tail call void @llvm.memcpy.p0.p0.i64(ptr noundef nonnull align 1 dereferenceable(14) %6, ptr noundef nonnull align 1 dereferenceable(14) @.str, i64 14, i1 false)
+  tail call void @llvm.memcpy.p0.p0.i64(ptr noundef nonnull align 1 dereferenceable(14) %6, ptr noundef nonnull align 1 dereferenceable(14) @.str.1, i64 14, i1 false)
   br label %46
 
 25:
@@ -748,7 +885,7 @@ define i32 @lw_create_program(ptr noundef writeonly captures(none) %0, ptr nound
 
 28:
   %29 = load ptr, ptr %26, align 8
-  tail call void %29(ptr noundef nonnull %20) #17
+  tail call void %29(ptr noundef nonnull %20) #18
   br label %30
 
 30:
@@ -768,11 +905,11 @@ define i32 @lw_create_program(ptr noundef writeonly captures(none) %0, ptr nound
 40:
   %41 = getelementptr inbounds nuw i8, ptr %20, i64 24
   %42 = load ptr, ptr %41, align 8
-  %43 = tail call i32 (ptr, i64, ptr, ...) @snprintf(ptr noundef nonnull dereferenceable(1) %6, i64 noundef 1024, ptr noundef nonnull @.str.3, ptr noundef %42) #17
+  %43 = tail call i32 (ptr, i64, ptr, ...) @snprintf(ptr noundef nonnull dereferenceable(1) %6, i64 noundef 1024, ptr noundef nonnull @.str.4, ptr noundef %42) #18
   br label %44
 
 44:
-  tail call void @lw_destroy_program(ptr noundef nonnull %8) #18
+  tail call void @lw_destroy_program(ptr noundef nonnull %8) #19
   br label %46
 
 45:
@@ -803,18 +940,18 @@ define void @lw_destroy_program(ptr noundef %0) local_unnamed_addr #0 {
   %9 = phi ptr [ %11, %8 ], [ %3, %1 ]
   %10 = getelementptr inbounds nuw i8, ptr %9, i64 8
   %11 = load ptr, ptr %10, align 8
-  tail call void @lw_destroy_context(ptr noundef nonnull %9) #18
+  tail call void @lw_destroy_context(ptr noundef nonnull %9) #19
   %12 = icmp eq ptr %11, null
-  br i1 %12, label %5, label %8, !llvm.loop !17
+  br i1 %12, label %5, label %8, !llvm.loop !18
 
 13:
   %14 = getelementptr inbounds nuw i8, ptr %6, i64 24
   %15 = load ptr, ptr %14, align 8
-  tail call void %15(ptr noundef nonnull %0) #17
+  tail call void %15(ptr noundef nonnull %0) #18
   br label %16
 
 16:
-  tail call void @free(ptr noundef nonnull %0) #17
+  tail call void @free(ptr noundef nonnull %0) #18
   ret void
 }
 
@@ -835,10 +972,10 @@ define ptr @lw_acquire_context(ptr noundef %0) local_unnamed_addr #0 {
   br i1 %10, label %15, label %11
 
 11:
-  %12 = tail call i64 (i64, ...) @syscall(i64 noundef 98, ptr noundef nonnull %5, i32 noundef 128, i32 noundef 2, ptr noundef null) #17
+  %12 = tail call i64 (i64, ...) @syscall(i64 noundef 98, ptr noundef nonnull %5, i32 noundef 128, i32 noundef 2, ptr noundef null) #18
   %13 = atomicrmw xchg ptr %5, i32 2 seq_cst, align 4
   %14 = icmp eq i32 %13, 0
-  br i1 %14, label %15, label %11, !llvm.loop !18
+  br i1 %14, label %15, label %11, !llvm.loop !19
 
 15:
   %16 = getelementptr inbounds nuw i8, ptr %0, i64 60
@@ -852,10 +989,10 @@ define ptr @lw_acquire_context(ptr noundef %0) local_unnamed_addr #0 {
   br i1 %21, label %26, label %22
 
 22:
-  %23 = tail call i64 (i64, ...) @syscall(i64 noundef 98, ptr noundef nonnull %16, i32 noundef 128, i32 noundef 2, ptr noundef null) #17
+  %23 = tail call i64 (i64, ...) @syscall(i64 noundef 98, ptr noundef nonnull %16, i32 noundef 128, i32 noundef 2, ptr noundef null) #18
   %24 = atomicrmw xchg ptr %16, i32 2 seq_cst, align 4
   %25 = icmp eq i32 %24, 0
-  br i1 %25, label %26, label %22, !llvm.loop !18
+  br i1 %25, label %26, label %22, !llvm.loop !19
 
 26:
   %27 = getelementptr inbounds nuw i8, ptr %0, i64 64
@@ -877,11 +1014,11 @@ define ptr @lw_acquire_context(ptr noundef %0) local_unnamed_addr #0 {
   br i1 %37, label %38, label %40
 
 38:
-  %39 = tail call i64 (i64, ...) @syscall(i64 noundef 98, ptr noundef nonnull %16, i32 noundef 129, i32 noundef 1) #17
+  %39 = tail call i64 (i64, ...) @syscall(i64 noundef 98, ptr noundef nonnull %16, i32 noundef 129, i32 noundef 1) #18
   br label %40
 
 40:
-  %41 = tail call ptr @lw_create_context(ptr noundef nonnull %0) #18
+  %41 = tail call ptr @lw_create_context(ptr noundef nonnull %0) #19
   %42 = icmp eq ptr %41, null
   %43 = icmp ne i64 %2, 0
   %44 = and i1 %43, %42
@@ -896,7 +1033,7 @@ define ptr @lw_acquire_context(ptr noundef %0) local_unnamed_addr #0 {
 49:
   %50 = phi ptr [ %16, %30 ], [ %46, %45 ]
   %51 = phi ptr [ %28, %30 ], [ null, %45 ]
-  %52 = tail call i64 (i64, ...) @syscall(i64 noundef 98, ptr noundef nonnull %50, i32 noundef 129, i32 noundef 1) #17
+  %52 = tail call i64 (i64, ...) @syscall(i64 noundef 98, ptr noundef nonnull %50, i32 noundef 129, i32 noundef 1) #18
   br label %53
 
 53:
@@ -917,10 +1054,10 @@ define void @lw_release_context(ptr noundef %0) local_unnamed_addr #0 {
   br i1 %8, label %13, label %9
 
 9:
-  %10 = tail call i64 (i64, ...) @syscall(i64 noundef 98, ptr noundef nonnull %3, i32 noundef 128, i32 noundef 2, ptr noundef null) #17
+  %10 = tail call i64 (i64, ...) @syscall(i64 noundef 98, ptr noundef nonnull %3, i32 noundef 128, i32 noundef 2, ptr noundef null) #18
   %11 = atomicrmw xchg ptr %3, i32 2 seq_cst, align 4
   %12 = icmp eq i32 %11, 0
-  br i1 %12, label %13, label %9, !llvm.loop !18
+  br i1 %12, label %13, label %9, !llvm.loop !19
 
 13:
   %14 = getelementptr inbounds nuw i8, ptr %2, i64 64
@@ -933,7 +1070,7 @@ define void @lw_release_context(ptr noundef %0) local_unnamed_addr #0 {
   br i1 %18, label %19, label %21
 
 19:
-  %20 = tail call i64 (i64, ...) @syscall(i64 noundef 98, ptr noundef nonnull %3, i32 noundef 129, i32 noundef 1) #17
+  %20 = tail call i64 (i64, ...) @syscall(i64 noundef 98, ptr noundef nonnull %3, i32 noundef 129, i32 noundef 1) #18
   br label %21
 
 21:
@@ -948,7 +1085,7 @@ define void @lw_release_context(ptr noundef %0) local_unnamed_addr #0 {
   br i1 %27, label %28, label %30
 
 28:
-  %29 = tail call i64 (i64, ...) @syscall(i64 noundef 98, ptr noundef nonnull %25, i32 noundef 129, i32 noundef 1) #17
+  %29 = tail call i64 (i64, ...) @syscall(i64 noundef 98, ptr noundef nonnull %25, i32 noundef 129, i32 noundef 1) #18
   br label %30
 
 30:
@@ -956,7 +1093,7 @@ define void @lw_release_context(ptr noundef %0) local_unnamed_addr #0 {
 }
 
 define i32 @lw_run(ptr noundef %0, ptr noundef %1) local_unnamed_addr #0 {
-  tail call void @lw_reset_context(ptr noundef %0) #18
+  tail call void @lw_reset_context(ptr noundef %0) #19
   %3 = load ptr, ptr getelementptr inbounds nuw (i8, ptr @lw_code, i64 24), align 8
   %4 = icmp eq ptr %3, null
   br i1 %4, label %8, label %5
@@ -964,17 +1101,17 @@ define i32 @lw_run(ptr noundef %0, ptr noundef %1) local_unnamed_addr #0 {
 5:
   %6 = getelementptr inbounds nuw i8, ptr %3, i64 8
   %7 = load ptr, ptr %6, align 8
-  tail call void %7(ptr noundef %0, ptr noundef %1) #17
+  tail call void %7(ptr noundef %0, ptr noundef %1) #18
   br label %11
 
 8:
   %9 = load ptr, ptr @lw_code, align 8
   %10 = getelementptr inbounds nuw i8, ptr %0, i64 1664
-  tail call void %9(ptr noundef nonnull %10, ptr noundef %1) #17
+  tail call void %9(ptr noundef nonnull %10, ptr noundef %1) #18
   br label %11
 
 11:
-  tail call void @lw_dismiss_workers(ptr noundef %0) #18
+  tail call void @lw_dismiss_workers(ptr noundef %0) #19
   %12 = getelementptr inbounds nuw i8, ptr %0, i64 16
   %13 = load atomic i32, ptr %12 monotonic, align 16
   ret i32 %13
@@ -982,123 +1119,146 @@ define i32 @lw_run(ptr noundef %0, ptr noundef %1) local_unnamed_addr #0 {
 
 define void @lw_call_from_python(ptr noundef %0, ptr noundef readonly captures(none) %1, ptr noundef %2, ptr noundef %3) local_unnamed_addr #0 {
   %5 = alloca %struct.python_buffer, align 8
-  %6 = load ptr, ptr %1, align 8
-  %7 = getelementptr inbounds nuw i8, ptr %1, i64 16
-  %8 = load i64, ptr %7, align 8
-  %9 = getelementptr inbounds nuw i8, ptr %1, i64 24
-  %10 = load i64, ptr %9, align 8
-  %11 = add nsw i64 %10, %8
-  %12 = alloca i64, i64 %11, align 8
-  %13 = getelementptr inbounds nuw i8, ptr %1, i64 32
-  %14 = shl i64 %8, 3
-  call void @llvm.memcpy.p0.p0.i64(ptr nonnull align 8 %12, ptr nonnull align 8 %13, i64 %14, i1 false)
-  %15 = getelementptr inbounds nuw i8, ptr %1, i64 8
-  %16 = load i64, ptr %15, align 8
-  %17 = icmp sgt i64 %16, 0
-  br i1 %17, label %18, label %38
+  %6 = alloca %struct.lw_python_watch, align 8
+  %7 = load ptr, ptr %1, align 8
+  %8 = getelementptr inbounds nuw i8, ptr %1, i64 16
+  %9 = load i64, ptr %8, align 8
+  %10 = getelementptr inbounds nuw i8, ptr %1, i64 24
+  %11 = load i64, ptr %10, align 8
+  %12 = add nsw i64 %11, %9
+  %13 = alloca i64, i64 %12, align 8
+  %14 = getelementptr inbounds nuw i8, ptr %1, i64 32
+  %15 = shl i64 %9, 3
+  call void @llvm.memcpy.p0.p0.i64(ptr nonnull align 8 %13, ptr nonnull align 8 %14, i64 %15, i1 false)
+  %16 = getelementptr inbounds nuw i8, ptr %1, i64 8
+  %17 = load i64, ptr %16, align 8
+  %18 = icmp sgt i64 %17, 0
+  br i1 %18, label %19, label %39
 
-18:
-  %19 = getelementptr inbounds nuw i8, ptr %6, i64 8
-  %20 = getelementptr inbounds nuw i8, ptr %6, i64 16
-  br label %21
+19:
+  %20 = getelementptr inbounds nuw i8, ptr %7, i64 8
+  %21 = getelementptr inbounds nuw i8, ptr %7, i64 16
+  br label %22
 
-21:
-  %22 = phi i64 [ 0, %18 ], [ %34, %28 ]
-  call void @llvm.lifetime.start.p0(ptr nonnull %5) #19
-  %23 = load ptr, ptr %19, align 8
-  %24 = load ptr, ptr %6, align 8
-  %25 = call ptr %24(ptr noundef %2, i64 noundef %22) #17
-  %26 = call i32 %23(ptr noundef %25, ptr noundef nonnull %5, i32 noundef 0) #17
-  %27 = icmp eq i32 %26, 0
-  br i1 %27, label %28, label %37
+22:
+  %23 = phi i64 [ 0, %19 ], [ %35, %29 ]
+  call void @llvm.lifetime.start.p0(ptr nonnull %5) #20
+  %24 = load ptr, ptr %20, align 8
+  %25 = load ptr, ptr %7, align 8
+  %26 = call ptr %25(ptr noundef %2, i64 noundef %23) #18
+  %27 = call i32 %24(ptr noundef %26, ptr noundef nonnull %5, i32 noundef 0) #18
+  %28 = icmp eq i32 %27, 0
+  br i1 %28, label %29, label %38
 
-28:
-  %29 = load ptr, ptr %5, align 8
-  %30 = ptrtoint ptr %29 to i64
-  %31 = shl nsw i64 %22, 4
-  %32 = getelementptr inbounds nuw i8, ptr %12, i64 %31
-  store i64 %30, ptr %32, align 8
-  %33 = load ptr, ptr %20, align 8
-  call void %33(ptr noundef nonnull %5) #17
-  call void @llvm.lifetime.end.p0(ptr nonnull %5) #19
-  %34 = add nuw nsw i64 %22, 1
-  %35 = load i64, ptr %15, align 8
-  %36 = icmp slt i64 %34, %35
-  br i1 %36, label %21, label %38, !llvm.loop !19
-
-37:
-  call void @llvm.lifetime.end.p0(ptr nonnull %5) #19
-  br label %82
+29:
+  %30 = load ptr, ptr %5, align 8
+  %31 = ptrtoint ptr %30 to i64
+  %32 = shl nsw i64 %23, 4
+  %33 = getelementptr inbounds nuw i8, ptr %13, i64 %32
+  store i64 %31, ptr %33, align 8
+  %34 = load ptr, ptr %21, align 8
+  call void %34(ptr noundef nonnull %5) #18
+  call void @llvm.lifetime.end.p0(ptr nonnull %5) #20
+  %35 = add nuw nsw i64 %23, 1
+  %36 = load i64, ptr %16, align 8
+  %37 = icmp slt i64 %35, %36
+  br i1 %37, label %22, label %39, !llvm.loop !20
 
 38:
-  %39 = getelementptr inbounds nuw i8, ptr %6, i64 24
-  %40 = load ptr, ptr %39, align 8
-  %41 = call ptr %40() #17
-  %42 = call ptr @lw_acquire_context(ptr noundef %0) #18
-  %43 = icmp eq ptr %42, null
-  br i1 %43, label %71, label %44
+  call void @llvm.lifetime.end.p0(ptr nonnull %5) #20
+  br label %90
 
-44:
-  %45 = call i32 @lw_run(ptr noundef nonnull %42, ptr noundef nonnull %12) #18
-  %46 = icmp eq i32 %45, 0
-  br i1 %46, label %47, label %56
-
-47:
-  %48 = load i64, ptr %9, align 8
-  %49 = icmp eq i64 %48, 0
-  br i1 %49, label %50, label %53
+39:
+  call void @llvm.lifetime.start.p0(ptr nonnull %6) #20
+  %40 = getelementptr inbounds nuw i8, ptr %7, i64 56
+  call void @llvm.experimental.noalias.scope.decl(metadata !21)
+  store ptr @lw_ask_python, ptr %6, align 8, !alias.scope !21
+  %41 = getelementptr inbounds nuw i8, ptr %6, i64 8
+  store i64 0, ptr %41, align 8, !alias.scope !21
+  %42 = getelementptr inbounds nuw i8, ptr %6, i64 16
+  store ptr %40, ptr %42, align 8, !alias.scope !21
+  %43 = getelementptr inbounds nuw i8, ptr %6, i64 24
+  %44 = getelementptr inbounds nuw i8, ptr %7, i64 64
+  %45 = load ptr, ptr %44, align 8, !noalias !21
+  %46 = call ptr %45() #18, !noalias !21
+  store ptr %46, ptr %43, align 8, !alias.scope !21
+  %47 = getelementptr inbounds nuw i8, ptr %6, i64 32
+  store i64 0, ptr %47, align 8, !alias.scope !21
+  %48 = call ptr @lw_acquire_context(ptr noundef %0) #19
+  %49 = icmp eq ptr %48, null
+  br i1 %49, label %55, label %50
 
 50:
-  call void @lw_release_context(ptr noundef nonnull %42) #18
-  %51 = getelementptr inbounds nuw i8, ptr %6, i64 32
-  %52 = load ptr, ptr %51, align 8
-  call void %52(ptr noundef %41) #17
-  br label %82
+  %51 = getelementptr inbounds nuw i8, ptr %48, i64 1552
+  store ptr %6, ptr %51, align 16
+  %52 = call i32 @lw_run(ptr noundef nonnull %48, ptr noundef nonnull %13) #19
+  store ptr null, ptr %51, align 16
+  %53 = load i8, ptr %47, align 8, !range !7, !noundef !8
+  %54 = trunc nuw i8 %53 to i1
+  br i1 %54, label %63, label %58
 
-53:
-  %54 = getelementptr inbounds nuw i8, ptr %6, i64 32
-  %55 = load ptr, ptr %54, align 8
-  call void %55(ptr noundef %41) #17
-  br label %61
+55:
+  %56 = getelementptr inbounds nuw i8, ptr %7, i64 32
+  %57 = load ptr, ptr %56, align 8
+  call void %57(ptr noundef %46) #18
+  br label %77
 
-56:
-  %57 = getelementptr inbounds nuw i8, ptr %6, i64 32
-  %58 = load ptr, ptr %57, align 8
-  call void %58(ptr noundef %41) #17
-  %59 = getelementptr inbounds nuw i8, ptr %42, i64 24
-  %60 = load ptr, ptr %59, align 8
-  br label %61
+58:
+  %59 = icmp eq i32 %52, 0
+  br i1 %59, label %60, label %71
 
-61:
-  %62 = phi ptr [ @.str.1, %53 ], [ %60, %56 ]
-  %63 = load i64, ptr %7, align 8
-  %64 = getelementptr inbounds i64, ptr %12, i64 %63
-  %65 = ptrtoint ptr %64 to i64
-  %66 = getelementptr inbounds nuw i8, ptr %6, i64 48
-  %67 = load ptr, ptr %66, align 8
-  %68 = getelementptr inbounds nuw i8, ptr %6, i64 40
+60:
+  %61 = load i64, ptr %10, align 8
+  %62 = icmp eq i64 %61, 0
+  br i1 %62, label %63, label %67
+
+63:
+  call void @lw_release_context(ptr noundef nonnull %48) #19
+  %64 = getelementptr inbounds nuw i8, ptr %7, i64 32
+  %65 = load ptr, ptr %64, align 8
+  %66 = load ptr, ptr %43, align 8
+  call void %65(ptr noundef %66) #18
+  br label %89
+
+67:
+  %68 = getelementptr inbounds nuw i8, ptr %7, i64 32
   %69 = load ptr, ptr %68, align 8
-  %70 = call ptr (ptr, ptr, ...) %69(ptr noundef %3, ptr noundef nonnull @.str.2, i32 noundef %45, ptr noundef %62, i64 noundef %65) #17
-  call void %67(ptr noundef %70) #17
-  call void @lw_release_context(ptr noundef nonnull %42) #18
-  br label %82
+  %70 = load ptr, ptr %43, align 8
+  call void %69(ptr noundef %70) #18
+  br label %77
 
 71:
-  %72 = getelementptr inbounds nuw i8, ptr %6, i64 32
+  %72 = getelementptr inbounds nuw i8, ptr %7, i64 32
   %73 = load ptr, ptr %72, align 8
-  call void %73(ptr noundef %41) #17
-  %74 = load i64, ptr %7, align 8
-  %75 = getelementptr inbounds i64, ptr %12, i64 %74
-  %76 = ptrtoint ptr %75 to i64
-  %77 = getelementptr inbounds nuw i8, ptr %6, i64 48
-  %78 = load ptr, ptr %77, align 8
-  %79 = getelementptr inbounds nuw i8, ptr %6, i64 40
-  %80 = load ptr, ptr %79, align 8
-  %81 = call ptr (ptr, ptr, ...) %80(ptr noundef %3, ptr noundef nonnull @.str.2, i32 noundef 2, ptr noundef nonnull @.str, i64 noundef %76) #17
-  call void %78(ptr noundef %81) #17
-  br label %82
+  %74 = load ptr, ptr %43, align 8
+  call void %73(ptr noundef %74) #18
+  %75 = getelementptr inbounds nuw i8, ptr %48, i64 24
+  %76 = load ptr, ptr %75, align 8
+  br label %77
 
-82:
+77:
+  %78 = phi i32 [ 0, %67 ], [ %52, %71 ], [ 2, %55 ]
+  %79 = phi ptr [ @.str.2, %67 ], [ %76, %71 ], [ @.str.1, %55 ]
+  %80 = load i64, ptr %8, align 8
+  %81 = getelementptr inbounds i64, ptr %13, i64 %80
+  %82 = ptrtoint ptr %81 to i64
+  %83 = getelementptr inbounds nuw i8, ptr %7, i64 48
+  %84 = load ptr, ptr %83, align 8
+  %85 = getelementptr inbounds nuw i8, ptr %7, i64 40
+  %86 = load ptr, ptr %85, align 8
+  %87 = call ptr (ptr, ptr, ...) %86(ptr noundef %3, ptr noundef nonnull @.str.3, i32 noundef %78, ptr noundef %79, i64 noundef %82) #18
+  call void %84(ptr noundef %87) #18
+  br i1 %49, label %89, label %88
+
+88:
+  call void @lw_release_context(ptr noundef nonnull %48) #19
+  br label %89
+
+89:
+  call void @llvm.lifetime.end.p0(ptr nonnull %6) #20
+  br label %90
+
+90:
   ret void
 }
 
@@ -1177,7 +1337,7 @@ define hidden half @__truncdfhf2(double noundef %0) local_unnamed_addr #10 {
 
 define hidden half @__truncsfhf2(float noundef %0) local_unnamed_addr #10 {
   %2 = fpext float %0 to double
-  %3 = tail call half @__truncdfhf2(double noundef %2) #18
+  %3 = tail call half @__truncdfhf2(double noundef %2) #19
   ret half %3
 }
 
@@ -1218,7 +1378,7 @@ define internal noalias noundef ptr @serve(ptr noundef %0) #0 {
   %21 = cmpxchg weak ptr %0, i64 %12, i64 %20 acquire monotonic, align 8
   %22 = extractvalue { i64, i1 } %21, 1
   %23 = extractvalue { i64, i1 } %21, 0
-  br i1 %22, label %24, label %11, !llvm.loop !20
+  br i1 %22, label %24, label %11, !llvm.loop !24
 
 24:
   %25 = icmp eq i64 %19, 0
@@ -1247,7 +1407,7 @@ define internal noalias noundef ptr @serve(ptr noundef %0) #0 {
   %46 = load ptr, ptr %37, align 128
   %47 = getelementptr inbounds nuw i8, ptr %29, i64 136
   %48 = load ptr, ptr %47, align 8
-  tail call void %46(ptr noundef nonnull %28, ptr noundef %48, i64 noundef %40, i64 noundef %45) #17
+  tail call void %46(ptr noundef nonnull %28, ptr noundef %48, i64 noundef %40, i64 noundef %45) #18
   %49 = icmp sgt i64 %36, 0
   br i1 %49, label %50, label %64
 
@@ -1259,13 +1419,13 @@ define internal noalias noundef ptr @serve(ptr noundef %0) #0 {
   %55 = select i1 %54, i64 0, i64 %36
   %56 = sub nsw i64 %53, %55
   %57 = getelementptr inbounds %struct.lw_seat, ptr %30, i64 %56
-  %58 = tail call fastcc i64 @drain(ptr noundef nonnull %28, ptr noundef nonnull %57) #18
+  %58 = tail call fastcc i64 @drain(ptr noundef nonnull %28, ptr noundef nonnull %57) #19
   %59 = add i64 %58, %51
   %60 = icmp slt i64 %52, 4
   %61 = select i1 %60, i64 1, i64 %52
   %62 = add nsw i64 %61, %52
   %63 = icmp slt i64 %62, %36
-  br i1 %63, label %50, label %64, !llvm.loop !21
+  br i1 %63, label %50, label %64, !llvm.loop !25
 
 64:
   %65 = phi i64 [ %19, %26 ], [ %59, %50 ]
@@ -1284,7 +1444,7 @@ define internal noalias noundef ptr @serve(ptr noundef %0) #0 {
   br i1 %73, label %74, label %76
 
 74:
-  %75 = tail call i32 @sched_yield() #17
+  %75 = tail call i32 @sched_yield() #18
   br label %93
 
 76:
@@ -1310,10 +1470,10 @@ define internal noalias noundef ptr @serve(ptr noundef %0) #0 {
   br i1 %87, label %92, label %88
 
 88:
-  %89 = tail call i64 (i64, ...) @syscall(i64 noundef 98, ptr noundef nonnull %7, i32 noundef 128, i32 noundef 1, ptr noundef null) #17
+  %89 = tail call i64 (i64, ...) @syscall(i64 noundef 98, ptr noundef nonnull %7, i32 noundef 128, i32 noundef 1, ptr noundef null) #18
   %90 = load atomic i32, ptr %7 seq_cst, align 128
   %91 = icmp eq i32 %90, 0
-  br i1 %91, label %92, label %80, !llvm.loop !22
+  br i1 %91, label %92, label %80, !llvm.loop !26
 
 92:
   store atomic i32 0, ptr %7 seq_cst, align 128
@@ -1323,7 +1483,7 @@ define internal noalias noundef ptr @serve(ptr noundef %0) #0 {
   %94 = phi i64 [ 0, %64 ], [ 0, %92 ], [ %71, %74 ], [ %71, %76 ]
   %95 = load atomic i8, ptr %2 monotonic, align 4, !range !7, !noundef !8
   %96 = trunc nuw i8 %95 to i1
-  br i1 %96, label %97, label %8, !llvm.loop !23
+  br i1 %96, label %97, label %8, !llvm.loop !27
 
 97:
   ret ptr null
@@ -1352,7 +1512,7 @@ define internal fastcc [2 x i64] @claim_from(ptr noundef captures(none) %0, i1 n
   %16 = cmpxchg weak ptr %0, i64 %5, i64 %15 acquire monotonic, align 8
   %17 = extractvalue { i64, i1 } %16, 1
   %18 = extractvalue { i64, i1 } %16, 0
-  br i1 %17, label %19, label %4, !llvm.loop !20
+  br i1 %17, label %19, label %4, !llvm.loop !24
 
 19:
   %20 = and i64 %18, 4294967295
@@ -1372,7 +1532,7 @@ define internal fastcc i64 @drain(ptr noundef %0, ptr noundef readonly captures(
   %3 = getelementptr inbounds nuw i8, ptr %1, i64 16
   %4 = icmp eq ptr %0, %1
   %5 = load ptr, ptr %3, align 8
-  %6 = tail call fastcc [2 x i64] @claim_from(ptr noundef %5, i1 noundef %4) #18
+  %6 = tail call fastcc [2 x i64] @claim_from(ptr noundef %5, i1 noundef %4) #19
   %7 = extractvalue [2 x i64] %6, 1
   %8 = icmp eq i64 %7, 0
   br i1 %8, label %9, label %11
@@ -1399,13 +1559,13 @@ define internal fastcc i64 @drain(ptr noundef %0, ptr noundef readonly captures(
   %26 = load ptr, ptr %17, align 128
   %27 = getelementptr inbounds nuw i8, ptr %16, i64 136
   %28 = load ptr, ptr %27, align 8
-  tail call void %26(ptr noundef nonnull %0, ptr noundef %28, i64 noundef %20, i64 noundef %25) #17
+  tail call void %26(ptr noundef nonnull %0, ptr noundef %28, i64 noundef %20, i64 noundef %25) #18
   %29 = add i64 %12, %14
   %30 = load ptr, ptr %3, align 8
-  %31 = tail call fastcc [2 x i64] @claim_from(ptr noundef %30, i1 noundef %4) #18
+  %31 = tail call fastcc [2 x i64] @claim_from(ptr noundef %30, i1 noundef %4) #19
   %32 = extractvalue [2 x i64] %31, 1
   %33 = icmp eq i64 %32, 0
-  br i1 %33, label %9, label %11, !llvm.loop !24
+  br i1 %33, label %9, label %11, !llvm.loop !28
 }
 
 declare void @llvm.aarch64.isb(i32) #14
@@ -1414,26 +1574,89 @@ declare i32 @sched_yield() local_unnamed_addr #11
 
 declare i32 @posix_memalign(ptr noundef, i64 noundef, i64 noundef) local_unnamed_addr #15
 
-declare i32 @madvise(ptr noundef, i64 noundef, i32 noundef) local_unnamed_addr #11
-
 declare i32 @clock_gettime(i32 noundef, ptr noundef) local_unnamed_addr #11
+
+declare i32 @madvise(ptr noundef, i64 noundef, i32 noundef) local_unnamed_addr #11
 
 declare noundef i32 @snprintf(ptr noalias noundef writeonly captures(none), i64 noundef, ptr noundef readonly captures(none), ...) local_unnamed_addr #15
 
-declare i64 @llvm.umax.i64(i64, i64) #16
+define internal i1 @lw_ask_python(ptr noundef captures(none) %0) #0 {
+  %2 = getelementptr inbounds nuw i8, ptr %0, i64 16
+  %3 = load ptr, ptr %2, align 8
+  %4 = load ptr, ptr %3, align 8
+  %5 = tail call i32 %4() #18
+  %6 = icmp eq i32 %5, 0
+  br i1 %6, label %40, label %7
+
+7:
+  %8 = getelementptr inbounds nuw i8, ptr %3, i64 16
+  %9 = load ptr, ptr %8, align 8
+  %10 = getelementptr inbounds nuw i8, ptr %0, i64 24
+  %11 = load ptr, ptr %10, align 8
+  tail call void %9(ptr noundef %11) #18
+  %12 = getelementptr inbounds nuw i8, ptr %3, i64 24
+  %13 = load ptr, ptr %12, align 8
+  %14 = tail call i32 %13() #18
+  %15 = icmp eq i32 %14, 0
+  br i1 %15, label %16, label %22
+
+16:
+  %17 = getelementptr inbounds nuw i8, ptr %3, i64 32
+  %18 = load ptr, ptr %17, align 8
+  %19 = getelementptr inbounds nuw i8, ptr %3, i64 48
+  %20 = load ptr, ptr %19, align 8
+  %21 = tail call ptr %18(ptr noundef %20) #18
+  br label %22
+
+22:
+  %23 = phi ptr [ %21, %16 ], [ null, %7 ]
+  %24 = icmp eq ptr %23, null
+  %25 = getelementptr inbounds nuw i8, ptr %0, i64 32
+  %26 = zext i1 %24 to i8
+  store i8 %26, ptr %25, align 8
+  %27 = getelementptr inbounds nuw i8, ptr %3, i64 56
+  %28 = load ptr, ptr %27, align 8
+  %29 = icmp eq ptr %23, %28
+  br i1 %29, label %32, label %30
+
+30:
+  %31 = getelementptr inbounds nuw i8, ptr %0, i64 8
+  store i64 9223372036854775807, ptr %31, align 8
+  br label %32
+
+32:
+  %33 = getelementptr inbounds nuw i8, ptr %3, i64 40
+  %34 = load ptr, ptr %33, align 8
+  tail call void %34(ptr noundef %23) #18
+  %35 = getelementptr inbounds nuw i8, ptr %3, i64 8
+  %36 = load ptr, ptr %35, align 8
+  %37 = tail call ptr %36() #18
+  store ptr %37, ptr %10, align 8
+  %38 = load i8, ptr %25, align 8, !range !7, !noundef !8
+  %39 = trunc nuw i8 %38 to i1
+  br label %40
+
+40:
+  %41 = phi i1 [ %39, %32 ], [ false, %1 ]
+  ret i1 %41
+}
 
 declare i64 @llvm.umin.i64(i64, i64) #16
 
+declare i64 @llvm.umax.i64(i64, i64) #16
+
 declare double @llvm.fabs.f64(double) #16
+
+declare void @llvm.experimental.noalias.scope.decl(metadata) #17
 
 attributes #0 = { nounwind optsize uwtable "no-trapping-math"="true" "stack-protector-buffer-size"="8" }
 attributes #1 = { mustprogress nocallback nofree nosync nounwind willreturn memory(argmem: readwrite) }
 attributes #2 = { nofree norecurse nounwind optsize memory(readwrite, inaccessiblemem: none, target_mem0: none, target_mem1: none) uwtable "no-trapping-math"="true" "stack-protector-buffer-size"="8" }
-attributes #3 = { nofree nounwind optsize uwtable "no-trapping-math"="true" "stack-protector-buffer-size"="8" }
-attributes #4 = { mustprogress nocallback nofree nounwind willreturn memory(argmem: write) }
-attributes #5 = { nounwind optsize memory(readwrite, target_mem0: none, target_mem1: none) uwtable "no-trapping-math"="true" "stack-protector-buffer-size"="8" }
-attributes #6 = { mustprogress nounwind optsize willreturn allockind("free") memory(argmem: readwrite, inaccessiblemem: readwrite) "alloc-family"="malloc" "no-trapping-math"="true" "stack-protector-buffer-size"="8" }
-attributes #7 = { mustprogress nofree norecurse nounwind optsize willreturn memory(readwrite, inaccessiblemem: none, target_mem0: none, target_mem1: none) uwtable "no-trapping-math"="true" "stack-protector-buffer-size"="8" }
+attributes #3 = { mustprogress nofree norecurse nounwind optsize willreturn memory(readwrite, inaccessiblemem: none, target_mem0: none, target_mem1: none) uwtable "no-trapping-math"="true" "stack-protector-buffer-size"="8" }
+attributes #4 = { nofree nounwind optsize uwtable "no-trapping-math"="true" "stack-protector-buffer-size"="8" }
+attributes #5 = { mustprogress nocallback nofree nounwind willreturn memory(argmem: write) }
+attributes #6 = { nounwind optsize memory(readwrite, target_mem0: none, target_mem1: none) uwtable "no-trapping-math"="true" "stack-protector-buffer-size"="8" }
+attributes #7 = { mustprogress nounwind optsize willreturn allockind("free") memory(argmem: readwrite, inaccessiblemem: readwrite) "alloc-family"="malloc" "no-trapping-math"="true" "stack-protector-buffer-size"="8" }
 attributes #8 = { mustprogress nofree nounwind optsize willreturn allockind("alloc,uninitialized") allocsize(0) memory(inaccessiblemem: readwrite) "alloc-family"="malloc" "no-trapping-math"="true" "stack-protector-buffer-size"="8" }
 attributes #9 = { mustprogress nocallback nofree nounwind willreturn memory(argmem: readwrite) }
 attributes #10 = { mustprogress nofree norecurse nosync nounwind optsize willreturn memory(none) uwtable "no-trapping-math"="true" "stack-protector-buffer-size"="8" }
@@ -1443,10 +1666,11 @@ attributes #13 = { nofree norecurse nounwind optsize memory(argmem: readwrite) u
 attributes #14 = { mustprogress nofree nounwind willreturn }
 attributes #15 = { nofree nounwind optsize "no-trapping-math"="true" "stack-protector-buffer-size"="8" }
 attributes #16 = { nocallback nocreateundeforpoison nofree nosync nounwind speculatable willreturn memory(none) }
-attributes #17 = { nounwind optsize }
-attributes #18 = { optsize }
-attributes #19 = { nounwind }
-attributes #20 = { nounwind optsize allocsize(0) }
+attributes #17 = { nocallback nofree nosync nounwind willreturn memory(inaccessiblemem: readwrite) }
+attributes #18 = { nounwind optsize }
+attributes #19 = { optsize }
+attributes #20 = { nounwind }
+attributes #21 = { nounwind optsize allocsize(0) }
 
 !llvm.module.flags = !{!0, !1, !2}
 
@@ -1470,7 +1694,11 @@ attributes #20 = { nounwind optsize allocsize(0) }
 !18 = distinct !{!18, !5}
 !19 = distinct !{!19, !5}
 !20 = distinct !{!20, !5}
-!21 = distinct !{!21, !5}
-!22 = distinct !{!22, !5}
-!23 = distinct !{!23, !5}
+!21 = !{!22}
+!22 = distinct !{!22, !23, !"lw_leave_python: argument 0"}
+!23 = distinct !{!23, !"lw_leave_python"}
 !24 = distinct !{!24, !5}
+!25 = distinct !{!25, !5}
+!26 = distinct !{!26, !5}
+!27 = distinct !{!27, !5}
+!28 = distinct !{!28, !5}

@@ -2,6 +2,8 @@
 
 %struct.lw_code = type { ptr, i64, i64, ptr }
 %struct.lw_packing = type { ptr, ptr, ptr, i64, i8 }
+%struct.lw_python_watch = type { %struct.lw_watch, ptr, ptr, i8 }
+%struct.lw_watch = type { ptr, i64 }
 %struct.result_type = type { ptr, i64, ptr }
 
 @.str = private unnamed_addr constant [3 x i8] c"iy\00", align 1
@@ -10,208 +12,309 @@
 @lw_code = external local_unnamed_addr constant %struct.lw_code, align 8
 
 define ptr @lw_call_kernel(ptr noundef readonly captures(none) %0, ptr noundef %1) local_unnamed_addr #0 {
-  %3 = alloca %struct.lw_packing, align 8
-  %4 = load ptr, ptr %0, align 8
-  %5 = getelementptr inbounds nuw i8, ptr %0, i64 8
-  %6 = load ptr, ptr %5, align 8
-  %7 = load ptr, ptr %6, align 8
-  %8 = getelementptr inbounds nuw i8, ptr %0, i64 40
-  %9 = load i64, ptr %8, align 8
-  %10 = alloca i64, i64 %9, align 16
-  %11 = getelementptr inbounds nuw i8, ptr %0, i64 32
-  %12 = load i64, ptr %11, align 8
-  %13 = add nsw i64 %12, 1
-  %14 = alloca i8, i64 %13, align 16
-  call void @llvm.lifetime.start.p0(ptr nonnull %3) #9
-  %15 = getelementptr inbounds nuw i8, ptr %0, i64 16
-  %16 = load i64, ptr %15, align 8
+  %3 = alloca ptr, align 8
+  %4 = alloca %struct.lw_packing, align 8
+  %5 = alloca %struct.lw_python_watch, align 8
+  %6 = load ptr, ptr %0, align 8
+  %7 = getelementptr inbounds nuw i8, ptr %0, i64 8
+  %8 = load ptr, ptr %7, align 8
+  %9 = load ptr, ptr %8, align 8
+  %10 = getelementptr inbounds nuw i8, ptr %0, i64 40
+  %11 = load i64, ptr %10, align 8
+  %12 = alloca i64, i64 %11, align 16
+  %13 = getelementptr inbounds nuw i8, ptr %0, i64 32
+  %14 = load i64, ptr %13, align 8
+  %15 = add nsw i64 %14, 1
+  %16 = alloca i8, i64 %15, align 16
+  call void @llvm.lifetime.start.p0(ptr nonnull %4) #9
+  %17 = getelementptr inbounds nuw i8, ptr %0, i64 16
+  %18 = load i64, ptr %17, align 8
   tail call void @llvm.experimental.noalias.scope.decl(metadata !5)
-  %17 = shl nsw i64 %12, 4
-  %18 = getelementptr inbounds i8, ptr %10, i64 %17
-  %19 = getelementptr inbounds nuw i8, ptr %18, i64 16
-  call void @llvm.memset.p0.i64(ptr noundef nonnull align 16 dereferenceable(16) %18, i8 0, i64 16, i1 false), !noalias !5
-  store i64 %16, ptr %19, align 16, !noalias !5
-  store ptr %10, ptr %3, align 8, !alias.scope !5
-  %20 = getelementptr inbounds nuw i8, ptr %3, i64 8
-  %21 = getelementptr inbounds nuw i8, ptr %18, i64 24
-  store ptr %21, ptr %20, align 8, !alias.scope !5
-  %22 = getelementptr inbounds nuw i8, ptr %3, i64 16
-  store ptr %14, ptr %22, align 8, !alias.scope !5
-  %23 = getelementptr inbounds nuw i8, ptr %3, i64 24
-  call void @llvm.memset.p0.i64(ptr noundef nonnull align 8 dereferenceable(16) %23, i8 0, i64 16, i1 false), !alias.scope !5
-  %24 = icmp eq ptr %7, null
-  br i1 %24, label %30, label %25
+  %19 = shl nsw i64 %14, 4
+  %20 = getelementptr inbounds i8, ptr %12, i64 %19
+  %21 = getelementptr inbounds nuw i8, ptr %20, i64 16
+  call void @llvm.memset.p0.i64(ptr noundef nonnull align 16 dereferenceable(16) %20, i8 0, i64 16, i1 false), !noalias !5
+  store i64 %18, ptr %21, align 16, !noalias !5
+  store ptr %12, ptr %4, align 8, !alias.scope !5
+  %22 = getelementptr inbounds nuw i8, ptr %4, i64 8
+  %23 = getelementptr inbounds nuw i8, ptr %20, i64 24
+  store ptr %23, ptr %22, align 8, !alias.scope !5
+  %24 = getelementptr inbounds nuw i8, ptr %4, i64 16
+  store ptr %16, ptr %24, align 8, !alias.scope !5
+  %25 = getelementptr inbounds nuw i8, ptr %4, i64 24
+  call void @llvm.memset.p0.i64(ptr noundef nonnull align 8 dereferenceable(16) %25, i8 0, i64 16, i1 false), !alias.scope !5
+  %26 = icmp eq ptr %9, null
+  br i1 %26, label %32, label %27
 
-25:
-  %26 = getelementptr inbounds nuw i8, ptr %0, i64 48
-  %27 = load ptr, ptr %26, align 8
-  %28 = call fastcc ptr @pack(ptr noundef nonnull %0, ptr noundef %3, ptr noundef %27, ptr noundef %1) #10
-  %29 = icmp eq ptr %28, null
-  br i1 %29, label %30, label %35
+27:
+  %28 = getelementptr inbounds nuw i8, ptr %0, i64 48
+  %29 = load ptr, ptr %28, align 8
+  %30 = call fastcc ptr @pack(ptr noundef nonnull %0, ptr noundef %4, ptr noundef %29, ptr noundef %1) #10
+  %31 = icmp eq ptr %30, null
+  br i1 %31, label %32, label %37
 
-30:
-  %31 = getelementptr inbounds nuw i8, ptr %4, i64 16
-  %32 = load ptr, ptr %31, align 8
-  %33 = getelementptr inbounds nuw i8, ptr %4, i64 96
+32:
+  %33 = getelementptr inbounds nuw i8, ptr %6, i64 16
   %34 = load ptr, ptr %33, align 8
-  call void %34(ptr noundef %32) #11
-  br label %135
+  %35 = getelementptr inbounds nuw i8, ptr %6, i64 96
+  %36 = load ptr, ptr %35, align 8
+  call void %36(ptr noundef %34) #11
+  br label %195
 
-35:
-  %36 = getelementptr inbounds nuw i8, ptr %3, i64 32
-  %37 = load i8, ptr %36, align 8, !range !8, !noundef !9
-  %38 = trunc nuw i8 %37 to i1
-  br i1 %38, label %39, label %46
+37:
+  %38 = getelementptr inbounds nuw i8, ptr %4, i64 32
+  %39 = load i8, ptr %38, align 8, !range !8, !noundef !9
+  %40 = trunc nuw i8 %39 to i1
+  br i1 %40, label %41, label %48
 
-39:
-  %40 = load i64, ptr %15, align 8
-  %41 = icmp eq i64 %40, 2
-  br i1 %41, label %46, label %42
+41:
+  %42 = load i64, ptr %17, align 8
+  %43 = icmp eq i64 %42, 2
+  br i1 %43, label %48, label %44
 
-42:
-  %43 = getelementptr inbounds nuw i8, ptr %4, i64 88
-  %44 = load ptr, ptr %43, align 8
-  %45 = call ptr (ptr, ...) %44(ptr noundef nonnull @.str, i32 noundef -2, ptr noundef nonnull @.str.1) #11
-  br label %135
+44:
+  %45 = getelementptr inbounds nuw i8, ptr %6, i64 88
+  %46 = load ptr, ptr %45, align 8
+  %47 = call ptr (ptr, ...) %46(ptr noundef nonnull @.str, i32 noundef -2, ptr noundef nonnull @.str.1) #11
+  br label %195
 
-46:
-  %47 = getelementptr inbounds nuw i8, ptr %0, i64 24
-  %48 = load i64, ptr %47, align 8
-  %49 = icmp eq i64 %48, 0
-  br i1 %49, label %94, label %50
+48:
+  %49 = getelementptr inbounds nuw i8, ptr %0, i64 24
+  %50 = load i64, ptr %49, align 8
+  %51 = icmp eq i64 %50, 0
+  br i1 %51, label %96, label %52
 
-50:
-  %51 = load i64, ptr %23, align 8
-  %52 = icmp sgt i64 %51, 0
-  br i1 %52, label %53, label %94
+52:
+  %53 = load i64, ptr %25, align 8
+  %54 = icmp sgt i64 %53, 0
+  br i1 %54, label %55, label %96
 
-53:
-  %54 = load ptr, ptr %3, align 8
-  %55 = load ptr, ptr %22, align 8
-  %56 = shl nsw i64 %51, 4
-  %57 = getelementptr inbounds nuw i8, ptr %54, i64 %56
-  br label %58
+55:
+  %56 = load ptr, ptr %4, align 8
+  %57 = load ptr, ptr %24, align 8
+  %58 = shl nsw i64 %53, 4
+  %59 = getelementptr inbounds nuw i8, ptr %56, i64 %58
+  br label %60
 
-58:
-  %59 = phi i64 [ 0, %53 ], [ %88, %87 ]
-  %60 = shl nsw i64 %59, 4
-  %61 = getelementptr inbounds nuw i8, ptr %54, i64 %60
-  %62 = getelementptr inbounds nuw i8, ptr %55, i64 %59
-  %63 = load i8, ptr %62, align 1, !range !8, !noundef !9
-  %64 = trunc nuw i8 %63 to i1
-  br i1 %64, label %65, label %87
+60:
+  %61 = phi i64 [ 0, %55 ], [ %90, %89 ]
+  %62 = shl nsw i64 %61, 4
+  %63 = getelementptr inbounds nuw i8, ptr %56, i64 %62
+  %64 = getelementptr inbounds nuw i8, ptr %57, i64 %61
+  %65 = load i8, ptr %64, align 1, !range !8, !noundef !9
+  %66 = trunc nuw i8 %65 to i1
+  br i1 %66, label %67, label %89
 
-65:
-  %66 = getelementptr inbounds nuw i8, ptr %61, i64 8
-  %67 = load i64, ptr %66, align 8
-  %68 = icmp eq i64 %67, 0
-  br i1 %68, label %87, label %69
+67:
+  %68 = getelementptr inbounds nuw i8, ptr %63, i64 8
+  %69 = load i64, ptr %68, align 8
+  %70 = icmp eq i64 %69, 0
+  br i1 %70, label %89, label %71
 
-69:
-  %70 = phi ptr [ %85, %84 ], [ %54, %65 ]
-  %71 = icmp eq ptr %70, %61
-  br i1 %71, label %84, label %72
+71:
+  %72 = phi ptr [ %87, %86 ], [ %56, %67 ]
+  %73 = icmp eq ptr %72, %63
+  br i1 %73, label %86, label %74
 
-72:
-  %73 = getelementptr inbounds nuw i8, ptr %70, i64 8
-  %74 = load i64, ptr %73, align 8
-  %75 = icmp eq i64 %74, 0
-  br i1 %75, label %84, label %76
+74:
+  %75 = getelementptr inbounds nuw i8, ptr %72, i64 8
+  %76 = load i64, ptr %75, align 8
+  %77 = icmp eq i64 %76, 0
+  br i1 %77, label %86, label %78
 
-76:
-  %77 = load i64, ptr %70, align 8
-  %78 = load i64, ptr %61, align 8
-  %79 = add nsw i64 %78, %67
-  %80 = icmp slt i64 %77, %79
-  %81 = add nsw i64 %77, %74
-  %82 = icmp slt i64 %78, %81
-  %83 = select i1 %80, i1 %82, i1 false
-  br i1 %83, label %90, label %84
+78:
+  %79 = load i64, ptr %72, align 8
+  %80 = load i64, ptr %63, align 8
+  %81 = add nsw i64 %80, %69
+  %82 = icmp slt i64 %79, %81
+  %83 = add nsw i64 %79, %76
+  %84 = icmp slt i64 %80, %83
+  %85 = select i1 %82, i1 %84, i1 false
+  br i1 %85, label %92, label %86
 
-84:
-  %85 = getelementptr inbounds nuw i8, ptr %70, i64 16
-  %86 = icmp ult ptr %85, %57
-  br i1 %86, label %69, label %87, !llvm.loop !10
+86:
+  %87 = getelementptr inbounds nuw i8, ptr %72, i64 16
+  %88 = icmp ult ptr %87, %59
+  br i1 %88, label %71, label %89, !llvm.loop !10
 
-87:
-  %88 = add nuw nsw i64 %59, 1
-  %89 = icmp eq i64 %88, %51
-  br i1 %89, label %94, label %58, !llvm.loop !12
+89:
+  %90 = add nuw nsw i64 %61, 1
+  %91 = icmp eq i64 %90, %53
+  br i1 %91, label %96, label %60, !llvm.loop !12
 
-90:
-  %91 = getelementptr inbounds nuw i8, ptr %4, i64 88
-  %92 = load ptr, ptr %91, align 8
-  %93 = call ptr (ptr, ...) %92(ptr noundef nonnull @.str, i32 noundef -1, ptr noundef nonnull @.str.1) #11
-  br label %135
+92:
+  %93 = getelementptr inbounds nuw i8, ptr %6, i64 88
+  %94 = load ptr, ptr %93, align 8
+  %95 = call ptr (ptr, ...) %94(ptr noundef nonnull @.str, i32 noundef -1, ptr noundef nonnull @.str.1) #11
+  br label %195
 
-94:
-  %95 = getelementptr inbounds nuw i8, ptr %4, i64 112
-  %96 = load ptr, ptr %95, align 8
-  %97 = call ptr %96() #11
-  %98 = call ptr @lw_acquire_context(ptr noundef nonnull %7) #11
-  %99 = icmp eq ptr %98, null
-  br i1 %99, label %100, label %106
+96:
+  call void @llvm.lifetime.start.p0(ptr nonnull %5) #9
+  %97 = getelementptr inbounds nuw i8, ptr %6, i64 152
+  call void @llvm.experimental.noalias.scope.decl(metadata !13)
+  store ptr @lw_ask_python, ptr %5, align 8, !alias.scope !13
+  %98 = getelementptr inbounds nuw i8, ptr %5, i64 8
+  store i64 0, ptr %98, align 8, !alias.scope !13
+  %99 = getelementptr inbounds nuw i8, ptr %5, i64 16
+  store ptr %97, ptr %99, align 8, !alias.scope !13
+  %100 = getelementptr inbounds nuw i8, ptr %5, i64 24
+  %101 = getelementptr inbounds nuw i8, ptr %6, i64 160
+  %102 = load ptr, ptr %101, align 8, !noalias !13
+  %103 = call ptr %102() #11, !noalias !13
+  store ptr %103, ptr %100, align 8, !alias.scope !13
+  %104 = getelementptr inbounds nuw i8, ptr %5, i64 32
+  store i64 0, ptr %104, align 8, !alias.scope !13
+  %105 = call ptr @lw_acquire_context(ptr noundef nonnull %9) #11
+  %106 = icmp eq ptr %105, null
+  br i1 %106, label %107, label %110
 
-100:
-  %101 = getelementptr inbounds nuw i8, ptr %4, i64 120
-  %102 = load ptr, ptr %101, align 8
-  call void %102(ptr noundef %97) #11
-  %103 = getelementptr inbounds nuw i8, ptr %4, i64 88
-  %104 = load ptr, ptr %103, align 8
-  %105 = call ptr (ptr, ...) %104(ptr noundef nonnull @.str, i32 noundef 2, ptr noundef nonnull @.str.2) #11
-  br label %135
+107:
+  %108 = getelementptr inbounds nuw i8, ptr %6, i64 120
+  %109 = load ptr, ptr %108, align 8
+  call void %109(ptr noundef %103) #11
+  br label %184
 
-106:
-  %107 = call i32 @lw_run(ptr noundef nonnull %98, ptr noundef nonnull %10) #11
-  %108 = icmp eq i32 %107, 0
-  br i1 %108, label %109, label %125
+110:
+  %111 = getelementptr inbounds nuw i8, ptr %105, i64 1552
+  store ptr %5, ptr %111, align 16
+  %112 = call i32 @lw_run(ptr noundef nonnull %105, ptr noundef nonnull %12) #11
+  store ptr null, ptr %111, align 16
+  %113 = load i8, ptr %104, align 8, !range !8, !noundef !9
+  %114 = trunc nuw i8 %113 to i1
+  br i1 %114, label %121, label %115
 
-109:
-  %110 = getelementptr inbounds nuw i8, ptr %0, i64 56
-  %111 = load i64, ptr %110, align 8
-  %112 = icmp slt i64 %111, 0
-  br i1 %112, label %113, label %120
+115:
+  %116 = icmp eq i32 %112, 0
+  br i1 %116, label %117, label %178
 
-113:
-  call void @lw_release_context(ptr noundef nonnull %98) #11
-  %114 = getelementptr inbounds nuw i8, ptr %4, i64 120
-  %115 = load ptr, ptr %114, align 8
-  call void %115(ptr noundef %97) #11
-  %116 = getelementptr inbounds nuw i8, ptr %4, i64 8
-  %117 = load ptr, ptr %116, align 8
-  %118 = getelementptr inbounds nuw i8, ptr %4, i64 96
-  %119 = load ptr, ptr %118, align 8
-  call void %119(ptr noundef %117) #11
-  br label %135
+117:
+  %118 = getelementptr inbounds nuw i8, ptr %0, i64 56
+  %119 = load i64, ptr %118, align 8
+  %120 = icmp slt i64 %119, 0
+  br i1 %120, label %121, label %132
 
-120:
-  %121 = getelementptr inbounds nuw i8, ptr %4, i64 120
-  %122 = load ptr, ptr %121, align 8
-  call void %122(ptr noundef %97) #11
-  %123 = load ptr, ptr %20, align 8
-  %124 = call fastcc ptr @list_results(ptr noundef nonnull %0, ptr noundef nonnull %98, ptr noundef %123) #10
-  br label %133
+121:
+  call void @lw_release_context(ptr noundef nonnull %105) #11
+  %122 = getelementptr inbounds nuw i8, ptr %6, i64 120
+  %123 = load ptr, ptr %122, align 8
+  %124 = load ptr, ptr %100, align 8
+  call void %123(ptr noundef %124) #11
+  %125 = load i8, ptr %104, align 8, !range !8, !noundef !9
+  %126 = trunc nuw i8 %125 to i1
+  br i1 %126, label %193, label %127
 
-125:
-  %126 = getelementptr inbounds nuw i8, ptr %4, i64 120
-  %127 = load ptr, ptr %126, align 8
-  call void %127(ptr noundef %97) #11
-  %128 = getelementptr inbounds nuw i8, ptr %4, i64 88
+127:
+  %128 = getelementptr inbounds nuw i8, ptr %6, i64 8
   %129 = load ptr, ptr %128, align 8
-  %130 = getelementptr inbounds nuw i8, ptr %98, i64 24
+  %130 = getelementptr inbounds nuw i8, ptr %6, i64 96
   %131 = load ptr, ptr %130, align 8
-  %132 = call ptr (ptr, ...) %129(ptr noundef nonnull @.str, i32 noundef %107, ptr noundef %131) #11
-  br label %133
+  call void %131(ptr noundef %129) #11
+  br label %193
 
-133:
-  %134 = phi ptr [ %124, %120 ], [ %132, %125 ]
-  call void @lw_release_context(ptr noundef nonnull %98) #11
-  br label %135
+132:
+  %133 = getelementptr inbounds nuw i8, ptr %6, i64 120
+  %134 = load ptr, ptr %133, align 8
+  %135 = load ptr, ptr %100, align 8
+  call void %134(ptr noundef %135) #11
+  %136 = load ptr, ptr %22, align 8
+  call void @llvm.lifetime.start.p0(ptr nonnull %3)
+  store ptr %136, ptr %3, align 8
+  %137 = load ptr, ptr %0, align 8
+  %138 = getelementptr inbounds nuw i8, ptr %137, i64 72
+  %139 = load ptr, ptr %138, align 8
+  %140 = load i64, ptr %118, align 8
+  %141 = call ptr %139(i64 noundef %140) #11
+  %142 = icmp eq ptr %141, null
+  br i1 %142, label %176, label %143
 
-135:
-  %136 = phi ptr [ %45, %42 ], [ %93, %90 ], [ %32, %30 ], [ %117, %113 ], [ %134, %133 ], [ %105, %100 ]
-  call void @llvm.lifetime.end.p0(ptr nonnull %3) #9
-  ret ptr %136
+143:
+  %144 = getelementptr inbounds nuw i8, ptr %0, i64 64
+  %145 = getelementptr inbounds nuw i8, ptr %137, i64 128
+  %146 = getelementptr inbounds nuw i8, ptr %137, i64 80
+  %147 = load i64, ptr %118, align 8
+  %148 = icmp sgt i64 %147, 0
+  br i1 %148, label %149, label %176
+
+149:
+  %150 = phi i64 [ %170, %167 ], [ 0, %143 ]
+  %151 = load ptr, ptr %144, align 8
+  %152 = getelementptr inbounds nuw %struct.result_type, ptr %151, i64 %150
+  %153 = getelementptr inbounds nuw i8, ptr %152, i64 8
+  %154 = load i64, ptr %153, align 8
+  %155 = icmp slt i64 %154, 0
+  br i1 %155, label %156, label %162
+
+156:
+  %157 = load ptr, ptr %145, align 8
+  %158 = load ptr, ptr %3, align 8
+  %159 = getelementptr inbounds nuw i8, ptr %158, i64 8
+  store ptr %159, ptr %3, align 8
+  %160 = load ptr, ptr %152, align 8
+  %161 = call ptr %157(ptr noundef %158, ptr noundef %160, ptr noundef null) #11
+  br label %164
+
+162:
+  %163 = call fastcc ptr @array_result(ptr noundef nonnull %137, ptr noundef nonnull %105, ptr noundef nonnull %152, ptr noundef %3) #10
+  br label %164
+
+164:
+  %165 = phi ptr [ %161, %156 ], [ %163, %162 ]
+  %166 = icmp eq ptr %165, null
+  br i1 %166, label %173, label %167
+
+167:
+  %168 = load ptr, ptr %146, align 8
+  %169 = call i32 %168(ptr noundef nonnull %141, i64 noundef %150, ptr noundef nonnull %165) #11
+  %170 = add nuw nsw i64 %150, 1
+  %171 = load i64, ptr %118, align 8
+  %172 = icmp slt i64 %170, %171
+  br i1 %172, label %149, label %176
+
+173:
+  %174 = getelementptr inbounds nuw i8, ptr %137, i64 104
+  %175 = load ptr, ptr %174, align 8
+  call void %175(ptr noundef nonnull %141) #11
+  br label %176
+
+176:
+  %177 = phi ptr [ null, %173 ], [ null, %132 ], [ %141, %143 ], [ %141, %167 ]
+  call void @llvm.lifetime.end.p0(ptr nonnull %3)
+  br label %190
+
+178:
+  %179 = load ptr, ptr %100, align 8
+  %180 = getelementptr inbounds nuw i8, ptr %6, i64 120
+  %181 = load ptr, ptr %180, align 8
+  call void %181(ptr noundef %179) #11
+  %182 = getelementptr inbounds nuw i8, ptr %105, i64 24
+  %183 = load ptr, ptr %182, align 8
+  br label %184
+
+184:
+  %185 = phi i32 [ %112, %178 ], [ 2, %107 ]
+  %186 = phi ptr [ %183, %178 ], [ @.str.2, %107 ]
+  %187 = getelementptr inbounds nuw i8, ptr %6, i64 88
+  %188 = load ptr, ptr %187, align 8
+  %189 = call ptr (ptr, ...) %188(ptr noundef nonnull @.str, i32 noundef %185, ptr noundef %186) #11
+  br label %190
+
+190:
+  %191 = phi ptr [ %177, %176 ], [ %189, %184 ]
+  br i1 %106, label %193, label %192
+
+192:
+  call void @lw_release_context(ptr noundef nonnull %105) #11
+  br label %193
+
+193:
+  %194 = phi ptr [ null, %121 ], [ %129, %127 ], [ %191, %192 ], [ %191, %190 ]
+  call void @llvm.lifetime.end.p0(ptr nonnull %5) #9
+  br label %195
+
+195:
+  %196 = phi ptr [ %47, %44 ], [ %95, %92 ], [ %194, %193 ], [ %34, %32 ]
+  call void @llvm.lifetime.end.p0(ptr nonnull %4) #9
+  ret ptr %196
 }
 
 declare void @llvm.lifetime.start.p0(ptr captures(none)) #1
@@ -384,7 +487,7 @@ define internal fastcc ptr @pack(ptr noundef readonly captures(none) %0, ptr nou
   %125 = or i1 %102, %124
   %126 = add nuw nsw i64 %101, 1
   %127 = icmp eq i64 %126, %47
-  br i1 %127, label %90, label %99, !llvm.loop !13
+  br i1 %127, label %90, label %99, !llvm.loop !16
 
 128:
   %129 = phi i1 [ false, %94 ], [ %125, %138 ]
@@ -414,7 +517,7 @@ define internal fastcc ptr @pack(ptr noundef readonly captures(none) %0, ptr nou
   store i64 %145, ptr %146, align 8
   %148 = add nuw nsw i64 %139, 1
   %149 = icmp eq i64 %148, %47
-  br i1 %149, label %128, label %138, !llvm.loop !14
+  br i1 %149, label %128, label %138, !llvm.loop !17
 
 150:
   %151 = load i64, ptr %48, align 8
@@ -463,7 +566,7 @@ define internal fastcc ptr @pack(ptr noundef readonly captures(none) %0, ptr nou
   %180 = phi i64 [ %178, %173 ], [ %164, %166 ], [ %164, %162 ]
   %181 = add nuw nsw i64 %163, 1
   %182 = icmp eq i64 %181, %151
-  br i1 %182, label %158, label %162, !llvm.loop !15
+  br i1 %182, label %158, label %162, !llvm.loop !18
 
 183:
   %184 = load i64, ptr %157, align 8
@@ -474,7 +577,7 @@ define internal fastcc ptr @pack(ptr noundef readonly captures(none) %0, ptr nou
 187:
   %188 = add nuw nsw i64 %156, 1
   %189 = icmp eq i64 %188, %151
-  br i1 %189, label %198, label %155, !llvm.loop !16
+  br i1 %189, label %198, label %155, !llvm.loop !19
 
 190:
   %191 = getelementptr inbounds nuw i8, ptr %1, i64 32
@@ -550,7 +653,7 @@ define internal fastcc ptr @pack(ptr noundef readonly captures(none) %0, ptr nou
   %241 = add nuw nsw i64 %235, 1
   %242 = load i64, ptr %228, align 8
   %243 = icmp slt i64 %241, %242
-  br i1 %243, label %234, label %289, !llvm.loop !17
+  br i1 %243, label %234, label %289, !llvm.loop !20
 
 244:
   call void @llvm.lifetime.start.p0(ptr nonnull %5) #9
@@ -618,7 +721,7 @@ define internal fastcc ptr @pack(ptr noundef readonly captures(none) %0, ptr nou
   %286 = tail call fastcc ptr @pack(ptr noundef nonnull %0, ptr noundef %1, ptr noundef nonnull %280, ptr noundef %285) #10
   %287 = add nuw nsw i64 %279, 1
   %288 = icmp eq ptr %286, null
-  br i1 %288, label %289, label %278, !llvm.loop !18
+  br i1 %288, label %289, label %278, !llvm.loop !21
 
 289:
   %290 = phi ptr [ null, %28 ], [ null, %265 ], [ null, %13 ], [ null, %17 ], [ %259, %258 ], [ %264, %260 ], [ null, %221 ], [ %11, %198 ], [ null, %75 ], [ null, %269 ], [ %11, %234 ], [ null, %4 ], [ %11, %225 ], [ null, %51 ], [ null, %44 ], [ null, %39 ], [ null, %35 ], [ null, %283 ], [ %280, %278 ]
@@ -627,75 +730,7 @@ define internal fastcc ptr @pack(ptr noundef readonly captures(none) %0, ptr nou
 
 declare ptr @lw_acquire_context(ptr noundef) local_unnamed_addr #2
 
-declare i32 @lw_run(ptr noundef, ptr noundef) local_unnamed_addr #2
-
 declare void @lw_release_context(ptr noundef) local_unnamed_addr #2
-
-define internal fastcc ptr @list_results(ptr noundef readonly captures(none) %0, ptr noundef captures(none) %1, ptr noundef %2) unnamed_addr #0 {
-  %4 = alloca ptr, align 8
-  store ptr %2, ptr %4, align 8
-  %5 = load ptr, ptr %0, align 8
-  %6 = getelementptr inbounds nuw i8, ptr %5, i64 72
-  %7 = load ptr, ptr %6, align 8
-  %8 = getelementptr inbounds nuw i8, ptr %0, i64 56
-  %9 = load i64, ptr %8, align 8
-  %10 = tail call ptr %7(i64 noundef %9) #11
-  %11 = icmp eq ptr %10, null
-  br i1 %11, label %45, label %12
-
-12:
-  %13 = getelementptr inbounds nuw i8, ptr %0, i64 64
-  %14 = getelementptr inbounds nuw i8, ptr %5, i64 128
-  %15 = getelementptr inbounds nuw i8, ptr %5, i64 80
-  %16 = load i64, ptr %8, align 8
-  %17 = icmp sgt i64 %16, 0
-  br i1 %17, label %18, label %45
-
-18:
-  %19 = phi i64 [ %39, %36 ], [ 0, %12 ]
-  %20 = load ptr, ptr %13, align 8
-  %21 = getelementptr inbounds nuw %struct.result_type, ptr %20, i64 %19
-  %22 = getelementptr inbounds nuw i8, ptr %21, i64 8
-  %23 = load i64, ptr %22, align 8
-  %24 = icmp slt i64 %23, 0
-  br i1 %24, label %25, label %31
-
-25:
-  %26 = load ptr, ptr %14, align 8
-  %27 = load ptr, ptr %4, align 8
-  %28 = getelementptr inbounds nuw i8, ptr %27, i64 8
-  store ptr %28, ptr %4, align 8
-  %29 = load ptr, ptr %21, align 8
-  %30 = tail call ptr %26(ptr noundef %27, ptr noundef %29, ptr noundef null) #11
-  br label %33
-
-31:
-  %32 = call fastcc ptr @array_result(ptr noundef nonnull %5, ptr noundef %1, ptr noundef nonnull %21, ptr noundef %4) #10
-  br label %33
-
-33:
-  %34 = phi ptr [ %30, %25 ], [ %32, %31 ]
-  %35 = icmp eq ptr %34, null
-  br i1 %35, label %42, label %36
-
-36:
-  %37 = load ptr, ptr %15, align 8
-  %38 = tail call i32 %37(ptr noundef nonnull %10, i64 noundef %19, ptr noundef nonnull %34) #11
-  %39 = add nuw nsw i64 %19, 1
-  %40 = load i64, ptr %8, align 8
-  %41 = icmp slt i64 %39, %40
-  br i1 %41, label %18, label %45
-
-42:
-  %43 = getelementptr inbounds nuw i8, ptr %5, i64 104
-  %44 = load ptr, ptr %43, align 8
-  tail call void %44(ptr noundef nonnull %10) #11
-  br label %45
-
-45:
-  %46 = phi ptr [ null, %42 ], [ null, %3 ], [ %10, %12 ], [ %10, %36 ]
-  ret ptr %46
-}
 
 declare void @llvm.lifetime.end.p0(ptr captures(none)) #1
 
@@ -704,6 +739,69 @@ declare void @llvm.memset.p0.i64(ptr writeonly captures(none), i8, i64, i1 immar
 declare i64 @llvm.abs.i64(i64, i1 immarg) #4
 
 declare void @llvm.memcpy.p0.p0.i64(ptr noalias writeonly captures(none), ptr noalias readonly captures(none), i64, i1 immarg) #5
+
+define internal zeroext i1 @lw_ask_python(ptr noundef captures(none) %0) #0 {
+  %2 = getelementptr inbounds nuw i8, ptr %0, i64 16
+  %3 = load ptr, ptr %2, align 8
+  %4 = load ptr, ptr %3, align 8
+  %5 = tail call i32 %4() #11
+  %6 = icmp eq i32 %5, 0
+  br i1 %6, label %40, label %7
+
+7:
+  %8 = getelementptr inbounds nuw i8, ptr %3, i64 16
+  %9 = load ptr, ptr %8, align 8
+  %10 = getelementptr inbounds nuw i8, ptr %0, i64 24
+  %11 = load ptr, ptr %10, align 8
+  tail call void %9(ptr noundef %11) #11
+  %12 = getelementptr inbounds nuw i8, ptr %3, i64 24
+  %13 = load ptr, ptr %12, align 8
+  %14 = tail call i32 %13() #11
+  %15 = icmp eq i32 %14, 0
+  br i1 %15, label %16, label %22
+
+16:
+  %17 = getelementptr inbounds nuw i8, ptr %3, i64 32
+  %18 = load ptr, ptr %17, align 8
+  %19 = getelementptr inbounds nuw i8, ptr %3, i64 48
+  %20 = load ptr, ptr %19, align 8
+  %21 = tail call ptr %18(ptr noundef %20) #11
+  br label %22
+
+22:
+  %23 = phi ptr [ %21, %16 ], [ null, %7 ]
+  %24 = icmp eq ptr %23, null
+  %25 = getelementptr inbounds nuw i8, ptr %0, i64 32
+  %26 = zext i1 %24 to i8
+  store i8 %26, ptr %25, align 8
+  %27 = getelementptr inbounds nuw i8, ptr %3, i64 56
+  %28 = load ptr, ptr %27, align 8
+  %29 = icmp eq ptr %23, %28
+  br i1 %29, label %32, label %30
+
+30:
+  %31 = getelementptr inbounds nuw i8, ptr %0, i64 8
+  store i64 9223372036854775807, ptr %31, align 8
+  br label %32
+
+32:
+  %33 = getelementptr inbounds nuw i8, ptr %3, i64 40
+  %34 = load ptr, ptr %33, align 8
+  tail call void %34(ptr noundef %23) #11
+  %35 = getelementptr inbounds nuw i8, ptr %3, i64 8
+  %36 = load ptr, ptr %35, align 8
+  %37 = tail call ptr %36() #11
+  store ptr %37, ptr %10, align 8
+  %38 = load i8, ptr %25, align 8, !range !8, !noundef !9
+  %39 = trunc nuw i8 %38 to i1
+  br label %40
+
+40:
+  %41 = phi i1 [ %39, %32 ], [ false, %1 ]
+  ret i1 %41
+}
+
+declare i32 @lw_run(ptr noundef, ptr noundef) local_unnamed_addr #2
 
 define internal fastcc ptr @array_result(ptr noundef readonly captures(none) %0, ptr noundef captures(none) %1, ptr noundef readonly captures(none) %2, ptr noundef nonnull captures(none) %3) unnamed_addr #0 {
   %5 = alloca i64, align 8
@@ -761,7 +859,7 @@ define internal fastcc ptr @array_result(ptr noundef readonly captures(none) %0,
   %44 = mul nsw i64 %42, %29
   %45 = add nuw nsw i64 %30, 1
   %46 = icmp slt i64 %45, %40
-  br i1 %46, label %26, label %22, !llvm.loop !19
+  br i1 %46, label %26, label %22, !llvm.loop !22
 
 47:
   %48 = getelementptr inbounds nuw i8, ptr %1, i64 1672
@@ -781,7 +879,7 @@ define internal fastcc ptr @array_result(ptr noundef readonly captures(none) %0,
 58:
   %59 = getelementptr inbounds nuw i8, ptr %55, i64 16
   %60 = icmp ult ptr %59, %52
-  br i1 %60, label %54, label %61, !llvm.loop !20
+  br i1 %60, label %54, label %61, !llvm.loop !23
 
 61:
   %62 = getelementptr inbounds nuw i8, ptr %1, i64 32
@@ -797,13 +895,13 @@ define internal fastcc ptr @array_result(ptr noundef readonly captures(none) %0,
 68:
   %69 = getelementptr inbounds nuw i8, ptr %73, i64 64
   %70 = icmp eq ptr %69, %9
-  br i1 %70, label %75, label %71, !llvm.loop !21
+  br i1 %70, label %75, label %71, !llvm.loop !24
 
 71:
   %72 = phi ptr [ %73, %68 ], [ %63, %65 ]
   %73 = load ptr, ptr %72, align 8
   %74 = icmp eq ptr %73, null
-  br i1 %74, label %83, label %68, !llvm.loop !21
+  br i1 %74, label %83, label %68, !llvm.loop !24
 
 75:
   %76 = phi ptr [ %63, %65 ], [ %73, %68 ]
@@ -943,12 +1041,15 @@ attributes #11 = { nounwind optsize }
 !10 = distinct !{!10, !11}
 !11 = !{!"llvm.loop.mustprogress"}
 !12 = distinct !{!12, !11}
-!13 = distinct !{!13, !11}
-!14 = distinct !{!14, !11}
-!15 = distinct !{!15, !11}
+!13 = !{!14}
+!14 = distinct !{!14, !15, !"lw_leave_python: argument 0"}
+!15 = distinct !{!15, !"lw_leave_python"}
 !16 = distinct !{!16, !11}
 !17 = distinct !{!17, !11}
 !18 = distinct !{!18, !11}
 !19 = distinct !{!19, !11}
 !20 = distinct !{!20, !11}
 !21 = distinct !{!21, !11}
+!22 = distinct !{!22, !11}
+!23 = distinct !{!23, !11}
+!24 = distinct !{!24, !11}
