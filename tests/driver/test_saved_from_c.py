@@ -176,11 +176,32 @@ def test_a_processor_that_lacks_a_feature_gets_an_error(installed, cli, cpu, emu
         assert_example_agrees("minilm", small_cnn())
 
 
+@pytest.mark.parametrize("command", ["strip", "strip --strip-unneeded"])
+@pytest.mark.sampled(1)
+def test_a_stripped_library_still_works(installed, command):
+    weights = np.random.default_rng(0).random((300, 300), np.float32)
+    model = compiled(model_of("float[n,300] x", "y", "y = MatMul(x, w)", w=weights))
+    model.save("minilm.so")
+    build_example(installed("cc"))
+    size = Path("minilm.so").stat().st_size
+    shell(*command.split(), "minilm.so")
+    data = Path("minilm.so").read_bytes()
+    assert len(data) != size and not data.endswith(b"loopweav")
+    shell("./run_saved", 1, "./minilm.so")
+    feeds = example_feeds(model)
+    assert_close(loopweave.load("minilm.so").run(feeds), [feeds["x"] @ weights], 1e-4)
+    assert_close([np.fromfile("minilm.out", np.float32)], [feeds["x"][0] @ weights], 1e-4)
+    for place in (data.index(b"lw_create_pool"), len(data) // 2, data.index(b'"architecture"') + 18):
+        Path("damaged.so").write_bytes(data[:place] + bytes([data[place] ^ 1]) + data[place + 1 :])
+        with pytest.raises(loopweave.LoopweaveError, match="damaged"):
+            loopweave.load("damaged.so")
+
+
 def test_lost_or_foreign_weights_are_an_error(installed):
-    for name, value in (("minilm", 1), ("other", 2)):
+    for name, value in (("minilm", 1), ("others", 2)):
         compiled(model_of("float[4] x", "y", "y = Add(x, w)", w=np.float32([value, 0, 0, 0]))).save(f"{name}.so")
     build_example(installed("cc"))
-    ours, other = Path("minilm.so").read_bytes(), Path("other.so").read_bytes()
+    ours, other = Path("minilm.so").read_bytes(), Path("others.so").read_bytes()
     for contents, message in [(ours[:-1], "are lost"), (ours[: 2**16] + other[2**16 :], "do not belong")]:
         Path("minilm.so").write_bytes(contents)
         assert message in shell("./run_saved", 1, "./minilm.so", status=1)

@@ -43,7 +43,9 @@ def expected(tmp_path, monkeypatch):
     return reference(ENCODER).run(None, FEEDS)
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/usage.md", "docs/deploying.md", "docs/cuda.md"])
+@pytest.mark.parametrize(
+    "page", ["README.md", "docs/usage.md", "docs/deploying.md", "docs/cuda.md", "docs/onnxruntime.md"]
+)
 def test_python(expected, cuda, page):
     for code in (code for code in blocks(page, "python") if not code.startswith("@loopweave.kernel")):
         names = {"loopweave": loopweave, "onnx": onnx, "path": "model.onnx", "feeds": FEEDS}

@@ -113,6 +113,9 @@ def test_installed_copy_needs_no_c_compiler(tmp_path, form):
         sys.executable, "-S", tmp_path / "site/bin/loopweave", "run", "model.onnx", cwd=tmp_path, env=environment
     )
     assert printed.startswith("'y': float32[1, 3]")
+    tool = sys.executable, "-S", tmp_path / "site/bin/loopweave"
+    run(*tool, "compile", "model.onnx", "-o", "model.so", cwd=tmp_path, env=environment)
+    assert run(*tool, "run", "model.so", cwd=tmp_path, env=environment) == printed
     assert (tmp_path / "site/loopweave/py.typed").exists()
 
 

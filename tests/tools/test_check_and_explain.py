@@ -1,5 +1,6 @@
 """The commands `check` and `explain`."""
 
+import functools
 import os
 import subprocess
 from dataclasses import replace
@@ -61,6 +62,24 @@ def test_tracing_shows_few_tensors_at_a_time(cli, tmp_path, monkeypatch):
     monkeypatch.setattr(Checker, "_giving", lambda self, names: shown.append(len(names)) or giving(self, names))
     assert "node 'n37' (Tanh)" in cli("check", tmp_path / "m.onnx")[1]
     assert max(shown) == 2
+
+
+def test_quantised_tensors_differ_in_steps_of_their_scale(cli, tmp_path, monkeypatch):
+    body = "[round] q = QuantizeLinear(x, scale, zero) t = Transpose(q) y = DequantizeLinear(t, scale, zero)"
+    graph = model_of("float[2,2] x", "t y", body, scale=np.float32(0.25), zero=np.int8(0))
+    onnx.save(graph, tmp_path / "m.onnx")
+    np.save(tmp_path / "x.npy", np.float32([[0, 0.25], [0.5, 20]]))
+    faulty = [
+        replace(
+            right,
+            function=functools.wraps(f := right.function)(lambda x, *rest, f=f, **named: f(x * 1.025, *rest, **named)),
+        )
+        for right in LOWERINGS["QuantizeLinear"]
+    ]
+    monkeypatch.setitem(LOWERINGS, "QuantizeLinear", faulty)
+    status, text, _ = cli("check", tmp_path / "m.onnx", "--input", tmp_path / "x.npy")
+    assert status == 1 and "inf" not in text and "node 'round' (QuantizeLinear)" in text
+    assert text.count("up to 2 steps of its scale, in 25% of its elements") == 4
 
 
 def test_a_model_that_the_peer_refuses(cli, tmp_path):

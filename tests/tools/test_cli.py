@@ -10,6 +10,7 @@ import termios
 
 import numpy as np
 import onnx
+import onnxruntime
 import pytest
 from models import model_of, normal
 
@@ -99,6 +100,25 @@ def test_mistakes_exit_1(cli, path, monkeypatch, arguments, message):
     np.savez("wild.npz", ids=[[9]])
     status, text, errors = cli(*arguments.split())
     assert (status, text) == (1, "") and message in errors
+
+
+def test_a_npy_file_suits_a_model_with_one_input(cli, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    np.save("x.npy", np.float32([1, -2]))
+    onnx.save(model_of("float[2] x", "y", "y = Neg(x)"), "one.onnx")
+    onnx.save(model_of("float[2] x, float[2] z", "y", "y = Add(x, z)"), "two.onnx")
+    assert cli("run", "one.onnx", "--input", "x.npy", "-o", "out.npz")[0] == 0
+    assert np.load("out.npz")["y"].tolist() == [-1, 2]
+    status, _, errors = cli("run", "two.onnx", "--input", "x.npy")
+    assert status == 1 and "has 2 inputs" in errors and "savez" in errors
+
+
+def test_a_file_in_the_ort_format_is_named_as_such(cli, tmp_path):
+    options = onnxruntime.SessionOptions()
+    options.optimized_model_filepath, options.log_severity_level = str(tmp_path / "model.ort"), 4
+    onnxruntime.InferenceSession(model_of("float[2] x", "y", "y = Neg(x)").SerializeToString(), options)
+    status, _, errors = cli("run", tmp_path / "model.ort")
+    assert status == 1 and ".ort format" in errors and "the .onnx file" in errors
 
 
 def test_progress_shows_on_a_terminal(path):

@@ -34,6 +34,7 @@ if TYPE_CHECKING:
 _MAX_LLVM_WORKERS = 4
 # Releasing pages takes milliseconds, which a process that loads many small models would notice.
 _SMALL_MODEL_BYTES = 1 << 20
+_CHEAP_TO_KEEP_BYTES = 8 << 20
 # A segment that is shared stays for good, and changes the cache's key for later variants. A small one is not worth it.
 _LEAST_SHARED_FRACTION = 1 / 8
 
@@ -77,7 +78,8 @@ def load_model(
     _require_runnable(options)
     artifact = obtain(source, options, cache)
     # The bytes of a model that came from no file would count as its memory, so they are kept only if needed.
-    is_kept = keeps_source or source.is_file or artifact.signature.has_variants
+    may_clash = artifact.signature.repeats_names and len(source.data) <= _CHEAP_TO_KEEP_BYTES
+    is_kept = keeps_source or source.is_file or artifact.signature.has_variants or may_clash
     return _Compiled(artifact, source.reference() if is_kept else None, options, threads, cache).load()
 
 

@@ -64,18 +64,32 @@ def _convert(value: Any, port: Port) -> NDArray[Any]:
     return array if flags.c_contiguous and flags.aligned else array.copy()
 
 
+class NameClash(InputError):
+    """Two axes have one name, but different sizes."""
+
+
 def bind_sizes(shapes: Sequence[tuple[int, ...]], ports: Sequence[Port]) -> dict[str, int]:
     """The value of each symbolic dimension."""
+
+    def problem(shape: tuple[int, ...], port: Port) -> str:
+        return f"input {port.name!r} must have the shape {format_shape(port.shape)}, not {format_shape(shape)}"
+
     sizes: dict[str, int] = {}
-    setters: dict[str, str] = {}
-    for shape, port in (pair for pair in zip(shapes, ports) if pair[1].is_ranked):
-        problem = f"input {port.name!r} must have the shape {format_shape(port.shape)}, not {format_shape(shape)}"
-        if len(shape) != len(port.shape) or any(isinstance(w, int) and w != s for s, w in zip(shape, port.shape)):
-            raise InputError(problem)
-        for size, name in ((s, str(w)) for s, w in zip(shape, port.shape) if not isinstance(w, int)):
-            setters.setdefault(name, port.name)
-            if sizes.setdefault(name, size) != size:
-                raise InputError(f"{problem}: {name} is {sizes[name]} in input {setters[name]!r}")
-            if size > MAX_DIMENSION:
-                raise InputError(f"{problem}: a dynamic dimension may be at most {MAX_DIMENSION}")
+    clash = None
+    for shape, port in zip(shapes, ports):
+        if not port.is_ranked:
+            continue
+        if len(shape) != len(port.shape):
+            raise InputError(problem(shape, port))
+        for size, wanted in zip(shape, port.sizes_or_names):
+            if isinstance(wanted, int):
+                if size != wanted:
+                    raise InputError(problem(shape, port))
+            elif size > MAX_DIMENSION:
+                raise InputError(f"{problem(shape, port)}: a dynamic dimension may be at most {MAX_DIMENSION}")
+            elif sizes.setdefault(wanted, size) != size and clash is None:
+                setter = next(other for other in ports if wanted in other.sizes_or_names)
+                clash = f"{problem(shape, port)}: {wanted} is {sizes[wanted]} in input {setter.name!r}"
+    if clash is not None:
+        raise NameClash(clash)
     return sizes

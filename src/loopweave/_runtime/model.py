@@ -6,6 +6,7 @@ import math
 import os
 import threading
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Protocol, TypeAlias
@@ -17,13 +18,14 @@ from loopweave._runtime.boundary.decoding import decode_results
 from loopweave._runtime.boundary.encoding import encode_feeds
 from loopweave._runtime.boundary.kinds import ChoiceKind, Slot, TensorKind
 from loopweave._runtime.executable import Arguments, Executable, Layout, allocate_outputs
-from loopweave._runtime.feeds import bind_sizes, in_order
+from loopweave._runtime.feeds import NameClash, bind_sizes, in_order
 from loopweave._runtime.outputs import run_into
 from loopweave._runtime.platform.forks import watch_forks
 from loopweave._runtime.signature import MAX_STRUCTURAL_ELEMENTS, Port, Signature, SpecialisationKey
+from loopweave._runtime.specialising import History, with_sizes
 from loopweave._runtime.status import BrokenAssumption
 from loopweave._support.dtypes import tensor_type
-from loopweave._support.errors import InputError, ModelError, RunError
+from loopweave._support.errors import BackendError, InputError, InternalError, LoopweaveError, ModelError, RunError
 from loopweave._support.symbolic import evaluate, leaves
 
 Feeds: TypeAlias = Mapping[str, ArrayLike] | Sequence[ArrayLike]
@@ -44,7 +46,7 @@ class TensorInfo:
 
 
 def _describe(port: Port) -> TensorInfo:
-    shape = tuple(size if isinstance(size, int) else str(size) for size in port.shape)
+    shape = port.sizes_or_names
     return TensorInfo(port.name, port.dtype, shape if port.is_ranked else None, tensor_type(port.dtype.name))
 
 
@@ -79,6 +81,11 @@ class Unfinished:
 
 Variant: TypeAlias = Executable | Unfinished
 Specialise: TypeAlias = Callable[[SpecialisationKey], Variant]
+
+
+@dataclass(frozen=True)
+class _Refusal:
+    problem: str
 
 
 class _Specialiser:
@@ -118,7 +125,8 @@ class Model:
         self._first, self._signature, self._origin = first, first.signature, origin
         self._specialiser = _Specialiser(specialise) if specialise else None
         self._optional = frozenset(first.signature.optional if specialise else ())
-        self._variants: dict[SpecialisationKey, Variant] = {}
+        self._variants: dict[SpecialisationKey, Variant | _Refusal] = {}
+        self._history = History()
         self._plans: dict[object, _Plan] = {}
 
     @property
@@ -151,9 +159,10 @@ class Model:
             except BrokenAssumption:
                 if not (plan.sizes and self._specialiser):
                     raise
-            fixed = self._plan(_with_sizes(plan.specialisation, plan.sizes), arrays)
-            self._plans = {key: fixed if old is plan else old for key, old in list(self._plans.items())}
-            plan = fixed
+            # The code does not tell which sizes are at fault.
+            better = self._plan(self._past_assumption(plan.specialisation, plan.sizes), arrays)
+            self._plans = {key: better if old is plan else old for key, old in list(self._plans.items())}
+            plan = better
 
     def save(self, path: str | os.PathLike[str], *, name: str | None = None, cpu: str | None = None) -> None:
         """Write a shared library that holds the weights, and beside it a C header.
@@ -189,26 +198,57 @@ class Model:
     def _variant(self, specialisation: SpecialisationKey) -> Variant:
         if specialisation == _GENERAL:
             return self._first
-        if (variant := self._variants.get(specialisation)) is not None:
-            return variant
-        assert self._specialiser is not None
-        with self._specialiser.lock:
-            if (variant := self._variants.get(specialisation)) is None:
-                try:
-                    variant = self._specialiser.specialise(specialisation)
-                except ModelError as error:
-                    sizes = _format(dict(specialisation.sizes))
-                    raise RunError(f"with {sizes or 'these feeds'}: {error}") from None
-                if len(self._variants) >= _MAX_VARIANTS:
-                    self._variants, self._plans = {}, {}
-                self._variants[specialisation] = variant
+        if (variant := self._variants.get(specialisation)) is None:
+            assert self._specialiser is not None
+            with self._specialiser.lock:
+                if (variant := self._variants.get(specialisation)) is None:
+                    try:
+                        variant = self._specialiser.specialise(specialisation)
+                    except ModelError as error:
+                        problem = f"with {_format(dict(specialisation.sizes)) or 'these feeds'}: {error}"
+                        # Only a refusal of the general code is remembered: the others are many, and quick.
+                        if not specialisation.loose:
+                            raise RunError(problem) from None
+                        variant = _Refusal(problem)
+                    if len(self._variants) >= _MAX_VARIANTS:
+                        self._variants, self._plans = {}, {}
+                    self._variants[specialisation] = variant
+        if isinstance(variant, _Refusal):
+            raise RunError(variant.problem)
         return variant
 
+    def _past_assumption(self, specialisation: SpecialisationKey, involved: Mapping[str, int]) -> SpecialisationKey:
+        *general, fixed = self._history.past_assumption(specialisation, involved)
+        for key in general:
+            with suppress(RunError):
+                self._variant(key)
+                return key
+        return fixed
+
     def _plan(self, specialisation: SpecialisationKey, arrays: Sequence[NDArray[Any]]) -> _Plan:
+        shapes = [array.shape for array in arrays]
+        try:
+            return self._plan_for_names(specialisation, arrays, shapes)
+        except NameClash as clash:
+            if self._specialiser is None:
+                raise InputError(str(clash), hint="a saved model needs one size for each name") from None
+            ports = self._variant(specialisation).signature.inputs
+            try:
+                return self._plan_for_names(
+                    self._history.with_names_apart(specialisation, ports, shapes), arrays, shapes
+                )
+            except (BackendError, InternalError):
+                raise
+            except LoopweaveError as error:
+                raise RunError(f"{clash}; taken as different sizes, {error}") from None
+
+    def _plan_for_names(
+        self, specialisation: SpecialisationKey, arrays: Sequence[NDArray[Any]], shapes: Sequence[tuple[int, ...]]
+    ) -> _Plan:
         """Adds to the key from the feeds until there is code that suits them."""
         while True:
             signature = (variant := self._variant(specialisation)).signature
-            sizes = bind_sizes([array.shape for array in arrays], signature.inputs)
+            sizes = bind_sizes(shapes, signature.inputs)
             if isinstance(variant, Unfinished):
                 specialisation = _with_missing_keys(specialisation, signature, arrays, sizes)
                 continue
@@ -219,13 +259,11 @@ class Model:
                 break
             if not broken.assumed or self._specialiser is None:
                 raise RunError(f"{broken.explanation}, with {_format(dict(specialisation.sizes) | sizes)}")
-            # A size of 0 or 1 is nearly always the cause, and the others can then stay dynamic.
             involved = {str(name): sizes[str(name)] for name in leaves(broken.constraint)}
-            specialisation = _with_sizes(
-                specialisation, {name: size for name, size in involved.items() if size <= 1} or involved
-            )
+            specialisation = self._past_assumption(specialisation, involved)
         handed = () if signature.returns_outputs else signature.outputs
-        outputs = [(tuple(evaluate(s, sizes.__getitem__) for s in p.shape), p.dtype) for p in handed]
+        known = {shape: tuple([evaluate(s, sizes.__getitem__) for s in shape]) for shape in {p.shape for p in handed}}
+        outputs = [(known[port.shape], port.dtype) for port in handed]
         counts = [array.nbytes for array in arrays] + [math.prod(shape) * dtype.itemsize for shape, dtype in outputs]
         arguments = variant.arguments_for(counts, [sizes[name] for name in signature.symbols])
         return _Plan(specialisation, variant, sizes, arguments, outputs)
@@ -238,17 +276,13 @@ def _format(sizes: Mapping[str, int]) -> str:
     return ", ".join(f"{name} = {size}" for name, size in sizes.items())
 
 
-def _with_sizes(specialisation: SpecialisationKey, sizes: Mapping[str, int]) -> SpecialisationKey:
-    return specialisation._replace(sizes=(*specialisation.sizes, *sizes.items()))
-
-
 def _with_missing_keys(
     specialisation: SpecialisationKey, signature: Signature, arrays: Sequence[NDArray[Any]], sizes: Mapping[str, int]
 ) -> SpecialisationKey:
     fed = {port.name: array for port, array in zip(signature.inputs, arrays)}
     for kind, name, reason in signature.missing_keys:
         if kind == "size":
-            specialisation = _with_sizes(specialisation, {name: sizes[name]})
+            specialisation = with_sizes(specialisation, {name: sizes[name]})
         elif kind == "rank":
             specialisation = specialisation._replace(ranks=(*specialisation.ranks, (name, fed[name].ndim)))
         elif fed[name].size > MAX_STRUCTURAL_ELEMENTS:

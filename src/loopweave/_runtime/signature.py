@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, ClassVar, Literal, NamedTuple
 
 import numpy as np
@@ -31,6 +32,10 @@ class Port:
     shape: tuple[Dim, ...]
     is_ranked: bool = True
 
+    @cached_property
+    def sizes_or_names(self) -> tuple[int | str, ...]:
+        return tuple(size if isinstance(size, int) else str(size) for size in self.shape)
+
 
 class SpecialisationKey(NamedTuple):
     """What a compile is told about the feeds, beyond what the model declares."""
@@ -40,6 +45,10 @@ class SpecialisationKey(NamedTuple):
     ranks: tuple[tuple[str, int], ...] = ()
     sizes: tuple[tuple[str, int], ...] = ()
     values: tuple[tuple[str, tuple[int, ...], bytes], ...] = ()
+    renamed: tuple[tuple[str, int, str], ...] = ()
+    """An input, one of its axes, and a name for that, since it differs from others of its declared name."""
+    loose: tuple[str, ...] = ()
+    """Sizes of which as little as possible is assumed."""
 
 
 class MissingKey(NamedTuple):
@@ -112,6 +121,10 @@ class Signature:
     boundary: Boundary | None = None
     """If some of the model's inputs or outputs are not tensors of numbers, which ports stand for them."""
 
+    @cached_property
+    def output_positions(self) -> dict[str, int]:
+        return {port.name: position for position, port in enumerate(self.outputs)}
+
     @property
     def result_count(self) -> int:
         """How many entries of the argument buffer the code fills in: each returned output's address and sizes."""
@@ -123,6 +136,12 @@ class Signature:
     def has_variants(self) -> bool:
         """Whether some feeds need a compile of their own."""
         return bool(self.optional or self.missing_keys or self.assumes_in_bodies or any(g.assumed for g in self.guards))
+
+    @property
+    def repeats_names(self) -> bool:
+        """Feeds that give such a name two sizes need a compile of their own too."""
+        names = [size for port in self.inputs for size in port.shape if not isinstance(size, int)]
+        return len(set(names)) < len(names)
 
     def to_json(self) -> Any:
         def ports(group: tuple[Port, ...]) -> Any:

@@ -46,6 +46,10 @@ class Measured(str):
     """The name of a size that is found during a run, where others follow from the shapes of the inputs."""
 
 
+class Loose(Measured):
+    """The name of an input's size that is treated as a measured one, so that code serves all its values."""
+
+
 class Expr:
     """A polynomial that is not constant. Build one with `symbol` and the arithmetic operators."""
 
@@ -170,6 +174,11 @@ def leaves(value: Dim) -> Iterator[Hashable]:
 
 def is_measured(value: Dim) -> bool:
     return any(isinstance(leaf, Measured) for leaf in leaves(value))
+
+
+def depends_on_data(value: Dim) -> bool:
+    """Then no compile for given shapes could know it."""
+    return any(type(leaf) is Measured for leaf in leaves(value))
 
 
 def linear_coefficient(value: Dim, leaf: Hashable) -> int | None:
@@ -353,10 +362,27 @@ def substitute(value: Dim, replacement: Callable[[Any], Dim]) -> Dim:
     return total
 
 
+_ON_NUMBERS: dict[CallKind, Callable[[int, int], int]] = {
+    "floordiv": lambda lhs, rhs: lhs // rhs if rhs else 0,
+    "mod": lambda lhs, rhs: lhs % rhs if rhs else 0,
+    "min": min,
+    "max": max,
+}
+
+
 def evaluate(value: Dim, of_leaf: Callable[[Any], int]) -> int:
-    result = substitute(value, of_leaf)
-    assert isinstance(result, int)
-    return result
+    """As `substitute`, but quick enough for each new set of input shapes."""
+    if isinstance(value, int):
+        return value
+    total = 0
+    for monomial, term in value.terms.items():
+        for atom in monomial:
+            if isinstance(atom, Call):
+                term *= _ON_NUMBERS[atom.kind](evaluate(atom.lhs, of_leaf), evaluate(atom.rhs, of_leaf))
+            else:
+                term *= of_leaf(atom)
+        total += term
+    return total
 
 
 def estimate(value: Dim) -> int:

@@ -1,4 +1,4 @@
-"""Inputs and outputs for the command line: .npz files, made-up values, and the distance between results."""
+"""Inputs and outputs for the command line: .npz and .npy files, made-up values, and the distance between results."""
 
 from __future__ import annotations
 
@@ -17,10 +17,18 @@ from loopweave._support.errors import InputError
 from loopweave._support.files import write_atomically
 
 _MADE_UP_SIZE = 128
+_NPY_START = np.lib.format.MAGIC_PREFIX
 
 
-def read_arrays(path: Path) -> dict[str, NDArray[Any]]:
+def read_arrays(path: Path, names: Sequence[str] = ()) -> dict[str, NDArray[Any]]:
+    """A .npy file has no name for its array, so it suits a model whose `names` are just one."""
     try:
+        with open(path, "rb") as file:
+            if file.peek(len(_NPY_START)).startswith(_NPY_START):
+                if len(names) != 1:
+                    mismatch = f"{path}: this is one array, but the model has {len(names)} inputs, {list(names)}"
+                    raise InputError(mismatch, hint="save them by name with numpy.savez")
+                return {names[0]: np.lib.format.read_array(file)}
         with zipfile.ZipFile(path) as archive:
             return {
                 name.removesuffix(".npy"): np.lib.format.read_array(archive.open(name)) for name in archive.namelist()

@@ -22,16 +22,33 @@ from loopweave._frontend.onnx.supported_ops import in_order, names_read
 from loopweave._support.errors import LoopweaveError
 from loopweave._support.source import Source
 from loopweave._tools.arrays import relative_error
+from loopweave._tools.quantised import quantisation_steps
 
 Arrays = Mapping[str, NDArray[Any]]
+
+
+@dataclass(frozen=True)
+class Difference:
+    error: float
+    """Relative. Integers must be equal, however large they are, so for them it is 0 or infinite."""
+    steps: float | None = None
+    """For a quantised tensor, the largest difference in units of its scale."""
+    share: float = 0
+    """Of such a tensor's elements, those that differ."""
+
+    def __str__(self) -> str:
+        if not self.steps:
+            return f"a relative error of {self.error:.1e}"
+        unit = "step" if self.steps == 1 else "steps"
+        return f"a difference of up to {self.steps:g} {unit} of its scale, in {100 * self.share:.2g}% of its elements"
 
 
 @dataclass(frozen=True)
 class Suspect:
     node: str
     tensor: str
-    error: float
-    error_alone: float
+    difference: Difference
+    difference_alone: Difference
     """When both engines run only this node, on ONNX Runtime's values of its inputs."""
 
 
@@ -43,18 +60,26 @@ class Checker:
             raise LoopweaveError("onnxruntime is not installed", hint="pip install onnxruntime")
         self._source, self._options, self._threads, self._tolerance = source, options, threads, tolerance
         self._model = parse_model(source)
+        self._steps = quantisation_steps(self._model.graph, source)
         dtypes = {value.name: value.type.tensor_type.elem_type for value in self._model.graph.input}
         self._feeds = {
             name: feed.astype(onnx.helper.tensor_dtype_to_np_dtype(dtypes[name])) if dtypes.get(name) else feed
             for name, feed in feeds.items()
         }
 
-    def compare(self, outputs: Arrays) -> dict[str, float]:
-        expected = self._theirs(self._model, self._feeds)
-        return {name: _error(found, expected[name]) for name, found in outputs.items()}
+    def _difference(self, name: str, found: NDArray[Any], expected: NDArray[Any]) -> Difference:
+        error, step = _error(found, expected), self._steps.get(name)
+        if step is None or not error or (found.shape, found.dtype) != (expected.shape, expected.dtype):
+            return Difference(error)
+        steps = np.round(np.abs(found.astype(np.float64) - expected.astype(np.float64)) / step, 2)
+        return Difference(error, float(steps.max()), float(np.mean(steps > 0)))
 
-    def differs(self, error: float) -> bool:
-        return not error <= self._tolerance
+    def compare(self, outputs: Arrays) -> dict[str, Difference]:
+        expected = self._theirs(self._model, self._feeds)
+        return {name: self._difference(name, found, expected[name]) for name, found in outputs.items()}
+
+    def differs(self, difference: Difference) -> bool:
+        return not difference.error <= self._tolerance
 
     def first_suspect(self) -> Suspect | None:
         """Bisects for the cut after which the tensors still needed begin to differ.
@@ -66,36 +91,37 @@ class Checker:
         names, outputs = list(makers), {value.name for value in self._model.graph.output}
 
         @functools.cache
-        def wrong_after(count: int) -> dict[str, float]:
+        def wrong_after(count: int) -> dict[str, Difference]:
             needed = outputs.union(names[count - 1 : count], *(names_read(makers[name]) for name in names[count:]))
             return self._differing([name for name in names[:count] if name in needed])
 
         count = bisect.bisect_left(range(len(names) + 1), True, 1, key=lambda count: bool(wrong_after(count)))
         if count > len(names):
             return None
-        name, error = next(iter(wrong_after(count).items()))
-        return Suspect(describe(makers[name]), name, error, self._alone(makers[name], name, makers.keys()))
+        name, difference = next(iter(wrong_after(count).items()))
+        return Suspect(describe(makers[name]), name, difference, self._alone(makers[name], name, makers.keys()))
 
-    def _differing(self, names: Sequence[str]) -> dict[str, float]:
+    def _differing(self, names: Sequence[str]) -> dict[str, Difference]:
         expected = self._theirs(self._giving(names), self._feeds)
         if not (tensors := [name for name in names if isinstance(expected[name], np.ndarray)]):
             return {}
         found = self._ours(self._giving(tensors), self._feeds, self._options)
-        return {name: error for name in tensors if self.differs(error := _error(found[name], expected[name]))}
+        differences = {name: self._difference(name, found[name], expected[name]) for name in tensors}
+        return {name: difference for name, difference in differences.items() if self.differs(difference)}
 
-    def _alone(self, node: onnx.NodeProto, name: str, computed: Set[str]) -> float:
+    def _alone(self, node: onnx.NodeProto, name: str, computed: Set[str]) -> Difference:
         model, read = self._giving([name]), names_read(node)
         known = {**self._feeds, **self._theirs(self._giving([name, *(computed & read)]), self._feeds)}
         feeds = {key: known[key] for key in sorted(read) if key in known}
         if not all(isinstance(feed, np.ndarray) for feed in feeds.values()):
-            return float("nan")
+            return Difference(float("nan"))
         constants = [
             other for other in self._model.graph.node if other.op_type == "Constant" and other.output[0] in read
         ]
         del model.graph.node[:], model.graph.input[:], model.graph.value_info[:]
         model.graph.node.extend([*constants, node])
         model.graph.input.extend(value_info(*pair) for pair in feeds.items())
-        return _error(self._ours(model, feeds, replace(self._options, dims={}))[name], known[name])
+        return self._difference(name, self._ours(model, feeds, replace(self._options, dims={}))[name], known[name])
 
     def _giving(self, names: Sequence[str]) -> onnx.ModelProto:
         model = onnx.ModelProto()
@@ -124,7 +150,6 @@ class Checker:
 
 
 def _error(found: NDArray[Any], expected: NDArray[Any]) -> float:
-    """Integers must be equal, however large they are."""
     if found.dtype != expected.dtype or (found.dtype.kind in "biu" and not np.array_equal(found, expected)):
         return float("inf")
     return relative_error(found, expected)

@@ -63,7 +63,9 @@ def _compile_options(command: Command) -> Command:
     return command
 
 
-_inputs_option = click.option("--input", "inputs", type=_PATH, metavar="IN.npz", help="Inputs by name; else made up.")
+_inputs_option = click.option(
+    "--input", "inputs", type=_PATH, metavar="IN.npz", help="Inputs by name, or a .npy for the only one; else made up."
+)
 _threads_option = click.option("--threads", type=int, help="By default, every core that may be used.")
 
 
@@ -112,7 +114,7 @@ def compile_command(
 
 def _feeds(compiled: Model, inputs: Path | None) -> dict[str, NDArray[Any]]:
     if inputs is not None:
-        return read_arrays(inputs)
+        return read_arrays(inputs, [port.name for port in compiled.inputs])
     feeds = make_up_inputs(compiled.inputs, batched=bool(compiled._signature.declared))
     for name, array in feeds.items():
         click.echo(f"made up input {name!r}: {array.dtype}{format_shape(array.shape)}", err=True)
@@ -191,17 +193,19 @@ def check_command(
     compiled = api.compile(model, threads=threads, cache=cache, **options)
     outputs = dict(zip((port.name for port in compiled.outputs), compiled.run(feeds := _feeds(compiled, inputs))))
     checker = Checker(open_source(model), feeds, make_options(**options, threads=threads), threads, tolerance)
-    errors = checker.compare(outputs)
-    for name, error in errors.items():
-        click.echo(f"{name!r} {'differs' if checker.differs(error) else 'agrees'}: relative error {error:.1e}")
-    if not any(map(checker.differs, errors.values())):
+    differences = checker.compare(outputs)
+    for name, difference in differences.items():
+        amount = str(difference) if difference.steps else f"relative error {difference.error:.1e}"
+        click.echo(f"{name!r} {'differs' if checker.differs(difference) else 'agrees'}: {amount}")
+    if not any(map(checker.differs, differences.values())):
         return 0
     if (suspect := checker.first_suspect()) is None:
         click.echo("no single node differs once its results are outputs")
         return 1
-    click.echo(f"the first to differ is {suspect.node}: {suspect.tensor!r} has a relative error of {suspect.error:.1e}")
-    if checker.differs(suspect.error_alone):
-        click.echo(f"alone, on ONNX Runtime's inputs, its error is {suspect.error_alone:.1e}")
+    click.echo(f"the first to differ is {suspect.node}: {suspect.tensor!r} has {suspect.difference}")
+    if checker.differs(alone := suspect.difference_alone):
+        amount = f"it has {alone}" if alone.steps else f"its error is {alone.error:.1e}"
+        click.echo(f"alone, on ONNX Runtime's inputs, {amount}")
     else:
         click.echo(
             "alone, on ONNX Runtime's inputs, it agrees: it amplifies earlier rounding, or is wrong only when fused"

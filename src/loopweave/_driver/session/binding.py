@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from loopweave._driver.session.providers import require_host
 from loopweave._driver.session.values import OrtValue, array_at, unwrapped
+from loopweave._runtime.outputs import KeptBuffers
 from loopweave._support.errors import UsageError
 
 if TYPE_CHECKING:
@@ -22,7 +23,7 @@ class IOBinding:
         self._input_names = {arg.name for arg in (*session.get_inputs(), *session.get_overridable_initializers())}
         self._output_names = {arg.name for arg in session.get_outputs()}
         self.feeds: dict[str, Any] = {}
-        self.buffers: dict[str, NDArray[Any]] = {}
+        self.buffers = KeptBuffers()
         self.results: dict[str, Any] = {}
         """For each output that is bound, in that order: its latest value, or else its buffer or None."""
 
@@ -65,8 +66,11 @@ class IOBinding:
         if name not in self._output_names:
             raise UsageError(f"the model has no output {name!r}", hint=f"the outputs are {sorted(self._output_names)}")
         self.results[name] = buffer
+        if buffer is self.buffers.get(name):
+            return
+        self.buffers.forget()
         if buffer is None:
-            self.buffers.pop(name, None)
+            del self.buffers[name]
         else:
             self.buffers[name] = buffer
 
@@ -82,7 +86,7 @@ class IOBinding:
         self.feeds.clear()
 
     def clear_binding_outputs(self) -> None:
-        self.buffers.clear()
+        self.buffers = KeptBuffers()
         self.results.clear()
 
     def synchronize_inputs(self) -> None:

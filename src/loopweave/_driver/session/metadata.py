@@ -5,8 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import Any
 
-from loopweave._driver.session.values import tensor_type
 from loopweave._runtime.model import Model, TensorInfo
+from loopweave._support.dtypes import tensor_type
 
 
 @dataclass(frozen=True)
@@ -43,14 +43,16 @@ def node_args(model: Model, ports: list[TensorInfo]) -> list[NodeArg]:
     names = {size for port in model.inputs for size in _stated(model, port.name)[1]}
 
     def describe(port: TensorInfo) -> NodeArg:
-        sizes, stated = port.shape or (), _stated(model, port.name)[1]
+        sizes, stated = port.shape, _stated(model, port.name)[1]
+        if sizes is None:
+            return NodeArg(port.name, port.type, list(stated))
         if len(stated) != len(sizes):
             stated = [None] * len(sizes)
         shape = [
             size if isinstance(size, int) or (own is None and size in names) else own
             for size, own in zip(sizes, stated)
         ]
-        return NodeArg(port.name, getattr(port, "type", None) or tensor_type(port.dtype.name), shape)
+        return NodeArg(port.name, port.type, shape)
 
     return [*map(describe, ports)]
 

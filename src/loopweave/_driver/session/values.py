@@ -10,14 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from loopweave._driver.session.providers import require_host
-from loopweave._support.dtypes import is_storage_only, stored_as
+from loopweave._support.dtypes import is_storage_only, stored_as, tensor_type
 from loopweave._support.errors import UsageError
-
-_TYPE_NAMES = {"float32": "float", "float64": "double", "object": "string"}
-
-
-def tensor_type(dtype_name: str) -> str:
-    return f"tensor({_TYPE_NAMES.get(dtype_name, dtype_name).replace('_', '')})"
 
 
 def element_dtype(element_type: Any) -> np.dtype[Any]:

@@ -29,9 +29,11 @@ from loopweave._graph.nodes import Body, Branch, Graph, Input, Loop
 from loopweave._runtime.boundary.kinds import Slot
 from loopweave._runtime.signature import MissingKey, Port, Signature, SpecialisationKey
 from loopweave._support.source import Source
-from loopweave._support.symbolic import Dim, is_measured, symbol
+from loopweave._support.symbolic import Dim, Loose, is_measured, symbol
 
 _GENERAL = SpecialisationKey()
+# Some exporters write one of these for every unknown size, whether equal or not.
+_PLACEHOLDERS = ("", "?", "None", "-1")
 
 
 def import_model(source: Source, dims: Mapping[str, int], specialisation: SpecialisationKey = _GENERAL) -> Graph:
@@ -106,10 +108,9 @@ def _assumes(body: Body) -> bool:
 
 
 def _declared_shape(value: onnx.ValueInfoProto) -> list[int | str]:
-    # Some exporters write "?" for every unknown size, whether equal or not.
     return [
         size.dim_value if size.HasField("dim_value") and size.dim_value >= 0
-        else size.dim_param if size.dim_param not in ("", "?") else f"{value.name}[{axis}]"
+        else size.dim_param if size.dim_param not in _PLACEHOLDERS else f"{value.name}[{axis}]"
         for axis, size in enumerate(value.type.tensor_type.shape.dim)
     ]  # fmt: skip
 
@@ -135,9 +136,15 @@ def _input(
         raise invalid("it is declared twice")
     dtype, rank = dtype_of(value.type.tensor_type.elem_type), dict(specialisation.ranks).get(name)
     declared = _declared_shape(value) if rank is None else [f"{name}[{axis}]" for axis in range(rank)]
+    for axis, written in enumerate(value.type.tensor_type.shape.dim):
+        if written.dim_param in sizes and written.dim_param:
+            declared[axis] = written.dim_param
+    for _, axis, new in (entry for entry in specialisation.renamed if entry[0] == name):
+        declared[axis] = new
     scope.symbols.update((size, None) for size in declared if isinstance(size, str))
+    symbols = {size: symbol(Loose(size) if size in specialisation.loose else size) for size in scope.symbols}
     shape: tuple[Dim, ...] = tuple(
-        size if isinstance(size, int) else sizes.get(size, symbol(size)) for size in declared
+        size if isinstance(size, int) else sizes.get(size, symbols[size]) for size in declared
     )
     scope.inputs[node := scope.add(Input(dtype, shape, position=position), None)] = name
     fixed = (

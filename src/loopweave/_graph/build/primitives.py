@@ -27,7 +27,7 @@ from loopweave._graph.nodes import (
 )
 from loopweave._graph.scalar_ops import SCALAR_OPS, identity_of
 from loopweave._runtime.signature import format_shape
-from loopweave._support.symbolic import Dim, dot, provably_le
+from loopweave._support.symbolic import Dim, dot, is_measured, maximum, minimum, provably_le
 
 _MAX_REPEATED_WEIGHTS = 1 << 27
 REDUCERS: dict[str, np.ufunc] = {"add": np.add, "mul": np.multiply, "max": np.maximum, "min": np.minimum}
@@ -174,7 +174,11 @@ def _fold_gather(data: Tensor, indices: Sequence[Tensor]) -> Tensor | None:
         for position in reversed(single):
             limit = data.shape[-1]
             position = position + limit if provably_le(position, -1) else position
-            require_le(0, position, "the index may be negative", assumed=True)
+            if is_measured(position) and not provably_le(0, position):
+                require_le(0, position + limit, f"index {position} is out of range for an axis of size {limit}")
+                position = position + limit * minimum(maximum(-position, 0), 1)
+            else:
+                require_le(0, position, "the index may be negative", assumed=True)
             require_le(position + 1, limit, f"index {position} is out of range for an axis of size {limit}")
             data = data.select(data.rank - 1, position)
         return data

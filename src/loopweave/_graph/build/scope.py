@@ -20,6 +20,7 @@ from loopweave._support.symbolic import (
     Measured,
     as_atom,
     bounds,
+    depends_on_data,
     is_measured,
     maximum,
     minimum,
@@ -102,7 +103,7 @@ def invalid(problem: str, *, hint: str | None = None) -> ModelError:
 
 def _guard(constraint: Dim, exact: bool, problem: str, assumed: bool) -> None:
     scope = current_scope()
-    guard = Guard(constraint, exact, f"{scope.place}: {problem}", assumed and not is_measured(constraint))
+    guard = Guard(constraint, exact, f"{scope.place}: {problem}", assumed and not depends_on_data(constraint))
     scope.guards.setdefault((constraint, exact), guard)
 
 

@@ -144,8 +144,8 @@ def unresolved(what: str, views: Sequence[View], sizes: Sequence[Dim] = ()) -> E
                 pass
             case _:
                 for name in map(_as_name, leaves(item)):
-                    if not isinstance(name, Measured):
-                        missing_keys[MissingKey("size", name, reason)] = None
+                    if type(name) is not Measured:
+                        missing_keys[MissingKey("size", str(name), reason)] = None
                     elif (source := scope.symbols[name]) is not None:
                         pending.append(source)
     if not missing_keys:

@@ -117,6 +117,20 @@ static inline const char *lw_map_library_file(const void *address, size_t *bytes
   return file == MAP_FAILED ? NULL : file;
 }
 
+// Where the last segment of the library that holds `address` lies in its file.
+static inline void lw_find_last_segment(const void *address, uint64_t *start, uint64_t *end) {
+  Dl_info place;
+  *start = *end = 0;
+  if (!dladdr(address, &place)) return;
+  const ElfW(Ehdr) *header = place.dli_fbase;
+  const ElfW(Phdr) *segments = (const void *)((const char *)header + header->e_phoff);
+  for (int n = 0; n < header->e_phnum; n++) {
+    if (segments[n].p_type != PT_LOAD) continue;
+    *start = segments[n].p_offset;
+    *end = *start + segments[n].p_filesz;
+  }
+}
+
 // An ELF note that points to a variable of its library. By these, libraries find each other without exporting a
 // symbol, and without a `dlopen` that would keep the other one loaded.
 typedef struct {

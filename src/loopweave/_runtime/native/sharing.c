@@ -86,16 +86,17 @@ static lw_segment weights;
 static const char *find_weights(void) {
   if (!(file = lw_map_library_file(&weights, &file_bytes))) return "the library cannot map its own file";
   file_footer footer;
-  if (file_bytes < sizeof footer) return lw_library.lost_weights_message;
-  size_t end = file_bytes - sizeof footer;
-  memcpy(&footer, file + end, sizeof footer);
+  // `strip` may have moved the segment, so of the footer's offsets only their difference counts.
+  uint64_t start, end;
+  lw_find_last_segment(&weights, &start, &end);
+  if (end > file_bytes || end - start < sizeof footer) return lw_library.lost_weights_message;
+  memcpy(&footer, file + end - sizeof footer, sizeof footer);
   if (memcmp(footer.magic, "loopweav", sizeof footer.magic) != 0) return lw_library.lost_weights_message;
   bool is_ours = memcmp(footer.identity, lw_library.identity, sizeof footer.identity) == 0 &&
-                 footer.version == lw_library.signature.format_version && footer.manifest_start <= end &&
-                 footer.weights_start <= footer.manifest_start &&
+                 footer.version == lw_library.signature.format_version && lw_library.weight_bytes <= end - start &&
                  footer.manifest_start - footer.weights_start == lw_library.weight_bytes;
   if (!is_ours) return "the weights do not belong to this library's code";
-  weights.data = file + footer.weights_start;
+  weights.data = file + start;
   weights.bytes = lw_library.weight_bytes;
   return NULL;
 }

@@ -20,6 +20,7 @@ from loopweave._runtime.native_program import Segment
 from loopweave._runtime.platform.linux import private_file
 from loopweave._runtime.saved import format1
 from loopweave._runtime.saved.container import KERNEL_FORMAT_VERSION, checksum_of, unpack, write_files
+from loopweave._runtime.saved.elf import Image
 from loopweave._runtime.signature import Signature
 from loopweave._support.errors import BackendError, LoopweaveError, ModelError
 from loopweave._support.mapping import map_descriptor, open_for_mapping
@@ -69,7 +70,7 @@ class SavedFile:
         hint = "save it for this machine's instruction set, with cpu= or --cpu"
         if (wanted := self.manifest["architecture"]) != platform.machine():
             raise BackendError(f"{self._name}: it is code for {wanted}, and this is {platform.machine()}", hint=hint)
-        image = bytes(self._contents.library)
+        image = Image(self._contents.library).without_missing_segments()
         self._require_unchanged()
         try:
             code = open_library(image, functions)

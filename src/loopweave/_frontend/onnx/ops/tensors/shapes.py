@@ -29,6 +29,7 @@ from loopweave._support.symbolic import (
     MAX_DIMENSION,
     Dim,
     ceil_div,
+    depends_on_data,
     is_measured,
     maximum,
     minimum,
@@ -66,6 +67,9 @@ def _asked_shape(x: Tensor, asked: Sequence[Tensor | Dim], allows_zero: bool) ->
         if isinstance(size, Tensor):
             sizes[axis] = where(size.equals(0), old, size)
         elif not isinstance(size, int) and not provably_le(old, size):
+            if is_measured(size) and not depends_on_data(size):
+                sizes[axis] = size + old * (1 - minimum(maximum(size, -size), 1))
+                continue
             require_le(minimum(old, 1), maximum(size, -size), f"the size {size} is 0, which means {old}", assumed=True)
     if -1 not in sizes and any(isinstance(size, Tensor) for size in sizes):
         meant = (x.shape[axis] if size == 0 and not allows_zero else size for axis, size in enumerate(sizes))

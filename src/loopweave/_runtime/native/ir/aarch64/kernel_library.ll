@@ -11,6 +11,7 @@
 %struct.lw_feature = type { ptr, i64, i64, i64, i64, i64 }
 %struct.Dl_info = type { ptr, ptr, ptr, ptr }
 %struct.file_footer = type { [2 x i64], [2 x i64], i64, i64, i64, [8 x i8] }
+%struct.Elf64_Phdr = type { i32, i32, i64, i64, i64, i64, i64, i64 }
 %struct.cpu_set_t = type { [16 x i64] }
 %struct.lw_note_search = type { ptr, ptr, ptr }
 %struct.__va_list = type { ptr, ptr, ptr, i32, i32 }
@@ -21,7 +22,6 @@
 %struct.lw_guard = type { i64, ptr }
 %struct.lw_kernel_result = type { i64, ptr, i64, i64 }
 %struct.lw_packing = type { ptr, ptr, ptr, i64, i8 }
-%struct.Elf64_Phdr = type { i32, i32, i64, i64, i64, i64, i64, i64 }
 %struct.lw_kernel_argument = type { ptr, %struct.DLDataType, %struct.lw_parameter }
 %struct.lw_parameter = type { i64, i64, i64, i64, i64 }
 
@@ -106,104 +106,159 @@ declare void @llvm.lifetime.end.p0(ptr captures(none)) #1
 
 define internal void @map_weights() #0 {
   %1 = alloca %struct.Dl_info, align 8
-  %2 = alloca %struct.file_footer, align 8
-  call void @llvm.lifetime.start.p0(ptr nonnull %1) #20
-  %3 = call i32 @dladdr(ptr noundef nonnull @weights, ptr noundef nonnull %1) #19
-  %4 = icmp eq i32 %3, 0
-  br i1 %4, label %14, label %5
+  %2 = alloca %struct.Dl_info, align 8
+  %3 = alloca %struct.file_footer, align 8
+  call void @llvm.lifetime.start.p0(ptr nonnull %2) #20
+  %4 = call i32 @dladdr(ptr noundef nonnull @weights, ptr noundef nonnull %2) #19
+  %5 = icmp eq i32 %4, 0
+  br i1 %5, label %15, label %6
 
-5:
-  %6 = load ptr, ptr %1, align 8
-  %7 = call i32 (ptr, i32, ...) @open(ptr noundef %6, i32 noundef 524288) #19
-  %8 = icmp slt i32 %7, 0
-  br i1 %8, label %14, label %9
+6:
+  %7 = load ptr, ptr %2, align 8
+  %8 = call i32 (ptr, i32, ...) @open(ptr noundef %7, i32 noundef 524288) #19
+  %9 = icmp slt i32 %8, 0
+  br i1 %9, label %15, label %10
 
-9:
-  %10 = call i64 @lseek(i32 noundef %7, i64 noundef 0, i32 noundef 2) #19
-  store i64 %10, ptr @file_bytes, align 8
-  %11 = call ptr @mmap(ptr noundef null, i64 noundef %10, i32 noundef 1, i32 noundef 2, i32 noundef %7, i64 noundef 0) #19
-  %12 = call i32 @close(i32 noundef %7) #19
-  %13 = icmp eq ptr %11, inttoptr (i64 -1 to ptr)
-  br i1 %13, label %14, label %15
-
-14:
-  call void @llvm.lifetime.end.p0(ptr nonnull %1) #20
-  store ptr null, ptr @file, align 8
-  br label %54
+10:
+  %11 = call i64 @lseek(i32 noundef %8, i64 noundef 0, i32 noundef 2) #19
+  store i64 %11, ptr @file_bytes, align 8
+  %12 = call ptr @mmap(ptr noundef null, i64 noundef %11, i32 noundef 1, i32 noundef 2, i32 noundef %8, i64 noundef 0) #19
+  %13 = call i32 @close(i32 noundef %8) #19
+  %14 = icmp eq ptr %12, inttoptr (i64 -1 to ptr)
+  br i1 %14, label %15, label %16
 
 15:
-  call void @llvm.lifetime.end.p0(ptr nonnull %1) #20
-  store ptr %11, ptr @file, align 8
-  %16 = icmp eq ptr %11, null
-  br i1 %16, label %54, label %17
+  call void @llvm.lifetime.end.p0(ptr nonnull %2) #20
+  store ptr null, ptr @file, align 8
+  br label %92
 
-17:
-  call void @llvm.lifetime.start.p0(ptr nonnull %2) #20
-  %18 = load i64, ptr @file_bytes, align 8
-  %19 = icmp ult i64 %18, 64
-  br i1 %19, label %20, label %22
+16:
+  call void @llvm.lifetime.end.p0(ptr nonnull %2) #20
+  store ptr %12, ptr @file, align 8
+  %17 = icmp eq ptr %12, null
+  br i1 %17, label %92, label %18
 
-20:
-  %21 = load ptr, ptr getelementptr inbounds nuw (i8, ptr @lw_library, i64 160), align 8
-  br label %52
+18:
+  call void @llvm.lifetime.start.p0(ptr nonnull %3) #20
+  call void @llvm.lifetime.start.p0(ptr nonnull %1) #20
+  %19 = call i32 @dladdr(ptr noundef nonnull @weights, ptr noundef nonnull %1) #19
+  %20 = icmp eq i32 %19, 0
+  br i1 %20, label %50, label %21
 
-22:
-  %23 = add i64 %18, -64
-  %24 = getelementptr inbounds nuw i8, ptr %11, i64 %23
-  call void @llvm.memcpy.p0.p0.i64(ptr noundef nonnull align 8 dereferenceable(64) %2, ptr noundef nonnull align 1 dereferenceable(64) %24, i64 64, i1 false)
-  %25 = getelementptr inbounds nuw i8, ptr %2, i64 56
-  %26 = load i64, ptr %25, align 8
-  %27 = icmp eq i64 %26, 8530210732878294892
-  br i1 %27, label %30, label %28
-
-28:
-  %29 = load ptr, ptr getelementptr inbounds nuw (i8, ptr @lw_library, i64 160), align 8
-  br label %52
+21:
+  %22 = getelementptr inbounds nuw i8, ptr %1, i64 8
+  %23 = load ptr, ptr %22, align 8
+  %24 = getelementptr inbounds nuw i8, ptr %23, i64 32
+  %25 = load i64, ptr %24, align 8
+  %26 = getelementptr inbounds nuw i8, ptr %23, i64 %25
+  %27 = getelementptr inbounds nuw i8, ptr %23, i64 56
+  %28 = load i16, ptr %27, align 8
+  %29 = icmp eq i16 %28, 0
+  br i1 %29, label %50, label %30
 
 30:
-  %31 = call i32 @bcmp(ptr noundef nonnull dereferenceable(16) %2, ptr noundef nonnull dereferenceable(16) getelementptr inbounds nuw (i8, ptr @lw_library, i64 136), i64 16)
-  %32 = icmp eq i32 %31, 0
-  br i1 %32, label %33, label %52
+  %31 = zext i16 %28 to i64
+  br label %32
 
-33:
-  %34 = getelementptr inbounds nuw i8, ptr %2, i64 48
-  %35 = load i64, ptr %34, align 8
-  %36 = load i64, ptr @lw_library, align 8
-  %37 = icmp eq i64 %35, %36
-  br i1 %37, label %38, label %52
+32:
+  %33 = phi i64 [ %46, %45 ], [ 0, %30 ]
+  %34 = phi i64 [ %47, %45 ], [ 0, %30 ]
+  %35 = phi i64 [ %48, %45 ], [ 0, %30 ]
+  %36 = getelementptr inbounds nuw %struct.Elf64_Phdr, ptr %26, i64 %35
+  %37 = load i32, ptr %36, align 8
+  %38 = icmp eq i32 %37, 1
+  br i1 %38, label %39, label %45
 
-38:
-  %39 = getelementptr inbounds nuw i8, ptr %2, i64 40
-  %40 = load i64, ptr %39, align 8
-  %41 = icmp ugt i64 %40, %23
-  br i1 %41, label %52, label %42
+39:
+  %40 = getelementptr inbounds nuw i8, ptr %36, i64 8
+  %41 = load i64, ptr %40, align 8
+  %42 = getelementptr inbounds nuw i8, ptr %36, i64 32
+  %43 = load i64, ptr %42, align 8
+  %44 = add i64 %43, %41
+  br label %45
 
-42:
-  %43 = getelementptr inbounds nuw i8, ptr %2, i64 32
-  %44 = load i64, ptr %43, align 8
-  %45 = icmp ugt i64 %44, %40
-  br i1 %45, label %52, label %46
-
-46:
-  %47 = sub nuw i64 %40, %44
-  %48 = load i64, ptr getelementptr inbounds nuw (i8, ptr @lw_library, i64 152), align 8
-  %49 = icmp eq i64 %47, %48
-  br i1 %49, label %50, label %52
+45:
+  %46 = phi i64 [ %41, %39 ], [ %33, %32 ]
+  %47 = phi i64 [ %44, %39 ], [ %34, %32 ]
+  %48 = add nuw nsw i64 %35, 1
+  %49 = icmp eq i64 %48, %31
+  br i1 %49, label %51, label %32, !llvm.loop !6
 
 50:
-  %51 = getelementptr inbounds nuw i8, ptr %11, i64 %44
-  store ptr %51, ptr @weights, align 8
-  store i64 %47, ptr getelementptr inbounds nuw (i8, ptr @weights, i64 8), align 8
-  br label %52
-
-52:
-  %53 = phi ptr [ %21, %20 ], [ %29, %28 ], [ null, %50 ], [ @.str.10, %46 ], [ @.str.10, %30 ], [ @.str.10, %33 ], [ @.str.10, %38 ], [ @.str.10, %42 ]
-  call void @llvm.lifetime.end.p0(ptr nonnull %2) #20
+  call void @llvm.lifetime.end.p0(ptr nonnull %1) #20
   br label %54
 
+51:
+  call void @llvm.lifetime.end.p0(ptr nonnull %1) #20
+  %52 = load i64, ptr @file_bytes, align 8
+  %53 = icmp ugt i64 %47, %52
+  br i1 %53, label %59, label %54
+
 54:
-  %55 = phi ptr [ %53, %52 ], [ @.str.8, %15 ], [ @.str.8, %14 ]
-  store ptr %55, ptr @problem, align 8
+  %55 = phi i64 [ 0, %50 ], [ %47, %51 ]
+  %56 = phi i64 [ 0, %50 ], [ %46, %51 ]
+  %57 = sub i64 %55, %56
+  %58 = icmp ult i64 %57, 64
+  br i1 %58, label %59, label %61
+
+59:
+  %60 = load ptr, ptr getelementptr inbounds nuw (i8, ptr @lw_library, i64 160), align 8
+  br label %90
+
+61:
+  %62 = load ptr, ptr @file, align 8
+  %63 = getelementptr inbounds nuw i8, ptr %62, i64 %55
+  %64 = getelementptr inbounds i8, ptr %63, i64 -64
+  call void @llvm.memcpy.p0.p0.i64(ptr noundef nonnull align 8 dereferenceable(64) %3, ptr noundef nonnull align 1 dereferenceable(64) %64, i64 64, i1 false)
+  %65 = getelementptr inbounds nuw i8, ptr %3, i64 56
+  %66 = load i64, ptr %65, align 8
+  %67 = icmp eq i64 %66, 8530210732878294892
+  br i1 %67, label %70, label %68
+
+68:
+  %69 = load ptr, ptr getelementptr inbounds nuw (i8, ptr @lw_library, i64 160), align 8
+  br label %90
+
+70:
+  %71 = call i32 @bcmp(ptr noundef nonnull dereferenceable(16) %3, ptr noundef nonnull dereferenceable(16) getelementptr inbounds nuw (i8, ptr @lw_library, i64 136), i64 16)
+  %72 = icmp eq i32 %71, 0
+  br i1 %72, label %73, label %90
+
+73:
+  %74 = getelementptr inbounds nuw i8, ptr %3, i64 48
+  %75 = load i64, ptr %74, align 8
+  %76 = load i64, ptr @lw_library, align 8
+  %77 = icmp eq i64 %75, %76
+  br i1 %77, label %78, label %90
+
+78:
+  %79 = load i64, ptr getelementptr inbounds nuw (i8, ptr @lw_library, i64 152), align 8
+  %80 = icmp ugt i64 %79, %57
+  br i1 %80, label %90, label %81
+
+81:
+  %82 = getelementptr inbounds nuw i8, ptr %3, i64 40
+  %83 = load i64, ptr %82, align 8
+  %84 = getelementptr inbounds nuw i8, ptr %3, i64 32
+  %85 = load i64, ptr %84, align 8
+  %86 = sub i64 %83, %85
+  %87 = icmp eq i64 %86, %79
+  br i1 %87, label %88, label %90
+
+88:
+  %89 = getelementptr inbounds nuw i8, ptr %62, i64 %56
+  store ptr %89, ptr @weights, align 8
+  store i64 %79, ptr getelementptr inbounds nuw (i8, ptr @weights, i64 8), align 8
+  br label %90
+
+90:
+  %91 = phi ptr [ %60, %59 ], [ %69, %68 ], [ null, %88 ], [ @.str.10, %81 ], [ @.str.10, %70 ], [ @.str.10, %73 ], [ @.str.10, %78 ]
+  call void @llvm.lifetime.end.p0(ptr nonnull %3) #20
+  br label %92
+
+92:
+  %93 = phi ptr [ %91, %90 ], [ @.str.8, %16 ], [ @.str.8, %15 ]
+  store ptr %93, ptr @problem, align 8
   ret void
 }
 
@@ -465,7 +520,7 @@ define i32 @lw_interface_run(ptr noundef readonly captures(address_is_null) %0, 
   store ptr null, ptr %13, align 8
   %14 = add nuw nsw i64 %12, 1
   %15 = icmp slt i64 %14, %5
-  br i1 %15, label %11, label %9, !llvm.loop !6
+  br i1 %15, label %11, label %9, !llvm.loop !7
 
 16:
   %17 = icmp ne ptr %1, null
@@ -498,7 +553,7 @@ define i32 @lw_interface_run(ptr noundef readonly captures(address_is_null) %0, 
   store ptr null, ptr %35, align 8
   %37 = add nuw nsw i64 %34, 1
   %38 = icmp slt i64 %37, %5
-  br i1 %38, label %33, label %42, !llvm.loop !7
+  br i1 %38, label %33, label %42, !llvm.loop !8
 
 39:
   %40 = phi ptr [ @.str.7, %23 ], [ %22, %16 ], [ @.str.4, %9 ]
@@ -606,7 +661,7 @@ define internal fastcc i32 @run_checked(ptr noundef %0, ptr noundef readonly cap
 65:
   %66 = add nuw nsw i64 %52, 1
   %67 = icmp eq i64 %66, %50
-  br i1 %67, label %73, label %51, !llvm.loop !8
+  br i1 %67, label %73, label %51, !llvm.loop !9
 
 68:
   %69 = getelementptr inbounds nuw i8, ptr %25, i64 21
@@ -630,7 +685,7 @@ define internal fastcc i32 @run_checked(ptr noundef %0, ptr noundef readonly cap
   %83 = mul i64 %82, %80
   %84 = add nuw nsw i64 %79, 1
   %85 = icmp eq i64 %84, %50
-  br i1 %85, label %86, label %78, !llvm.loop !9
+  br i1 %85, label %86, label %78, !llvm.loop !10
 
 86:
   %87 = phi i64 [ %72, %68 ], [ %77, %78 ]
@@ -684,7 +739,7 @@ define internal fastcc i32 @run_checked(ptr noundef %0, ptr noundef readonly cap
 121:
   %122 = mul nsw i64 %115, %112
   %123 = icmp samesign ult i64 %111, 2
-  br i1 %123, label %128, label %110, !llvm.loop !10
+  br i1 %123, label %128, label %110, !llvm.loop !11
 
 124:
   %125 = phi ptr [ @.str.17, %51 ], [ @.str.21, %117 ], [ @.str.18, %61 ], [ @.str.20, %93 ], [ @.str.16, %41 ], [ @.str.19, %90 ], [ @.str.14, %28 ], [ @.str.15, %34 ], [ @.str.13, %21 ]
@@ -746,12 +801,12 @@ define internal fastcc i32 @run_checked(ptr noundef %0, ptr noundef readonly cap
   %166 = add nuw nsw i64 %137, 1
   %167 = sext i32 %164 to i64
   %168 = icmp slt i64 %166, %167
-  br i1 %168, label %135, label %169, !llvm.loop !11
+  br i1 %168, label %135, label %169, !llvm.loop !12
 
 169:
   %170 = add nuw nsw i64 %22, 1
   %171 = icmp eq i64 %170, %15
-  br i1 %171, label %172, label %21, !llvm.loop !12
+  br i1 %171, label %172, label %21, !llvm.loop !13
 
 172:
   %173 = load ptr, ptr getelementptr inbounds nuw (i8, ptr @lw_library, i64 104), align 8
@@ -784,7 +839,7 @@ define internal fastcc i32 @run_checked(ptr noundef %0, ptr noundef readonly cap
 189:
   %190 = add nuw nsw i64 %179, 1
   %191 = icmp eq i64 %190, %174
-  br i1 %191, label %197, label %178, !llvm.loop !13
+  br i1 %191, label %197, label %178, !llvm.loop !14
 
 192:
   %193 = getelementptr inbounds nuw %struct.lw_guard, ptr %177, i64 %179
@@ -848,7 +903,7 @@ define internal fastcc i32 @run_checked(ptr noundef %0, ptr noundef readonly cap
   %237 = mul i64 %236, %234
   %238 = add nuw nsw i64 %233, 1
   %239 = icmp eq i64 %238, %231
-  br i1 %239, label %240, label %232, !llvm.loop !9
+  br i1 %239, label %240, label %232, !llvm.loop !10
 
 240:
   %241 = phi i64 [ %224, %212 ], [ %237, %232 ]
@@ -858,7 +913,7 @@ define internal fastcc i32 @run_checked(ptr noundef %0, ptr noundef readonly cap
   %243 = getelementptr inbounds nuw i8, ptr %214, i64 16
   %244 = add nuw nsw i64 %213, 1
   %245 = icmp eq i64 %244, %15
-  br i1 %245, label %207, label %212, !llvm.loop !14
+  br i1 %245, label %207, label %212, !llvm.loop !15
 
 246:
   %247 = phi i64 [ %276, %271 ], [ 0, %207 ]
@@ -889,7 +944,7 @@ define internal fastcc i32 @run_checked(ptr noundef %0, ptr noundef readonly cap
   %268 = mul i64 %267, %265
   %269 = add nuw nsw i64 %264, 1
   %270 = icmp eq i64 %269, %262
-  br i1 %270, label %271, label %263, !llvm.loop !9
+  br i1 %270, label %271, label %263, !llvm.loop !10
 
 271:
   %272 = phi i64 [ %255, %246 ], [ %268, %263 ]
@@ -900,7 +955,7 @@ define internal fastcc i32 @run_checked(ptr noundef %0, ptr noundef readonly cap
   %275 = getelementptr inbounds nuw i8, ptr %248, i64 16
   %276 = add nuw nsw i64 %247, 1
   %277 = icmp eq i64 %276, %209
-  br i1 %277, label %278, label %246, !llvm.loop !15
+  br i1 %277, label %278, label %246, !llvm.loop !16
 
 278:
   %279 = phi ptr [ %208, %207 ], [ %275, %271 ]
@@ -984,7 +1039,7 @@ define i32 @lw_interface_call(ptr noundef readonly captures(address_is_null) %0,
 21:
   %22 = add nuw nsw i64 %11, 1
   %23 = icmp eq i64 %22, %6
-  br i1 %23, label %24, label %10, !llvm.loop !16
+  br i1 %23, label %24, label %10, !llvm.loop !17
 
 24:
   %25 = icmp eq ptr %0, null
@@ -1031,7 +1086,7 @@ define i32 @lw_interface_call(ptr noundef readonly captures(address_is_null) %0,
 50:
   %51 = add nuw nsw i64 %39, 1
   %52 = icmp eq i64 %51, %6
-  br i1 %52, label %56, label %38, !llvm.loop !16
+  br i1 %52, label %56, label %38, !llvm.loop !17
 
 53:
   %54 = phi ptr [ @.str.4, %24 ], [ @.str.7, %26 ]
@@ -1052,20 +1107,20 @@ define internal fastcc i32 @run_in_mode(ptr noundef %0, ptr noundef %1, i64 noun
   %10 = add nsw i64 %9, 1
   %11 = alloca i8, i64 %10, align 1
   call void @llvm.lifetime.start.p0(ptr nonnull %6) #20
-  tail call void @llvm.experimental.noalias.scope.decl(metadata !17)
+  tail call void @llvm.experimental.noalias.scope.decl(metadata !18)
   %12 = shl nsw i64 %9, 4
   %13 = getelementptr inbounds i8, ptr %8, i64 %12
   %14 = getelementptr inbounds nuw i8, ptr %13, i64 16
-  call void @llvm.memset.p0.i64(ptr noundef nonnull align 8 dereferenceable(16) %13, i8 0, i64 16, i1 false), !noalias !17
-  store i64 %2, ptr %14, align 8, !noalias !17
-  store ptr %8, ptr %6, align 8, !alias.scope !17
+  call void @llvm.memset.p0.i64(ptr noundef nonnull align 8 dereferenceable(16) %13, i8 0, i64 16, i1 false), !noalias !18
+  store i64 %2, ptr %14, align 8, !noalias !18
+  store ptr %8, ptr %6, align 8, !alias.scope !18
   %15 = getelementptr inbounds nuw i8, ptr %6, i64 8
   %16 = getelementptr inbounds nuw i8, ptr %13, i64 24
-  store ptr %16, ptr %15, align 8, !alias.scope !17
+  store ptr %16, ptr %15, align 8, !alias.scope !18
   %17 = getelementptr inbounds nuw i8, ptr %6, i64 16
-  store ptr %11, ptr %17, align 8, !alias.scope !17
+  store ptr %11, ptr %17, align 8, !alias.scope !18
   %18 = getelementptr inbounds nuw i8, ptr %6, i64 24
-  call void @llvm.memset.p0.i64(ptr noundef nonnull align 8 dereferenceable(16) %18, i8 0, i64 16, i1 false), !alias.scope !17
+  call void @llvm.memset.p0.i64(ptr noundef nonnull align 8 dereferenceable(16) %18, i8 0, i64 16, i1 false), !alias.scope !18
   %19 = call fastcc i32 @pack_arguments(ptr noundef %6, ptr noundef %1, ptr noundef %3) #21
   %20 = icmp eq i32 %19, 0
   br i1 %20, label %21, label %158
@@ -1076,7 +1131,7 @@ define internal fastcc i32 @run_in_mode(ptr noundef %0, ptr noundef %1, i64 noun
 
 23:
   %24 = getelementptr inbounds nuw i8, ptr %6, i64 32
-  %25 = load i8, ptr %24, align 8, !range !20, !noundef !21
+  %25 = load i8, ptr %24, align 8, !range !21, !noundef !22
   %26 = trunc nuw i8 %25 to i1
   br i1 %26, label %67, label %27
 
@@ -1097,7 +1152,7 @@ define internal fastcc i32 @run_in_mode(ptr noundef %0, ptr noundef %1, i64 noun
   %37 = shl nsw i64 %36, 4
   %38 = getelementptr inbounds nuw i8, ptr %31, i64 %37
   %39 = getelementptr inbounds nuw i8, ptr %32, i64 %36
-  %40 = load i8, ptr %39, align 1, !range !20, !noundef !21
+  %40 = load i8, ptr %39, align 1, !range !21, !noundef !22
   %41 = trunc nuw i8 %40 to i1
   br i1 %41, label %42, label %64
 
@@ -1131,12 +1186,12 @@ define internal fastcc i32 @run_in_mode(ptr noundef %0, ptr noundef %1, i64 noun
 61:
   %62 = getelementptr inbounds nuw i8, ptr %47, i64 16
   %63 = icmp ult ptr %62, %34
-  br i1 %63, label %46, label %64, !llvm.loop !22
+  br i1 %63, label %46, label %64, !llvm.loop !23
 
 64:
   %65 = add nuw nsw i64 %36, 1
   %66 = icmp eq i64 %65, %28
-  br i1 %66, label %69, label %35, !llvm.loop !23
+  br i1 %66, label %69, label %35, !llvm.loop !24
 
 67:
   %68 = call fastcc i32 @run_in_mode(ptr noundef %0, ptr noundef %1, i64 noundef 2, ptr noundef %3) #21
@@ -1208,7 +1263,7 @@ define internal fastcc i32 @run_in_mode(ptr noundef %0, ptr noundef %1, i64 noun
   %110 = add nuw nsw i64 %105, 1
   %111 = load i64, ptr %100, align 8
   %112 = icmp slt i64 %110, %111
-  br i1 %112, label %104, label %142, !llvm.loop !24
+  br i1 %112, label %104, label %142, !llvm.loop !25
 
 113:
   %114 = call fastcc ptr @new_tensor(ptr noundef nonnull %95, ptr noundef %5) #21
@@ -1244,7 +1299,7 @@ define internal fastcc i32 @run_in_mode(ptr noundef %0, ptr noundef %1, i64 noun
   %137 = mul i64 %136, %134
   %138 = add nuw nsw i64 %133, 1
   %139 = icmp eq i64 %138, %131
-  br i1 %139, label %140, label %132, !llvm.loop !9
+  br i1 %139, label %140, label %132, !llvm.loop !10
 
 140:
   %141 = phi i64 [ %124, %117 ], [ %137, %132 ]
@@ -1255,7 +1310,7 @@ define internal fastcc i32 @run_in_mode(ptr noundef %0, ptr noundef %1, i64 noun
   call void @llvm.lifetime.end.p0(ptr nonnull %5) #20
   %143 = add nuw nsw i64 %85, 1
   %144 = icmp eq i64 %143, %80
-  br i1 %144, label %151, label %84, !llvm.loop !25
+  br i1 %144, label %151, label %84, !llvm.loop !26
 
 145:
   %146 = call i32 (ptr, i32, ptr, ...) @report(ptr noundef %3, i32 noundef 2, ptr noundef nonnull @.str.26) #21
@@ -1337,7 +1392,7 @@ define internal fastcc void @lock_membership(ptr noundef captures(none) %0) unna
   %6 = tail call i32 @sched_yield() #19
   %7 = atomicrmw xchg ptr %0, i32 %2 seq_cst, align 8
   %8 = icmp eq i32 %7, %2
-  br i1 %8, label %5, label %9, !llvm.loop !26
+  br i1 %8, label %5, label %9, !llvm.loop !27
 
 9:
   %10 = getelementptr inbounds nuw i8, ptr %0, i64 4
@@ -1426,7 +1481,7 @@ define internal range(i32 0, 2) i32 @lw_search_library(ptr noundef readonly capt
   %52 = add nuw nsw i64 %16, 1
   %53 = zext i16 %50 to i64
   %54 = icmp samesign ult i64 %52, %53
-  br i1 %54, label %12, label %18, !llvm.loop !27
+  br i1 %54, label %12, label %18, !llvm.loop !28
 }
 
 declare i32 @sched_yield() local_unnamed_addr #7
@@ -1504,7 +1559,7 @@ define internal fastcc range(i32 0, 3) i32 @make_outputs(ptr noundef nonnull wri
   %44 = mul i64 %43, %41
   %45 = add nuw nsw i64 %40, 1
   %46 = icmp eq i64 %45, %38
-  br i1 %46, label %47, label %39, !llvm.loop !9
+  br i1 %46, label %47, label %39, !llvm.loop !10
 
 47:
   %48 = phi i64 [ %31, %26 ], [ %44, %39 ]
@@ -1514,7 +1569,7 @@ define internal fastcc range(i32 0, 3) i32 @make_outputs(ptr noundef nonnull wri
 49:
   %50 = add nuw nsw i64 %12, 1
   %51 = icmp eq i64 %50, %5
-  br i1 %51, label %54, label %11, !llvm.loop !28
+  br i1 %51, label %54, label %11, !llvm.loop !29
 
 52:
   %53 = tail call i32 (ptr, i32, ptr, ...) @report(ptr noundef %2, i32 noundef 2, ptr noundef nonnull @.str.22) #21
@@ -1573,7 +1628,7 @@ define internal fastcc ptr @new_tensor(ptr noundef readonly captures(none) %0, p
   %31 = mul i64 %30, %28
   %32 = add nuw nsw i64 %27, 1
   %33 = icmp eq i64 %32, %25
-  br i1 %33, label %34, label %26, !llvm.loop !9
+  br i1 %33, label %34, label %26, !llvm.loop !10
 
 34:
   %35 = tail call range(i64 0, 4611686018427387904) i64 @llvm.umin.i64(i64 %31, i64 4611686018427387903)
@@ -1612,7 +1667,7 @@ define internal fastcc ptr @new_tensor(ptr noundef readonly captures(none) %0, p
   store i64 %55, ptr %56, align 8
   %57 = add nuw nsw i64 %45, 1
   %58 = icmp eq i64 %57, %12
-  br i1 %58, label %13, label %44, !llvm.loop !29
+  br i1 %58, label %13, label %44, !llvm.loop !30
 
 59:
   %60 = getelementptr inbounds nuw i8, ptr %41, i64 %20
@@ -1657,7 +1712,7 @@ define internal fastcc ptr @new_tensor(ptr noundef readonly captures(none) %0, p
   store i64 %77, ptr %82, align 8
   %83 = mul nsw i64 %80, %77
   %84 = icmp samesign ugt i64 %76, 1
-  br i1 %84, label %75, label %66, !llvm.loop !30
+  br i1 %84, label %75, label %66, !llvm.loop !31
 
 85:
   %86 = phi ptr [ %41, %66 ], [ null, %36 ]
@@ -1710,7 +1765,7 @@ define internal fastcc range(i32 0, 2) i32 @pack_arguments(ptr noundef nonnull c
   %33 = add nuw nsw i64 %27, 1
   %34 = load i64, ptr %22, align 8
   %35 = icmp slt i64 %33, %34
-  br i1 %35, label %26, label %287, !llvm.loop !31
+  br i1 %35, label %26, label %287, !llvm.loop !32
 
 36:
   %37 = getelementptr inbounds nuw ptr, ptr %1, i64 %13
@@ -1801,7 +1856,7 @@ define internal fastcc range(i32 0, 2) i32 @pack_arguments(ptr noundef nonnull c
   %95 = extractvalue { i64, i1 } %94, 1
   %96 = extractvalue { i64, i1 } %94, 0
   %97 = select i1 %93, i1 true, i1 %95
-  br i1 %97, label %290, label %71, !llvm.loop !32
+  br i1 %97, label %290, label %71, !llvm.loop !33
 
 98:
   %99 = icmp eq i64 %73, 0
@@ -1875,7 +1930,7 @@ define internal fastcc range(i32 0, 2) i32 @pack_arguments(ptr noundef nonnull c
   %144 = mul nsw i64 %137, %132
   %145 = add nuw nsw i64 %131, 1
   %146 = icmp eq i64 %145, %127
-  br i1 %146, label %147, label %130, !llvm.loop !33
+  br i1 %146, label %147, label %130, !llvm.loop !34
 
 147:
   %148 = phi i64 [ %105, %101 ], [ %112, %118 ], [ %112, %143 ]
@@ -1933,7 +1988,7 @@ define internal fastcc range(i32 0, 2) i32 @pack_arguments(ptr noundef nonnull c
   %190 = or i1 %167, %189
   %191 = add nuw nsw i64 %166, 1
   %192 = icmp eq i64 %191, %52
-  br i1 %192, label %152, label %164, !llvm.loop !34
+  br i1 %192, label %152, label %164, !llvm.loop !35
 
 193:
   %194 = phi ptr [ %158, %156 ], [ %149, %205 ]
@@ -1965,7 +2020,7 @@ define internal fastcc range(i32 0, 2) i32 @pack_arguments(ptr noundef nonnull c
   store i64 %212, ptr %213, align 8
   %215 = add nuw nsw i64 %206, 1
   %216 = icmp eq i64 %215, %52
-  br i1 %216, label %193, label %205, !llvm.loop !35
+  br i1 %216, label %193, label %205, !llvm.loop !36
 
 217:
   %218 = load i64, ptr %39, align 8
@@ -2014,7 +2069,7 @@ define internal fastcc range(i32 0, 2) i32 @pack_arguments(ptr noundef nonnull c
   %247 = phi i64 [ %245, %240 ], [ %231, %233 ], [ %231, %229 ]
   %248 = add nuw nsw i64 %230, 1
   %249 = icmp eq i64 %248, %218
-  br i1 %249, label %225, label %229, !llvm.loop !36
+  br i1 %249, label %225, label %229, !llvm.loop !37
 
 250:
   %251 = load i64, ptr %224, align 8
@@ -2025,7 +2080,7 @@ define internal fastcc range(i32 0, 2) i32 @pack_arguments(ptr noundef nonnull c
 254:
   %255 = add nuw nsw i64 %223, 1
   %256 = icmp eq i64 %255, %218
-  br i1 %256, label %265, label %222, !llvm.loop !37
+  br i1 %256, label %265, label %222, !llvm.loop !38
 
 257:
   store i8 1, ptr %9, align 8
@@ -2072,7 +2127,7 @@ define internal fastcc range(i32 0, 2) i32 @pack_arguments(ptr noundef nonnull c
 287:
   %288 = add nuw nsw i64 %13, 1
   %289 = icmp eq i64 %288, %4
-  br i1 %289, label %294, label %12, !llvm.loop !38
+  br i1 %289, label %294, label %12, !llvm.loop !39
 
 290:
   %291 = phi ptr [ @.str.24, %89 ], [ @.str.25, %139 ], [ @.str.24, %82 ], [ @.str.14, %49 ], [ @.str.16, %62 ], [ @.str.15, %55 ], [ @.str.19, %106 ], [ @.str.20, %108 ], [ @.str.13, %46 ], [ @.str.23, %36 ]
@@ -2142,12 +2197,12 @@ attributes #22 = { nounwind optsize allocsize(0) }
 !14 = distinct !{!14, !5}
 !15 = distinct !{!15, !5}
 !16 = distinct !{!16, !5}
-!17 = !{!18}
-!18 = distinct !{!18, !19, !"lw_start_packing: argument 0"}
-!19 = distinct !{!19, !"lw_start_packing"}
-!20 = !{i8 0, i8 2}
-!21 = !{}
-!22 = distinct !{!22, !5}
+!17 = distinct !{!17, !5}
+!18 = !{!19}
+!19 = distinct !{!19, !20, !"lw_start_packing: argument 0"}
+!20 = distinct !{!20, !"lw_start_packing"}
+!21 = !{i8 0, i8 2}
+!22 = !{}
 !23 = distinct !{!23, !5}
 !24 = distinct !{!24, !5}
 !25 = distinct !{!25, !5}
@@ -2164,3 +2219,4 @@ attributes #22 = { nounwind optsize allocsize(0) }
 !36 = distinct !{!36, !5}
 !37 = distinct !{!37, !5}
 !38 = distinct !{!38, !5}
+!39 = distinct !{!39, !5}

@@ -10,6 +10,7 @@
 %struct.lw_feature = type { ptr, i64, i64, i64, i64, i64 }
 %struct.Dl_info = type { ptr, ptr, ptr, ptr }
 %struct.file_footer = type { [2 x i64], [2 x i64], i64, i64, i64, [8 x i8] }
+%struct.Elf64_Phdr = type { i32, i32, i64, i64, i64, i64, i64, i64 }
 %struct.cpu_set_t = type { [16 x i64] }
 %struct.lw_note_search = type { ptr, ptr, ptr }
 %struct.__va_list_tag = type { i32, i32, ptr, ptr }
@@ -18,7 +19,6 @@
 %struct.lw_input = type { ptr, ptr }
 %struct.DLTensor = type { ptr, i32, i32, i32, %struct.DLDataType, ptr, ptr, i64 }
 %struct.lw_guard = type { i64, ptr }
-%struct.Elf64_Phdr = type { i32, i32, i64, i64, i64, i64, i64, i64 }
 
 @lw_library = external constant %struct.lw_library, align 8
 @on_load = internal global ptr @map_weights, section ".init_array", align 8
@@ -142,104 +142,159 @@ declare void @llvm.lifetime.end.p0(ptr captures(none)) #1
 
 define internal void @map_weights() #0 {
   %1 = alloca %struct.Dl_info, align 8
-  %2 = alloca %struct.file_footer, align 8
-  call void @llvm.lifetime.start.p0(ptr nonnull %1) #16
-  %3 = call i32 @dladdr(ptr noundef nonnull @weights, ptr noundef nonnull %1) #17
-  %4 = icmp eq i32 %3, 0
-  br i1 %4, label %14, label %5
+  %2 = alloca %struct.Dl_info, align 8
+  %3 = alloca %struct.file_footer, align 8
+  call void @llvm.lifetime.start.p0(ptr nonnull %2) #16
+  %4 = call i32 @dladdr(ptr noundef nonnull @weights, ptr noundef nonnull %2) #17
+  %5 = icmp eq i32 %4, 0
+  br i1 %5, label %15, label %6
 
-5:
-  %6 = load ptr, ptr %1, align 8
-  %7 = call i32 (ptr, i32, ...) @open(ptr noundef %6, i32 noundef 524288) #17
-  %8 = icmp slt i32 %7, 0
-  br i1 %8, label %14, label %9
+6:
+  %7 = load ptr, ptr %2, align 8
+  %8 = call i32 (ptr, i32, ...) @open(ptr noundef %7, i32 noundef 524288) #17
+  %9 = icmp slt i32 %8, 0
+  br i1 %9, label %15, label %10
 
-9:
-  %10 = call i64 @lseek(i32 noundef %7, i64 noundef 0, i32 noundef 2) #17
-  store i64 %10, ptr @file_bytes, align 8
-  %11 = call ptr @mmap(ptr noundef null, i64 noundef %10, i32 noundef 1, i32 noundef 2, i32 noundef %7, i64 noundef 0) #17
-  %12 = call i32 @close(i32 noundef %7) #17
-  %13 = icmp eq ptr %11, inttoptr (i64 -1 to ptr)
-  br i1 %13, label %14, label %15
-
-14:
-  call void @llvm.lifetime.end.p0(ptr nonnull %1) #16
-  store ptr null, ptr @file, align 8
-  br label %54
+10:
+  %11 = call i64 @lseek(i32 noundef %8, i64 noundef 0, i32 noundef 2) #17
+  store i64 %11, ptr @file_bytes, align 8
+  %12 = call ptr @mmap(ptr noundef null, i64 noundef %11, i32 noundef 1, i32 noundef 2, i32 noundef %8, i64 noundef 0) #17
+  %13 = call i32 @close(i32 noundef %8) #17
+  %14 = icmp eq ptr %12, inttoptr (i64 -1 to ptr)
+  br i1 %14, label %15, label %16
 
 15:
-  call void @llvm.lifetime.end.p0(ptr nonnull %1) #16
-  store ptr %11, ptr @file, align 8
-  %16 = icmp eq ptr %11, null
-  br i1 %16, label %54, label %17
+  call void @llvm.lifetime.end.p0(ptr nonnull %2) #16
+  store ptr null, ptr @file, align 8
+  br label %92
 
-17:
-  call void @llvm.lifetime.start.p0(ptr nonnull %2) #16
-  %18 = load i64, ptr @file_bytes, align 8
-  %19 = icmp ult i64 %18, 64
-  br i1 %19, label %20, label %22
+16:
+  call void @llvm.lifetime.end.p0(ptr nonnull %2) #16
+  store ptr %12, ptr @file, align 8
+  %17 = icmp eq ptr %12, null
+  br i1 %17, label %92, label %18
 
-20:
-  %21 = load ptr, ptr getelementptr inbounds nuw (i8, ptr @lw_library, i64 160), align 8
-  br label %52
+18:
+  call void @llvm.lifetime.start.p0(ptr nonnull %3) #16
+  call void @llvm.lifetime.start.p0(ptr nonnull %1) #16
+  %19 = call i32 @dladdr(ptr noundef nonnull @weights, ptr noundef nonnull %1) #17
+  %20 = icmp eq i32 %19, 0
+  br i1 %20, label %50, label %21
 
-22:
-  %23 = add i64 %18, -64
-  %24 = getelementptr inbounds nuw i8, ptr %11, i64 %23
-  call void @llvm.memcpy.p0.p0.i64(ptr noundef nonnull align 8 dereferenceable(64) %2, ptr noundef nonnull align 1 dereferenceable(64) %24, i64 64, i1 false)
-  %25 = getelementptr inbounds nuw i8, ptr %2, i64 56
-  %26 = load i64, ptr %25, align 8
-  %27 = icmp eq i64 %26, 8530210732878294892
-  br i1 %27, label %30, label %28
-
-28:
-  %29 = load ptr, ptr getelementptr inbounds nuw (i8, ptr @lw_library, i64 160), align 8
-  br label %52
+21:
+  %22 = getelementptr inbounds nuw i8, ptr %1, i64 8
+  %23 = load ptr, ptr %22, align 8
+  %24 = getelementptr inbounds nuw i8, ptr %23, i64 32
+  %25 = load i64, ptr %24, align 8
+  %26 = getelementptr inbounds nuw i8, ptr %23, i64 %25
+  %27 = getelementptr inbounds nuw i8, ptr %23, i64 56
+  %28 = load i16, ptr %27, align 8
+  %29 = icmp eq i16 %28, 0
+  br i1 %29, label %50, label %30
 
 30:
-  %31 = call i32 @bcmp(ptr noundef nonnull dereferenceable(16) %2, ptr noundef nonnull dereferenceable(16) getelementptr inbounds nuw (i8, ptr @lw_library, i64 136), i64 16)
-  %32 = icmp eq i32 %31, 0
-  br i1 %32, label %33, label %52
+  %31 = zext i16 %28 to i64
+  br label %32
 
-33:
-  %34 = getelementptr inbounds nuw i8, ptr %2, i64 48
-  %35 = load i64, ptr %34, align 8
-  %36 = load i64, ptr @lw_library, align 8
-  %37 = icmp eq i64 %35, %36
-  br i1 %37, label %38, label %52
+32:
+  %33 = phi i64 [ %46, %45 ], [ 0, %30 ]
+  %34 = phi i64 [ %47, %45 ], [ 0, %30 ]
+  %35 = phi i64 [ %48, %45 ], [ 0, %30 ]
+  %36 = getelementptr inbounds nuw %struct.Elf64_Phdr, ptr %26, i64 %35
+  %37 = load i32, ptr %36, align 8
+  %38 = icmp eq i32 %37, 1
+  br i1 %38, label %39, label %45
 
-38:
-  %39 = getelementptr inbounds nuw i8, ptr %2, i64 40
-  %40 = load i64, ptr %39, align 8
-  %41 = icmp ugt i64 %40, %23
-  br i1 %41, label %52, label %42
+39:
+  %40 = getelementptr inbounds nuw i8, ptr %36, i64 8
+  %41 = load i64, ptr %40, align 8
+  %42 = getelementptr inbounds nuw i8, ptr %36, i64 32
+  %43 = load i64, ptr %42, align 8
+  %44 = add i64 %43, %41
+  br label %45
 
-42:
-  %43 = getelementptr inbounds nuw i8, ptr %2, i64 32
-  %44 = load i64, ptr %43, align 8
-  %45 = icmp ugt i64 %44, %40
-  br i1 %45, label %52, label %46
-
-46:
-  %47 = sub nuw i64 %40, %44
-  %48 = load i64, ptr getelementptr inbounds nuw (i8, ptr @lw_library, i64 152), align 8
-  %49 = icmp eq i64 %47, %48
-  br i1 %49, label %50, label %52
+45:
+  %46 = phi i64 [ %41, %39 ], [ %33, %32 ]
+  %47 = phi i64 [ %44, %39 ], [ %34, %32 ]
+  %48 = add nuw nsw i64 %35, 1
+  %49 = icmp eq i64 %48, %31
+  br i1 %49, label %51, label %32, !llvm.loop !7
 
 50:
-  %51 = getelementptr inbounds nuw i8, ptr %11, i64 %44
-  store ptr %51, ptr @weights, align 8
-  store i64 %47, ptr getelementptr inbounds nuw (i8, ptr @weights, i64 8), align 8
-  br label %52
-
-52:
-  %53 = phi ptr [ %21, %20 ], [ %29, %28 ], [ null, %50 ], [ @.str.10, %46 ], [ @.str.10, %30 ], [ @.str.10, %33 ], [ @.str.10, %38 ], [ @.str.10, %42 ]
-  call void @llvm.lifetime.end.p0(ptr nonnull %2) #16
+  call void @llvm.lifetime.end.p0(ptr nonnull %1) #16
   br label %54
 
+51:
+  call void @llvm.lifetime.end.p0(ptr nonnull %1) #16
+  %52 = load i64, ptr @file_bytes, align 8
+  %53 = icmp ugt i64 %47, %52
+  br i1 %53, label %59, label %54
+
 54:
-  %55 = phi ptr [ %53, %52 ], [ @.str.8, %15 ], [ @.str.8, %14 ]
-  store ptr %55, ptr @problem, align 8
+  %55 = phi i64 [ 0, %50 ], [ %47, %51 ]
+  %56 = phi i64 [ 0, %50 ], [ %46, %51 ]
+  %57 = sub i64 %55, %56
+  %58 = icmp ult i64 %57, 64
+  br i1 %58, label %59, label %61
+
+59:
+  %60 = load ptr, ptr getelementptr inbounds nuw (i8, ptr @lw_library, i64 160), align 8
+  br label %90
+
+61:
+  %62 = load ptr, ptr @file, align 8
+  %63 = getelementptr inbounds nuw i8, ptr %62, i64 %55
+  %64 = getelementptr inbounds i8, ptr %63, i64 -64
+  call void @llvm.memcpy.p0.p0.i64(ptr noundef nonnull align 8 dereferenceable(64) %3, ptr noundef nonnull align 1 dereferenceable(64) %64, i64 64, i1 false)
+  %65 = getelementptr inbounds nuw i8, ptr %3, i64 56
+  %66 = load i64, ptr %65, align 8
+  %67 = icmp eq i64 %66, 8530210732878294892
+  br i1 %67, label %70, label %68
+
+68:
+  %69 = load ptr, ptr getelementptr inbounds nuw (i8, ptr @lw_library, i64 160), align 8
+  br label %90
+
+70:
+  %71 = call i32 @bcmp(ptr noundef nonnull dereferenceable(16) %3, ptr noundef nonnull dereferenceable(16) getelementptr inbounds nuw (i8, ptr @lw_library, i64 136), i64 16)
+  %72 = icmp eq i32 %71, 0
+  br i1 %72, label %73, label %90
+
+73:
+  %74 = getelementptr inbounds nuw i8, ptr %3, i64 48
+  %75 = load i64, ptr %74, align 8
+  %76 = load i64, ptr @lw_library, align 8
+  %77 = icmp eq i64 %75, %76
+  br i1 %77, label %78, label %90
+
+78:
+  %79 = load i64, ptr getelementptr inbounds nuw (i8, ptr @lw_library, i64 152), align 8
+  %80 = icmp ugt i64 %79, %57
+  br i1 %80, label %90, label %81
+
+81:
+  %82 = getelementptr inbounds nuw i8, ptr %3, i64 40
+  %83 = load i64, ptr %82, align 8
+  %84 = getelementptr inbounds nuw i8, ptr %3, i64 32
+  %85 = load i64, ptr %84, align 8
+  %86 = sub i64 %83, %85
+  %87 = icmp eq i64 %86, %79
+  br i1 %87, label %88, label %90
+
+88:
+  %89 = getelementptr inbounds nuw i8, ptr %62, i64 %56
+  store ptr %89, ptr @weights, align 8
+  store i64 %79, ptr getelementptr inbounds nuw (i8, ptr @weights, i64 8), align 8
+  br label %90
+
+90:
+  %91 = phi ptr [ %60, %59 ], [ %69, %68 ], [ null, %88 ], [ @.str.10, %81 ], [ @.str.10, %70 ], [ @.str.10, %73 ], [ @.str.10, %78 ]
+  call void @llvm.lifetime.end.p0(ptr nonnull %3) #16
+  br label %92
+
+92:
+  %93 = phi ptr [ %91, %90 ], [ @.str.8, %16 ], [ @.str.8, %15 ]
+  store ptr %93, ptr @problem, align 8
   ret void
 }
 
@@ -497,7 +552,7 @@ define i32 @lw_interface_run(ptr noundef readonly captures(address_is_null) %0, 
   store ptr null, ptr %13, align 8
   %14 = add nuw nsw i64 %12, 1
   %15 = icmp slt i64 %14, %5
-  br i1 %15, label %11, label %9, !llvm.loop !7
+  br i1 %15, label %11, label %9, !llvm.loop !8
 
 16:
   %17 = icmp ne ptr %1, null
@@ -530,7 +585,7 @@ define i32 @lw_interface_run(ptr noundef readonly captures(address_is_null) %0, 
   store ptr null, ptr %35, align 8
   %37 = add nuw nsw i64 %34, 1
   %38 = icmp slt i64 %37, %5
-  br i1 %38, label %33, label %42, !llvm.loop !8
+  br i1 %38, label %33, label %42, !llvm.loop !9
 
 39:
   %40 = phi ptr [ @.str.7, %23 ], [ %22, %16 ], [ @.str.4, %9 ]
@@ -638,7 +693,7 @@ define internal fastcc i32 @run_checked(ptr noundef %0, ptr noundef readonly cap
 65:
   %66 = add nuw nsw i64 %52, 1
   %67 = icmp eq i64 %66, %50
-  br i1 %67, label %73, label %51, !llvm.loop !9
+  br i1 %67, label %73, label %51, !llvm.loop !10
 
 68:
   %69 = getelementptr inbounds nuw i8, ptr %25, i64 21
@@ -662,7 +717,7 @@ define internal fastcc i32 @run_checked(ptr noundef %0, ptr noundef readonly cap
   %83 = mul i64 %82, %80
   %84 = add nuw nsw i64 %79, 1
   %85 = icmp eq i64 %84, %50
-  br i1 %85, label %86, label %78, !llvm.loop !10
+  br i1 %85, label %86, label %78, !llvm.loop !11
 
 86:
   %87 = phi i64 [ %72, %68 ], [ %77, %78 ]
@@ -716,7 +771,7 @@ define internal fastcc i32 @run_checked(ptr noundef %0, ptr noundef readonly cap
 121:
   %122 = mul nsw i64 %115, %112
   %123 = icmp samesign ult i64 %111, 2
-  br i1 %123, label %128, label %110, !llvm.loop !11
+  br i1 %123, label %128, label %110, !llvm.loop !12
 
 124:
   %125 = phi ptr [ @.str.17, %51 ], [ @.str.21, %117 ], [ @.str.18, %61 ], [ @.str.20, %93 ], [ @.str.16, %41 ], [ @.str.19, %90 ], [ @.str.14, %28 ], [ @.str.15, %34 ], [ @.str.13, %21 ]
@@ -778,12 +833,12 @@ define internal fastcc i32 @run_checked(ptr noundef %0, ptr noundef readonly cap
   %166 = add nuw nsw i64 %137, 1
   %167 = sext i32 %164 to i64
   %168 = icmp slt i64 %166, %167
-  br i1 %168, label %135, label %169, !llvm.loop !12
+  br i1 %168, label %135, label %169, !llvm.loop !13
 
 169:
   %170 = add nuw nsw i64 %22, 1
   %171 = icmp eq i64 %170, %15
-  br i1 %171, label %172, label %21, !llvm.loop !13
+  br i1 %171, label %172, label %21, !llvm.loop !14
 
 172:
   %173 = load ptr, ptr getelementptr inbounds nuw (i8, ptr @lw_library, i64 104), align 8
@@ -816,7 +871,7 @@ define internal fastcc i32 @run_checked(ptr noundef %0, ptr noundef readonly cap
 189:
   %190 = add nuw nsw i64 %179, 1
   %191 = icmp eq i64 %190, %174
-  br i1 %191, label %196, label %178, !llvm.loop !14
+  br i1 %191, label %196, label %178, !llvm.loop !15
 
 192:
   %193 = getelementptr inbounds nuw i8, ptr %180, i64 8
@@ -879,7 +934,7 @@ define internal fastcc i32 @run_checked(ptr noundef %0, ptr noundef readonly cap
   %236 = mul i64 %235, %233
   %237 = add nuw nsw i64 %232, 1
   %238 = icmp eq i64 %237, %230
-  br i1 %238, label %239, label %231, !llvm.loop !10
+  br i1 %238, label %239, label %231, !llvm.loop !11
 
 239:
   %240 = phi i64 [ %223, %211 ], [ %236, %231 ]
@@ -889,7 +944,7 @@ define internal fastcc i32 @run_checked(ptr noundef %0, ptr noundef readonly cap
   %242 = getelementptr inbounds nuw i8, ptr %213, i64 16
   %243 = add nuw nsw i64 %212, 1
   %244 = icmp eq i64 %243, %15
-  br i1 %244, label %206, label %211, !llvm.loop !15
+  br i1 %244, label %206, label %211, !llvm.loop !16
 
 245:
   %246 = phi i64 [ %275, %270 ], [ 0, %206 ]
@@ -920,7 +975,7 @@ define internal fastcc i32 @run_checked(ptr noundef %0, ptr noundef readonly cap
   %267 = mul i64 %266, %264
   %268 = add nuw nsw i64 %263, 1
   %269 = icmp eq i64 %268, %261
-  br i1 %269, label %270, label %262, !llvm.loop !10
+  br i1 %269, label %270, label %262, !llvm.loop !11
 
 270:
   %271 = phi i64 [ %254, %245 ], [ %267, %262 ]
@@ -931,7 +986,7 @@ define internal fastcc i32 @run_checked(ptr noundef %0, ptr noundef readonly cap
   %274 = getelementptr inbounds nuw i8, ptr %247, i64 16
   %275 = add nuw nsw i64 %246, 1
   %276 = icmp eq i64 %275, %208
-  br i1 %276, label %277, label %245, !llvm.loop !16
+  br i1 %276, label %277, label %245, !llvm.loop !17
 
 277:
   %278 = phi ptr [ %207, %206 ], [ %274, %270 ]
@@ -1036,7 +1091,7 @@ define internal fastcc void @lock_membership(ptr noundef captures(none) %0) unna
   %6 = tail call i32 @sched_yield() #17
   %7 = atomicrmw xchg ptr %0, i32 %2 seq_cst, align 8
   %8 = icmp eq i32 %7, %2
-  br i1 %8, label %5, label %9, !llvm.loop !17
+  br i1 %8, label %5, label %9, !llvm.loop !18
 
 9:
   %10 = getelementptr inbounds nuw i8, ptr %0, i64 4
@@ -1125,7 +1180,7 @@ define internal range(i32 0, 2) i32 @lw_search_library(ptr noundef readonly capt
   %52 = add nuw nsw i64 %16, 1
   %53 = zext i16 %50 to i64
   %54 = icmp samesign ult i64 %52, %53
-  br i1 %54, label %12, label %18, !llvm.loop !18
+  br i1 %54, label %12, label %18, !llvm.loop !19
 }
 
 declare i32 @sched_yield() local_unnamed_addr #8
@@ -1201,7 +1256,7 @@ define internal fastcc range(i32 0, 3) i32 @make_outputs(ptr noundef nonnull wri
   %44 = mul i64 %43, %41
   %45 = add nuw nsw i64 %40, 1
   %46 = icmp eq i64 %45, %38
-  br i1 %46, label %47, label %39, !llvm.loop !10
+  br i1 %46, label %47, label %39, !llvm.loop !11
 
 47:
   %48 = phi i64 [ %31, %26 ], [ %44, %39 ]
@@ -1211,7 +1266,7 @@ define internal fastcc range(i32 0, 3) i32 @make_outputs(ptr noundef nonnull wri
 49:
   %50 = add nuw nsw i64 %12, 1
   %51 = icmp eq i64 %50, %5
-  br i1 %51, label %54, label %11, !llvm.loop !19
+  br i1 %51, label %54, label %11, !llvm.loop !20
 
 52:
   %53 = tail call i32 (ptr, i32, ptr, ...) @report(ptr noundef %2, i32 noundef 2, ptr noundef nonnull @.str.22) #18
@@ -1268,7 +1323,7 @@ define internal fastcc ptr @new_tensor(ptr noundef readonly captures(none) %0, p
   %31 = mul i64 %30, %28
   %32 = add nuw nsw i64 %27, 1
   %33 = icmp eq i64 %32, %25
-  br i1 %33, label %34, label %26, !llvm.loop !10
+  br i1 %33, label %34, label %26, !llvm.loop !11
 
 34:
   %35 = tail call range(i64 0, 4611686018427387904) i64 @llvm.umin.i64(i64 %31, i64 4611686018427387903)
@@ -1307,7 +1362,7 @@ define internal fastcc ptr @new_tensor(ptr noundef readonly captures(none) %0, p
   store i64 %55, ptr %56, align 8
   %57 = add nuw nsw i64 %45, 1
   %58 = icmp eq i64 %57, %12
-  br i1 %58, label %13, label %44, !llvm.loop !20
+  br i1 %58, label %13, label %44, !llvm.loop !21
 
 59:
   %60 = getelementptr inbounds nuw i8, ptr %41, i64 %20
@@ -1352,7 +1407,7 @@ define internal fastcc ptr @new_tensor(ptr noundef readonly captures(none) %0, p
   store i64 %77, ptr %82, align 8
   %83 = mul nsw i64 %80, %77
   %84 = icmp samesign ugt i64 %76, 1
-  br i1 %84, label %75, label %66, !llvm.loop !21
+  br i1 %84, label %75, label %66, !llvm.loop !22
 
 85:
   %86 = phi ptr [ %41, %66 ], [ null, %36 ]
@@ -1411,3 +1466,4 @@ attributes #19 = { nounwind optsize allocsize(0) }
 !19 = distinct !{!19, !6}
 !20 = distinct !{!20, !6}
 !21 = distinct !{!21, !6}
+!22 = distinct !{!22, !6}
