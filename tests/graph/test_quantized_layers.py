@@ -103,6 +103,12 @@ def test_layers_that_differ_only_in_their_scales_share_a_function():
     assert (functions("Mul"), functions("Max")) == (1, 2)
 
 
+def test_sizes_need_not_be_known():
+    model = model_of("uint8[n,m,16] x", "y", f"{LAYER} y = QuantizeLinear(a, t, u)", **PARAMETERS)
+    assert "host.dot" in emitted(model, "krnl") and "map.div" not in emitted(model, "graph")
+    check(model_of("uint8[n,m,16] x", "a", LAYER, **PARAMETERS), {"x": integers("uint8", 2, 3, 16)})
+
+
 def test_a_residual_is_read_as_bytes():
     second = "e = DequantizeLinear(q, t, u) r = MatMul(e, v) c = Add(r, e) y = QuantizeLinear(c, s, z)"
     model = model_of("uint8[40,16] x", "y", f"{LAYER} q = QuantizeLinear(a, t, u) {second}", **PARAMETERS)

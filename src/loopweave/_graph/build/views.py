@@ -19,6 +19,8 @@ def seen_through(view: View, inner: View) -> Tensor | None:
     """`view`, if the elements of its node were those of `inner`. None where no strides can say that."""
     if inner.is_dense:
         return Tensor(inner.node, view.shape, view.strides, inner.offset + view.offset)
+    if all(stride == 0 for stride in inner.strides):
+        return Tensor(inner.node, view.shape, (0,) * view.rank, inner.offset)
     sizes, steps = _runs(inner)
     if not isinstance(view.offset, int) or (view.offset and not all(isinstance(size, int) for size in sizes)):
         return None
@@ -27,10 +29,10 @@ def seen_through(view: View, inner: View) -> Tensor | None:
     strides: list[Dim] = []
     for size, stride in zip(view.shape, view.strides):
         moves = ((axis, exact_quotient(stride, dense)) for axis, dense in enumerate(dense_strides(sizes)))
-        axis, count = next((move for move in moves if isinstance(move[1], int)), (0, None))
-        if not isinstance(count, int):
+        axis, count = next((move for move in moves if move[1] is not None), (0, None))
+        if count is None or not (isinstance(count, int) or provably_le(0, count)):
             return None
-        (highest if count > 0 else lowest)[axis] += count * (size - 1)
+        (highest if provably_le(0, count) else lowest)[axis] += count * (size - 1)
         strides.append(count * steps[axis])
     if not all(provably_le(0, low) and provably_le(high + 1, size) for low, high, size in zip(lowest, highest, sizes)):
         return None
