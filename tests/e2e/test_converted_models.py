@@ -1,158 +1,85 @@
-"""Models of scikit-learn, XGBoost and LightGBM, as their converters write them, against ONNX Runtime."""
-
-import functools
-import pkgutil
+"""Small networks after ONNX Runtime's own tools, so that whatever those write today is seen."""
 
 import numpy as np
 import onnx
+import onnxruntime
 import pytest
-from models import assert_close, compiled, reference
+from models import compiled, feeds_for, model_of, normal, reference
+from onnxruntime import quantization
+from onnxruntime.quantization import QuantFormat, QuantType
+from onnxruntime.transformers.float16 import convert_float_to_float16
 
-pytestmark = pytest.mark.filterwarnings("ignore")
-WORDS = ["cheap", "pills", "Offer", "meeting", "agenda", "the", "café", "now!", "42", "re:", "lunch", "free"]
+LEVELS = onnxruntime.GraphOptimizationLevel
 
 
-def make(path, *arguments, **options):
-    return pkgutil.resolve_name(path if path.startswith(("xgboost", "lightgbm")) else f"sklearn.{path}")(
-        *arguments, **options
+def network(inputs, body, shape, **weights):
+    model = model_of(inputs, "", body, 17, **weights)
+    model.graph.output.append(onnx.helper.make_tensor_value_info("y", onnx.TensorProto.FLOAT, shape))
+    for number, node in enumerate(model.graph.node):
+        node.name = f"n{number}"
+    return model
+
+
+def detector():
+    body = """a = Conv<pads=[1,1,1,1]>(x, stem, bias)  b = Relu(a)  c = MaxPool<kernel_shape=[2,2], strides=[2,2]>(b)
+        d = Conv<pads=[1,1,1,1], group=16>(c, depthwise)  e = Sigmoid(d)  f = Mul(d, e)  g = Add(f, c)
+        h = AveragePool<kernel_shape=[2,2], strides=[2,2]>(g)  i = LeakyRelu(h)  j = Resize(i, , twice)
+        k = Concat<axis=1>(j, g)  l = Pad(k, widths)  m = Conv(l, head)  o = GlobalAveragePool(m)  p = Flatten(o)
+        q = Gemm<transB=1>(p, dense, shift)  y = Softmax(q)"""
+    weights = {"stem": normal(16, 3, 3, 3) / 5, "depthwise": normal(16, 1, 3, 3) / 3, "head": normal(12, 32, 3, 3) / 17}
+    weights |= {"bias": normal(16), "dense": normal(5, 12) / 4, "shift": normal(5), "twice": np.float32([1, 1, 2, 2])}
+    return network("float[n,3,12,12] x", body, ["n", 5], widths=np.int64([0, 0, 1, 1] * 2), **weights)
+
+
+def tagger():
+    body = """a = MatMul(x, up)  b = Add(a, bias)  c = Tanh(b)  d = LSTM<hidden_size=8>(c, w, r)  e = Squeeze(d, axis)
+        f = Transpose<perm=[1,0,2]>(e)  g = Transpose<perm=[1,2,0]>(e)  h = MatMul(f, g)  i = Softmax(h)
+        j = MatMul(i, f)  y = MatMul(j, down)"""
+    weights = {"up": normal(10, 16) / 3, "w": normal(1, 32, 16) / 3, "r": normal(1, 32, 8) / 3, "down": normal(8, 6)}
+    return network("float[5,n,10] x", body, ["n", 5, 6], bias=normal(16), axis=np.int64([1]), **weights)
+
+
+class Calibration(quantization.CalibrationDataReader):
+    def __init__(self, model):
+        self.rest = iter([feeds_for(model, n=3)])
+
+    def get_next(self):
+        return next(self.rest, None)
+
+
+def static(form, activations):
+    # With weights of 7 bits, ONNX Runtime's products cannot saturate on any processor.
+    return lambda model, path: quantization.quantize_static(
+        model, path, Calibration(model), form, per_channel=True, reduce_range=True, activation_type=activations
     )
 
 
-@functools.cache
-def table(seed, rows=200):
-    draws = np.random.default_rng(seed)
-    x = draws.standard_normal((rows, 6)).astype(np.float32)
-    towns = draws.choice(["Oslo", "Zürich", "Lima", "Pune"][: 3 + seed], (rows, 1)).astype(object)
-    notes = np.array([[" ".join(draws.choice(WORDS, draws.integers(1, 9)))] for _ in range(rows)], object)
-    return (
-        x,
-        towns,
-        notes,
-        x[:, 0] + x[:, 1] * x[:, 2] + (towns[:, 0] == "Oslo") + np.char.count(notes[:, 0].astype(str), "ee"),
-    )
+TOOLS = {
+    "qdq-int8": static(QuantFormat.QDQ, QuantType.QInt8),
+    "qdq-uint8": static(QuantFormat.QDQ, QuantType.QUInt8),
+    "qoperator": static(QuantFormat.QOperator, QuantType.QUInt8),
+    "dynamic": lambda model, path: quantization.quantize_dynamic(model, path, weight_type=QuantType.QUInt8),
+    "float16": lambda model, path: onnx.save(convert_float_to_float16(model, keep_io_types=True), path),
+    "none": onnx.save,
+}
 
 
-def targets(kind):
-    y = table(0)[3]
-    return {
-        "number": y,
-        "two": (y > 1).astype(int),
-        "names": np.array(["low", "mid", "high"])[np.digitize(y, [0.3, 1.6])],
-    }[kind]
-
-
-def agree(model, feeds, tolerance=1e-4):
-    ours, theirs = compiled(model), reference(model)
-    for rows in (slice(None), slice(1)):
-        some = {name: value[rows] for name, value in feeds.items()}
-        assert_close(ours.run(some), theirs.run(None, some), tolerance)
-
-
-ESTIMATORS = [
-    ("ensemble.RandomForestClassifier", "names", {"n_estimators": 11}),
-    ("svm.SVC", "names", {"probability": True}),
-    ("linear_model.LogisticRegression", "two", {}),
-    ("ensemble.GradientBoostingClassifier", "two", {"n_estimators": 20}),
-    ("ensemble.RandomForestClassifier", "two", {"n_estimators": 11}),
-    ("ensemble.GradientBoostingClassifier", "names", {"n_estimators": 10}),
-    ("ensemble.ExtraTreesRegressor", "number", {"n_estimators": 10}),
-    ("ensemble.HistGradientBoostingRegressor", "number", {"max_iter": 10}),
-    ("ensemble.AdaBoostClassifier", "names", {"n_estimators": 5}),
-    ("ensemble.AdaBoostRegressor", "number", {"n_estimators": 5}),
-    ("ensemble.BaggingClassifier", "two", {"n_estimators": 3}),
-    ("ensemble.IsolationForest", "number", {"n_estimators": 3}),
-    ("tree.DecisionTreeClassifier", "two", {}),
-    ("linear_model.LogisticRegression", "names", {}),
-    ("linear_model.RidgeClassifier", "two", {}),
-    ("linear_model.SGDClassifier", "names", {"loss": "modified_huber"}),
-    ("linear_model.PoissonRegressor", "two", {}),
-    ("svm.SVC", "two", {"kernel": "poly"}),
-    ("svm.SVC", "names", {}),
-    ("svm.LinearSVC", "two", {}),
-    ("svm.SVR", "number", {}),
-    ("svm.OneClassSVM", "number", {}),
-    ("naive_bayes.GaussianNB", "names", {}),
-    ("naive_bayes.BernoulliNB", "two", {}),
-    ("neighbors.KNeighborsClassifier", "names", {}),
-    ("neighbors.KNeighborsRegressor", "number", {"weights": "distance"}),
-    ("neural_network.MLPClassifier", "names", {"max_iter": 20}),
-    ("calibration.CalibratedClassifierCV", "two", {"cv": 2, "method": "isotonic"}),
-    ("discriminant_analysis.LinearDiscriminantAnalysis", "names", {}),
-    ("cluster.KMeans", "number", {"n_clusters": 3}),
-    ("mixture.GaussianMixture", "number", {"n_components": 2}),
-    ("decomposition.PCA", "number", {"n_components": 3}),
-    ("preprocessing.PolynomialFeatures", "number", {}),
-    ("preprocessing.KBinsDiscretizer", "number", {"encode": "onehot-dense"}),
-    ("preprocessing.PowerTransformer", "number", {}),
-    ("preprocessing.RobustScaler", "number", {}),
-    ("feature_selection.SelectKBest", "two", {"k": 2}),
-    ("impute.KNNImputer", "number", {}),
-]
-
-
-@pytest.mark.parametrize(("path", "kind", "options"), ESTIMATORS, ids=[f"{p}-{k}" for p, k, _ in ESTIMATORS])
+@pytest.mark.parametrize("is_optimised", [False, True])
+@pytest.mark.parametrize("tool", TOOLS)
+@pytest.mark.parametrize("build", [detector, tagger])
 @pytest.mark.sampled(3)
-def test_estimator(path, kind, options):
-    import skl2onnx
-
-    np.random.seed(0)
-    trained = make(path, **options).fit(table(0)[0], targets(kind))
-    agree(skl2onnx.to_onnx(trained, table(0)[0][:1], target_opset={"": 18, "ai.onnx.ml": 3}), {"X": table(1)[0]})
-
-
-@pytest.mark.parametrize(
-    ("vectorizer", "options", "encoder"),
-    [
-        (
-            "TfidfVectorizer",
-            {"ngram_range": (1, 2), "stop_words": ["the"]},
-            ("OneHotEncoder", {"handle_unknown": "ignore"}),
-        ),
-        (
-            "CountVectorizer",
-            {"binary": True},
-            ("OrdinalEncoder", {"handle_unknown": "use_encoded_value", "unknown_value": -1}),
-        ),
-        ("TfidfVectorizer", {"analyzer": "char", "sublinear_tf": True}, ("TargetEncoder", {})),
-    ],
-)
-@pytest.mark.sampled(1)
-def test_pipeline_with_text_and_categories(vectorizer, options, encoder):
-    import skl2onnx
-    from skl2onnx.common.data_types import FloatTensorType, StringTensorType
-
-    numbers = make("pipeline.make_pipeline", make("impute.SimpleImputer"), make("preprocessing.StandardScaler"))
-    words = make(f"feature_extraction.text.{vectorizer}", **options)
-    parts = [
-        ("x", numbers, list(range(6))),
-        ("town", make(f"preprocessing.{encoder[0]}", **encoder[1]), [6]),
-        ("note", words, 7),
-    ]
-    steps = make("compose.ColumnTransformer", parts), make("linear_model.LogisticRegression")
-    trained = make("pipeline.make_pipeline", *steps).fit(np.hstack(table(0)[:3]), targets("two"))
-    types = [("x", FloatTensorType([None, 6])), *((name, StringTensorType([None, 1])) for name in ("town", "note"))]
-    model = skl2onnx.convert_sklearn(trained, initial_types=types)
-    # ONNX Runtime needs the locale to be installed.
-    for node in (node for node in model.graph.node if node.op_type == "StringNormalizer"):
-        node.attribute.append(onnx.helper.make_attribute("locale", "C.UTF-8"))
-    x, towns, notes, _ = table(1)
-    agree(model, {"x": np.where(x > 1.5, np.nan, x), "town": towns, "note": notes})
-
-
-@pytest.mark.parametrize("kind", ["two", "names", "number"])
-@pytest.mark.parametrize("stem", ["xgboost.XGB", "lightgbm.LGBM"])
-@pytest.mark.sampled(2)
-def test_boosted_trees_with_missing_values(stem, kind):
-    import onnxmltools
-    from onnxmltools.convert.common.data_types import FloatTensorType
-
-    def with_holes(seed):
-        x = table(seed)[0]
-        return np.where(x < -1.2, np.nan, np.hstack([x[:, :5], np.floor(abs(x[:, :1]) * 4)]))
-
-    y = np.unique(targets(kind), return_inverse=True)[1] if kind == "names" and "xgb" in stem else targets(kind)
-    options = {"categorical_feature": [5]} if "light" in stem else {}
-    trained = make(stem + ("Regressor" if kind == "number" else "Classifier"), n_estimators=12, n_jobs=1)
-    convert = getattr(onnxmltools, f"convert_{stem.partition('.')[0]}")
-    model = convert(trained.fit(with_holes(0), y, **options), initial_types=[("X", FloatTensorType([None, 6]))])
-    agree(model, {"X": with_holes(1)})
+def test_it_agrees_with_onnx_runtime(tmp_path, build, tool, is_optimised):
+    TOOLS[tool](build(), path := str(tmp_path / "converted.onnx"))
+    if is_optimised:
+        settings = onnxruntime.SessionOptions()
+        # A float convolution or pool would be laid out for this processor at the highest level.
+        is_integer = build is tagger or tool == "qoperator"
+        settings.graph_optimization_level = LEVELS.ORT_ENABLE_ALL if is_integer else LEVELS.ORT_ENABLE_EXTENDED
+        settings.optimized_model_filepath, settings.log_severity_level = str(tmp_path / "optimised.onnx"), 4
+        onnxruntime.InferenceSession(path, settings)
+        path = settings.optimized_model_filepath
+    feeds = feeds_for(build(), n=2)
+    (found,), (expected,) = compiled(path).run(feeds), reference(path).run(None, feeds)
+    # One step of an 8-bit result is 1/255 of its range.
+    steps = {"none": 1e-5, "float16": 2e-3}.get(tool, 2 / 255)
+    np.testing.assert_allclose(found, expected, rtol=0, atol=steps * np.ptp(expected), strict=True)

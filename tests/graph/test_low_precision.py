@@ -7,30 +7,12 @@ import ml_dtypes
 import numpy as np
 import pytest
 from models import assert_close, check, compiled, emitted, model_of, normal, reference
+from quantized import integers
 
 from loopweave import LoopweaveError
 from loopweave._driver import options
-from loopweave._graph.passes import integer_products, quantize
 from loopweave._target import cpu as target
 from loopweave._target import dot_products as words
-
-
-def integers(dtype, *shape, limit=255):
-    """Many of them are at the ends of the range, where a sum of two products would saturate."""
-    info, generator = np.iinfo(dtype), np.random.default_rng(shape)
-    low, high = max(info.min, -limit), min(info.max, limit)
-    return np.where(
-        generator.random(shape) < 0.5, generator.choice([low, high], shape), generator.integers(low, high + 1, shape)
-    ).astype(dtype)
-
-
-@pytest.fixture(params=["host", "u8s8", "s8s8", "s16"])
-def kind(request, monkeypatch):
-    """Another processor's choice of product runs here spelled out."""
-    if request.param != "host":
-        for module in (quantize, integer_products):
-            monkeypatch.setattr(module, "has_dot_product", lambda kind, _: kind == request.param)
-    return request.param
 
 
 @pytest.mark.parametrize(

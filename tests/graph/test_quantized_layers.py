@@ -5,7 +5,9 @@ import re
 import numpy as np
 import pytest
 from models import assert_close, check, compiled, emitted, model_of, normal, reference
-from test_low_precision import integers, kind  # noqa: F401
+from quantized import integers
+
+from loopweave._graph.passes import integer_products, winograd
 
 F = np.float32
 
@@ -23,7 +25,7 @@ def exact_convolution(x, w, zero, w_zero, window):
 @pytest.mark.parametrize("types", ["uint8 int8", "int8 uint8", "uint8 uint8"])
 @pytest.mark.parametrize("taps", [1, 3])
 @pytest.mark.sampled(14)
-def test_convolution_is_exact_for_any_channels_and_zeros(kind, channels, filters, group, types, taps):  # noqa: F811
+def test_convolution_is_exact_for_any_channels_and_zeros(kind, channels, filters, group, types, taps):
     first, second = types.split()
     x, w = integers(first, 2, channels, 6, 19), integers(second, filters, channels // group, taps, taps)
     zero, w_zero = np.array(100, first), integers(second, filters) * (second == "uint8")
@@ -41,7 +43,22 @@ def test_depthwise_convolution_on_each_processors_tiles(cpu, dtype):
     assert_close(compiled(model, cpu=cpu).run([x]), [exact_convolution(x, w, 9, np.zeros(48, F), window)])
 
 
-def test_a_transposed_factor_is_still_packed(kind):  # noqa: F811
+@pytest.mark.parametrize(("channels", "is_transformed"), [(64, True), (16, False), (1024, False)])
+def test_winograd_on_16_bits_is_exact(cpu, monkeypatch, channels, is_transformed):
+    """With 1024 channels, four times a sum would overflow."""
+    monkeypatch.setattr(integer_products, "has_dot_product", lambda kind, _: kind == "s16")
+    monkeypatch.setattr(winograd, "_MIN_GAIN", 0)
+    x, w = integers("uint8", 2, channels, 13, 14), integers("int8", 40, channels, 3, 3)
+    x[0], w[0] = 255, -128
+    body = "y = ConvInteger<pads=[1,0,1,2]>(x, w, z, u)"
+    model = model_of(f"uint8[2,{channels},13,14] x", "y", body, w=w, z=np.uint8(0), u=np.int8(127))
+    assert ("@transform" in emitted(model, "krnl")) == is_transformed
+    windows = np.lib.stride_tricks.sliding_window_view(np.pad(x, [(0, 0), (0, 0), (1, 1), (0, 2)]), (3, 3), (2, 3))
+    expected = np.einsum("nchwij,fcij->nfhw", windows.astype(float), w - 127.0, optimize=True)
+    assert_close(compiled(model, cpu=cpu).run([x]), [expected.astype(np.int32)])
+
+
+def test_a_transposed_factor_is_still_packed(kind):
     x, w = integers("uint8", 10, 7), integers("int8", 10, 33, limit=64)
     model = model_of("uint8[10,n] x", "y", "t = Transpose(x) y = MatMulInteger(t, w)", w=w)
     assert compiled(model).run([x])[0].tolist() == (x.T.astype(int) @ w).tolist()

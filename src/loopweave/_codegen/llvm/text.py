@@ -19,6 +19,7 @@ Typed = tuple[str, str]
 """A type and a register or a constant."""
 Stage = Callable[[Sequence[str]], Sequence[Typed]]
 _FLOATS = {16: "half", 32: "float", 64: "double"}
+_MAX_COUNTED_TRIPS = 1 << 20
 
 
 @functools.cache
@@ -230,7 +231,7 @@ class FunctionText:
         self.scopes[-1].lines += body
         self._fall_into(latch)
         self.line(f"{following} = add nsw i64 {index}, {step}")
-        branch(following, ", !llvm.loop !100" if stays_scalar else "")
+        branch(following, (", !llvm.loop !100" if stays_scalar else "") + _odds_of_repeating(span))
         self.label(after)
         values[:] = [self.compute(merge) for merge in merges]
 
@@ -290,6 +291,15 @@ class FunctionText:
         """Add the function to its unit. Its last block must have been ended."""
         header = f"define {linkage}{self._returned} {name}({', '.join(map(' '.join, parameters))}) {marks} {{"
         self.unit.definitions.append("\n".join([header, "entry:", *self._stack_slots, *self.scopes[0].lines, "}\n"]))
+
+
+def _odds_of_repeating(span: Sequence[str]) -> str:
+    """LLVM takes all loops to be equally long, and would spill a product's sums for the sake of its short epilogue."""
+    if not all(bound.isdecimal() for bound in span):
+        return ""
+    lower, upper, step = map(int, span)
+    trips = min((upper - lower) // max(step, 1), _MAX_COUNTED_TRIPS)
+    return f', !prof !{{!"branch_weights", i32 {max(trips - 1, 1)}, i32 1}}'
 
 
 def _phi(kind: str, *sources: tuple[str, str]) -> str:

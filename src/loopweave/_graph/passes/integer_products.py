@@ -19,6 +19,7 @@ from loopweave._graph.build.windows import convolve, windows_of
 from loopweave._graph.composites import Conv
 from loopweave._graph.folding import value_of
 from loopweave._graph.nodes import INT32, Constant, Node, View
+from loopweave._graph.passes.winograd import convolve_shorts
 from loopweave._ir.diagnostics import remark_on
 from loopweave._target.cpu import Target
 from loopweave._target.dot_products import DOT_PRODUCTS, has_dot_product
@@ -61,7 +62,10 @@ def multiply(node: Node, operands: Sequence[Tensor], target: Target) -> Tensor:
             return _of_bytes(node, x, zero, weights.cast(_INT16) - middle, kind) + _sums_of(node, x, zero) * rest
     if known is None or not has_dot_product("s16", target):
         return _one_to_a_unit(node, x, zero, centred, target)
-    return _packed(node, x.cast(_INT16) - zero.cast(_INT16), centred, constant(0, _INT16), "s16")
+    shorts = x.cast(_INT16) - zero.cast(_INT16)
+    if isinstance(node, Conv) and (sums := convolve_shorts(node, shorts, centred, target)) is not None:
+        return sums
+    return _packed(node, shorts, centred, constant(0, _INT16), "s16")
 
 
 def _can_fill_units(node: Node, x: Tensor, weights: Tensor) -> bool:

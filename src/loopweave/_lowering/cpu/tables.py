@@ -7,9 +7,9 @@ from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import NDArray
-from xdsl.dialects.builtin import f32
 
 from loopweave._dispatch.kernels import Load, Step
+from loopweave._ir import types
 from loopweave._ir.build.number import Number
 from loopweave._lowering.kernels.function import KernelFunction
 from loopweave._support.symbolic import Dim, estimate, product, unflatten
@@ -23,11 +23,11 @@ def lower_table(function: KernelFunction, step: Step) -> None:
     spanned = [axis for axis in range(rank) if kernel.buffers[table].strides[axis] != 0]
     *free, last = [axis for axis in range(rank) if axis not in spanned]
     sizes = [kernel.outer[axis] for axis in spanned]
-    matrix = np.frombuffer(step.table, np.float32).reshape(estimate(product(sizes)), -1)
+    matrix = np.frombuffer(step.table, step.dtype).astype(np.float32).reshape(estimate(product(sizes)), -1)
     function.declare_buffers(skip=table)
     length = function.extents[last]
     with b.nest([function.extents[axis] for axis in free], parallel=len(free)) as outer:
-        results = b.alloc(f32, [len(matrix), length]) if len(kernel.steps) > 1 else None
+        results = b.alloc(types.from_dtype(step.dtype), [len(matrix), length]) if len(kernel.steps) > 1 else None
 
         def point(row: Dim, lane: Dim, term: Dim = 0) -> list[Dim]:
             indices = dict(zip((*free, last, *spanned), (*outer.indices, lane, *unflatten(row, sizes))))
@@ -59,6 +59,10 @@ def _apply(matrix: NDArray[np.float32], terms: Sequence[Number]) -> list[Number]
     return _combine(matrix, terms)
 
 
+def _multiply_add(term: Number, factor: float, total: Number) -> Number:
+    return term.fma(factor, total) if types.is_float(term.element) else total + term * int(factor)
+
+
 def _combine(matrix: NDArray[np.floating], terms: Sequence[Number]) -> list[Number]:
     """Two rows that differ only in the sign of their odd terms share the sums of the even and of the odd ones."""
     signs, sums = (-1.0) ** np.arange(len(terms)), dict[tuple[float, ...], Number]()
@@ -68,9 +72,9 @@ def _combine(matrix: NDArray[np.floating], terms: Sequence[Number]) -> list[Numb
             (first, start), *rest = sorted(
                 ((float(c), t) for c, t in zip(row, terms) if c), key=lambda pair: pair[0] != 1
             )
-            sums[key] = start if first == 1 else start * first
+            sums[key] = start if first == 1 else start * (first if types.is_float(start.element) else int(first))
             for factor, term in rest:
-                sums[key] = sums[key] + term if factor == 1 else term.fma(factor, sums[key])
+                sums[key] = sums[key] + term if factor == 1 else _multiply_add(term, factor, sums[key])
         return sums[key]
 
     results = []
