@@ -7,7 +7,7 @@ import platform
 import ml_dtypes
 import numpy as np
 import pytest
-from models import assert_close, check, compiled, model_of, normal
+from models import assert_close, check, compiled, model_of, normal, reference
 from onnx.helper import np_dtype_to_tensor_dtype
 
 from loopweave import LoopweaveError
@@ -216,3 +216,14 @@ def test_random_numbers(target):
     *again, other = second.run([x])
     assert_close(again, seeded, 0)
     assert not np.array_equal(fresh, other) and not np.array_equal(first.run([x])[0], u)
+
+
+@pytest.mark.parametrize("length", [20, 16])
+def test_an_exported_angle_of_a_real_and_negative_bin(length):
+    """As PyTorch exports `angle`, it is π only if the imaginary part is positive."""
+    body = "s = STFT(x, step, window) i = Gather<axis=3>(s, one) y = Greater(i, zero)"
+    window, x = np.hanning(length).astype(np.float32), normal(1, 60, 1) / 10 - 1
+    model = model_of("float[1,n,1] x", "s y", body, step=5, window=window, one=1, zero=np.float32(0))
+    ours, theirs = compiled(model).run([x]), reference(model).run(None, {"x": x})
+    assert_close(ours[:1], theirs[:1])
+    assert (ours[1][..., 0] == theirs[1][..., 0]).all() and ours[1][..., 0].all() == (length == 20)

@@ -6,7 +6,9 @@ import math
 import operator
 from collections.abc import Callable, Sequence
 
-from loopweave._frontend.onnx.operands import known_numbers, known_sizes, normal_axis, only
+import numpy as np
+
+from loopweave._frontend.onnx.operands import as_int64, known_numbers, known_sizes, normal_axis, only
 from loopweave._frontend.onnx.ops.math.matrices import transposed
 from loopweave._frontend.onnx.reader import dtype_of
 from loopweave._frontend.onnx.registry import lowers
@@ -16,7 +18,7 @@ from loopweave._graph.build.scope import invalid, require_le
 from loopweave._graph.build.sizing import fixed_size
 from loopweave._graph.build.storage_types import convert
 from loopweave._graph.build.tensor import Tensor, apply, constant, iota, scalar, where
-from loopweave._graph.nodes import FLOAT64, DType
+from loopweave._graph.nodes import FLOAT32, FLOAT64, DType
 from loopweave._support.symbolic import Dim, estimate, maximum, minimum
 
 Complex = tuple[Tensor, Tensor | None]
@@ -55,6 +57,21 @@ def _transform(x: Complex, count: Dim, sign: int) -> tuple[Tensor, Tensor]:
     parts = _transform((transposed(turned[0]), transposed(turned[1])), factor, sign)
     real, imaginary = (reshape(transposed(part), [*batch, length]).slice(len(batch), 0, count) for part in parts)
     return real, imaginary
+
+
+def _spectrum(x: Complex, count: Dim, dtype: DType) -> tuple[Tensor, Tensor]:
+    """The forward transform, with the phase π, not -π, where a real signal's is negative and exactly real.
+
+    Exporters spell `angle` with a test that the imaginary part is positive. Unless the length is a power of two, ONNX
+    Runtime's rounding nearly always makes it so, and vocoders rely on that. What is added here is far below rounding.
+    """
+    real, imaginary = _transform(x, count, -1)
+    length = x[0].shape[-1]
+    if x[1] is not None or dtype not in (FLOAT32, FLOAT64) or (isinstance(length, int) and length.bit_count() == 1):
+        return real, imaginary
+    whole = as_int64(length)
+    is_real = apply("and", apply("rem", iota(count) * 2, length).equals(0), apply("and", whole, whole - 1) > 0)
+    return real, where(apply("and", is_real, real < 0), real * (-float(np.finfo(dtype).eps) / 1024), imaginary)
 
 
 def _parts(x: Tensor) -> Complex:
@@ -107,7 +124,10 @@ def fourier(
         mirrored = apply("min", steps, -steps + length)
         real, imaginary = (part and take(part, x.rank - 2, mirrored, trusted=True) for part in (real, imaginary))  # type: ignore[assignment]
         imaginary = imaginary and where(steps > mirrored, -imaginary, imaginary)
-    parts = _transform((real, imaginary), length // 2 + 1 if onesided and not inverse else length, 1 if inverse else -1)
+    if inverse:
+        parts = _transform((real, imaginary), length, 1)
+    else:
+        parts = _spectrum((real, imaginary), length // 2 + 1 if onesided else length, x.dtype)
     return _joined(
         [from_last(part / length if inverse else part, chosen) for part in parts[: 1 if gives_real else 2]], x.dtype
     )
@@ -136,7 +156,7 @@ def short_time_fourier(
     first, along, last = signal.strides
     frames = signal.restride([batch, (samples - length) // step + 1, length, width], [first, along * step, along, last])
     frames = frames if window is None else frames.cast(FLOAT64) * window.cast(FLOAT64).unsqueeze(1)
-    return _joined(_transform(_parts(frames), length // 2 + 1 if onesided else length, -1), signal.dtype)
+    return _joined(_spectrum(_parts(frames), length // 2 + 1 if onesided else length, signal.dtype), signal.dtype)
 
 
 @lowers("MelWeightMatrix")
