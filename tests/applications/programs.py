@@ -175,7 +175,7 @@ def optimum_speech(folder):
     path, tokenizer = exported(kind, name := "openai/whisper-tiny", folder)
     features = AutoFeatureExtractor.from_pretrained(name)(speech(folder), sampling_rate=16000, return_tensors="pt")
     (text,) = tokenizer.batch_decode(kind.from_pretrained(path).generate(**features, language="en", max_new_tokens=60))
-    assert "tomorrow" in text
+    assert "northern coast" in text
     return text
 
 
