@@ -46,6 +46,7 @@ bench: .venv/.has-bench .venv/export/.ready
 	.venv/export/bin/python benchmarks/make_models.py --batch 8 minilm bert-base gpt2 vit-base resnet50 mobilenet-v2
 	$(BIN)/python benchmarks/run.py --plot docs/latency.svg
 	$(BIN)/python benchmarks/variations.py
+	$(BIN)/python benchmarks/converted.py
 	$(BIN)/python benchmarks/saved.py
 	$(BIN)/python benchmarks/scaling.py
 	$(BIN)/python benchmarks/concurrency.py

@@ -25,6 +25,10 @@ WITHOUT_EFFECT = {
     # Sums and statistics have at least the precision of float32, whatever is asked.
     **{key: {"stash_type"} for key in ("GroupNormalization", "Range", "RMSNormalization")},
     "com.microsoft.MatMulNBits": {"accuracy_level"},
+    "com.microsoft.QMoE": {"accuracy_level", "fc3_expert_weight_bits"},
+    # A hint for speed, and a number that the shape of another input repeats.
+    "com.microsoft.LinearAttention": {"chunk_size"},
+    "com.microsoft.DecoderMaskedMultiHeadAttention": {"beam_width"},
     # Only for training, and for indices, which the op does not give.
     "com.microsoft.MatMulBnb4": {"training_mode"},
     "com.microsoft.MaxpoolWithMask": {"storage_order"},

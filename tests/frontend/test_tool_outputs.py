@@ -176,6 +176,42 @@ def other_cases():
         yield Case("MoE", *inputs, fed=(0, 1), k=2, activation_type=kind, **settings)
 
 
+def quantized_experts_cases():
+    """For blocks of 8 bits ONNX Runtime would round the tokens too."""
+    for bits, block, has_zeros, is_weighted in ((4, 0, 0, 0), (8, 0, 1, 0), (4, 16, 1, 1), (4, 0, 1, 2), (2, 16, 0, 0)):
+        up, down = ints(U8, 5, 96, 4 * bits), ints(U8, 5, 32, 6 * bits)
+        factors = (scales(5, 96, 2), scales(5, 32, 3)) if block else (scales(5, 96), scales(5, 32))
+        zeros = [ints(U8, *own.shape[:-1], -(-own.shape[-1] * bits // 8)) if has_zeros else None for own in factors]
+        inputs = normal(3, 32), normal(3, 5), up, factors[0], normal(5, 96), down, factors[1], normal(5, 32)
+        inputs += (None, None, None, *zeros, None, scales(3, 5) * 50 if is_weighted else None)
+        settings = {"activation_type": "swiglu", "swiglu_fusion": 1, "swiglu_limit": 3.0, "k": 2}
+        settings |= {"block_size": block} if block else {}
+        yield Case(
+            "QMoE", *inputs, fed=(0, 1), expert_weight_bits=bits, normalize_routing_weights=is_weighted % 2, **settings
+        )
+
+
+def decoder_cases():
+    taps = normal(6, 1, 3), normal(6)
+    yield Case("CausalConvWithState", normal(2, 6, 5), *taps, normal(2, 6, 2), outputs=2, activation="silu")
+    yield Case("CausalConvWithState", normal(2, 1, 2, 3), *taps, outputs=2, channels_last=1, dilation=2)
+    for rule, queries, keys, decay, beta in (
+        ("gated_delta", 4, 2, 2, 2), ("gated", 1, 1, 8, 0), ("delta", 2, 2, 0, 1), ("linear", 2, 2, 0, 0)
+    ):  # fmt: skip
+        inputs = normal(2, 3, 4 * queries), normal(2, 3, 4 * keys, seed=1) / 2, normal(2, 3, 10), normal(2, 2, 4, 5)
+        gates = -scales(2, 3, decay) * 50 if decay else None, scales(2, 3, beta) * 50 if beta else None
+        settings = {"q_num_heads": queries, "kv_num_heads": 2, "update_rule": rule}
+        yield Case("LinearAttention", *inputs, *gates, fed=(0, 1, 2), outputs=2, **settings)
+    for activation in ("silu", "sigmoid"):
+        yield Case("GatedRMSNorm", normal(2, 12), normal(4), normal(2, 12, seed=1), activation=activation)
+    step, pasts = normal(3, 4, 1, 8), normal(2, 4, 2, 6, 4)
+    op, mask = "DecoderMaskedMultiHeadAttention", (normal(4, 6) > -1).astype(np.int32)
+    yield Case(op, step[0], *pasts, mask, num_heads=2)
+    for beams in ((None, None), (np.int32([2]), ints(np.int32, 2, 2, 6, low=0, high=2))):
+        inputs = *step, None, None, *pasts, np.int32([5]), *beams, normal(24)
+        yield Case(op, *inputs, outputs=3, num_heads=2, past_present_share_buffer=1, scale=0.3)
+
+
 def retired_cases():
     image = normal(2, 3, 6, 5)
     for op in ("Affine", "ScaledTanh", "ParametricSoftplus"):
@@ -189,7 +225,7 @@ def retired_cases():
 
 CASES = [
     *qlinear_cases(U8), *qlinear_cases(S8), *product_cases(), *block_cases(), *fused_cases(), *other_cases(),
-    *retired_cases(),
+    *quantized_experts_cases(), *decoder_cases(), *retired_cases(),
 ]  # fmt: skip
 
 

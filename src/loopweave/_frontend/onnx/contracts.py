@@ -128,6 +128,18 @@ _CONTRACTS = {
     "Crop": Contract({0: [4]}),
     "ImageScaler": Contract({0: [4]}, {0: _FLOATS}),
     "com.microsoft.BiasSplitGelu": Contract({0: _at_least(1)}),
+    "com.microsoft.CausalConvWithState": Contract({0: _at_least(3), 1: [3]}, positive=["dilation"]),
+    "com.microsoft.DecoderMaskedMultiHeadAttention": Contract(
+        {0: [3], 1: [3, 4], 2: [3, 4], 3: [2], 5: [4], 6: [4], 9: [3]}, single=[7], positive=["num_heads"]
+    ),
+    "com.microsoft.GatedRMSNorm": Contract({0: _at_least(1), 1: [1]}),
+    "com.microsoft.LinearAttention": Contract(
+        {0: [3], 1: [3], 2: [3], 3: [4], 4: [3], 5: [3]}, positive=["q_num_heads", "kv_num_heads"]
+    ),
+    "com.microsoft.QMoE": Contract(
+        {0: [2, 3], 1: [2], 2: [3], 3: [2, 3], 4: [2], 5: [3], 6: [2, 3], 7: [2], 11: [2, 3], 12: [2, 3], 14: [2]},
+        positive=["k"],
+    ),
     "com.microsoft.CDist": Contract({0: [2], 1: [2]}),
     "com.microsoft.CropAndResize": Contract({0: [4], 1: [2], 2: [1]}, {0: _FLOATS, 1: _FLOATS}),
     "com.microsoft.DynamicQuantizeLSTM": Contract({**_RECURRENT.ranks, **dict.fromkeys(range(8, 12), (1, 2))}),

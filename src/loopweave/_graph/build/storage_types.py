@@ -58,6 +58,11 @@ def convert(x: Tensor, dtype: DType, saturate: bool = True, round_mode: str = "u
     return codes.cast(stored_as(dtype)).bitcast(dtype)
 
 
+def strictly_rounded(x: Tensor) -> Tensor:
+    """The same values, spelled so that no pass puts more precise ones in the place of float16."""
+    return x.bitcast(np.dtype(np.uint16)).bitcast(x.dtype) if x.dtype == np.float16 else x
+
+
 def _exponent(x: Tensor, saturate: bool, round_mode: str) -> Tensor:
     """The codes of float8e8m0, which holds the powers of two from 2**-127 to 2**127, and a NaN."""
     magnitude, least, nan = apply("abs", x), 2.0**-_BIAS, 255

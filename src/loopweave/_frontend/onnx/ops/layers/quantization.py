@@ -16,7 +16,7 @@ from loopweave._frontend.onnx.registry import lowers
 from loopweave._graph import composites
 from loopweave._graph.build.primitives import reduce, reshape, take
 from loopweave._graph.build.scope import invalid
-from loopweave._graph.build.storage_types import convert, decoded
+from loopweave._graph.build.storage_types import convert, decoded, strictly_rounded
 from loopweave._graph.build.tensor import Tensor, apply, constant, iota, where
 from loopweave._graph.nodes import FLOAT32, INT32, INT64
 from loopweave._support.dtypes import is_storage_only, number_kind
@@ -71,7 +71,7 @@ def quantize(
     dividend, divisor = (decoded(convert(t, dtype)) for t in (x, _spread(scale, x, axis, block_size)))
     shift = _spread(zero, x, axis, block_size)
     if dtype != FLOAT32:
-        dividend, divisor = convert(convert(dividend / divisor, dtype), FLOAT32), constant(1, FLOAT32)
+        dividend, divisor = convert(strictly_rounded(convert(dividend / divisor, dtype)), FLOAT32), constant(1, FLOAT32)
     if is_storage_only(zero.dtype) and number_kind(zero.dtype) == "f":
         return convert(dividend / divisor + decoded(shift), zero.dtype, bool(saturate))
     return _quantized(dividend, divisor, shift)

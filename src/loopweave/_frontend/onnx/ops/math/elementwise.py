@@ -15,7 +15,7 @@ from loopweave._frontend.onnx.registry import lowers, moves
 from loopweave._frontend.onnx.values import Value
 from loopweave._graph.build.primitives import widened
 from loopweave._graph.build.scope import common_shape, current_scope, invalid
-from loopweave._graph.build.storage_types import bits_in, convert
+from loopweave._graph.build.storage_types import bits_in, convert, strictly_rounded
 from loopweave._graph.build.tensor import Tensor, apply, constant, full, where
 from loopweave._graph.folding import scalar_of
 from loopweave._graph.nodes import FLOAT64, DType
@@ -184,8 +184,8 @@ def _cast(x: Tensor, dtype: DType, saturate: int, round_mode: str, opset: int) -
     if opset < 24 and dtype.name.endswith("fnuz") and x.dtype.kind == "f":
         x = where(is_inf(x), math.nan, x)
     if x.node in (halves := current_scope().cast_results) and dtype != x.dtype:
-        # A cast there and back is meant to round, so it is spelled in a way that no pass sees through.
-        x = x.bitcast(np.dtype(np.uint16)).bitcast(x.dtype)
+        # A cast there and back is meant to round.
+        x = strictly_rounded(x)
     result = convert(x, dtype, bool(saturate), one_of(round_mode, "round_mode", "up", "down", "nearest"))
     if dtype == np.float16 and x.dtype != dtype:
         halves.add(result.node)

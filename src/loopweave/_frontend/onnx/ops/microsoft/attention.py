@@ -203,3 +203,36 @@ def multi_head_attention(
         is_open = _causal(scores, seen)
         scores, shown = where(is_open, scores, -math.inf), where(is_open, scores, float(np.finfo(scores.dtype).min))
     return [x.cast(dtype) for x in (weighted_values(softmax(scores, opset=13), value), *presents, shown)]
+
+
+@lowers("com.microsoft.DecoderMaskedMultiHeadAttention")
+def decoding_attention(
+    query: Tensor,
+    key: Tensor | None = None,
+    value: Tensor | None = None,
+    mask: Tensor | None = None,
+    attention_bias: Tensor | None = None,
+    past_key: Tensor | None = None,
+    past_value: Tensor | None = None,
+    past_sequence_length: Tensor | None = None,
+    beam_width: Tensor | None = None,
+    cache_indirection: Tensor | None = None,
+    bias: Tensor | None = None,
+    *,
+    num_heads: int,
+    mask_filter_value: float = -10000.0,
+    output_qk: int = 0,
+    past_present_share_buffer: int = 0,
+    scale: float = 0.0,
+) -> list[Tensor]:
+    """One step of MultiHeadAttention. The number of beams shows in `cache_indirection`."""
+    require_equal(query.shape[1], 1, "it takes one token at a time")
+    if key is None or value is None:
+        raise invalid("packed queries, keys and values are not supported")
+    if past_key is not None and (past_sequence_length is None or not past_present_share_buffer):
+        raise invalid("a past needs past_present_share_buffer and past_sequence_length")
+    results = multi_head_attention(
+        query, key, value, bias, mask, attention_bias, past_key, past_value, past_sequence_length, cache_indirection,
+        num_heads=num_heads, mask_filter_value=mask_filter_value, scale=scale,
+    )  # fmt: skip
+    return results if output_qk else results[:3]

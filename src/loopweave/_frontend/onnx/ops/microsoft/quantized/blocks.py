@@ -23,7 +23,7 @@ _NF4 = (
 )  # fmt: skip
 
 
-def _fields(packed: Tensor, bits: int) -> Tensor:
+def fields(packed: Tensor, bits: int) -> Tensor:
     """The numbers in the bytes along the last axis, lowest bits first."""
     parts = packed.unsqueeze(packed.rank) >> constant(np.arange(0, 8, bits), packed.dtype) & (1 << bits) - 1
     return reshape(parts, [*packed.shape[:-1], packed.shape[-1] * (8 // bits)])
@@ -62,7 +62,7 @@ def gather_blocks(
 
     def numbers(table: Tensor, rows: Tensor) -> Tensor:
         slices = take(table, picked, rows, trusted=True)
-        return _fields(slices, bits) if table.dtype == np.uint8 else decoded(slices)
+        return fields(slices, bits) if table.dtype == np.uint8 else decoded(slices)
 
     def for_each_element(table: Tensor) -> Tensor:
         if picked == blocked:
