@@ -105,6 +105,25 @@ def test_a_pool_between_equal_scales_stays_in_integers(scale, result, stays):
     assert ("float32" not in emitted(model, "graph")) == stays
 
 
+@pytest.mark.parametrize(
+    ("body", "stays"),
+    [
+        ("m = Concat<axis=1>(d, d)", True),
+        ("p = Pad(d, widths) m = Concat<axis=0>(p, p)", True),
+        ("m = Resize(d, , factors)", True),
+        ("m = Gather<axis=2>(d, widths)", True),
+        ("a = Abs(d) m = Concat<axis=1>(d, a)", False),
+    ],
+)
+@pytest.mark.sampled(3)
+def test_bytes_are_moved_as_bytes(body, stays):
+    constants = {"widths": np.int64([0, 0, 1, 2] * 2), "factors": F([1, 1, 2, 1.5])}
+    body = f"d = DequantizeLinear(x, s, z) {body} y = QuantizeLinear(m, s, z)"
+    model = model_of("uint8[n,3,7,8] x", "y", body, **PARAMETERS, **constants)
+    check(model, {"x": integers("uint8", 2, 3, 7, 8)})
+    assert ("float32" not in emitted(model, "graph")) == stays
+
+
 def test_layers_that_differ_only_in_their_scales_share_a_function():
     def functions(second):
         model = model_of(

@@ -59,6 +59,7 @@ def _deferred(module: str, name: str) -> Callable[..., Any]:
 decompose = _deferred("_graph.passes.decompose", "decompose")
 round_to_bf16 = _deferred("_graph.passes.precision", "round_to_bf16")
 quantize = _deferred("_graph.passes.quantize", "quantize")
+move_bytes = _deferred("_graph.passes.move_bytes", "move_bytes")
 requantize = _deferred("_graph.passes.requantize", "requantize")
 widen_halves = _deferred("_graph.passes.halves", "widen_halves")
 use_winograd = _deferred("_graph.passes.winograd", "use_winograd")
@@ -84,6 +85,7 @@ verify = _deferred("_ir.verifier", "verify")
 
 GRAPH_PASSES: dict[str, Callable[[Graph, Target], Graph]] = {
     "widen-halves": widen_halves,
+    "move-bytes": move_bytes,
     "quantize": quantize,
     "requantize": requantize,
     "winograd": use_winograd,

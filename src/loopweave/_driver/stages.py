@@ -76,7 +76,7 @@ def _written_stages(options: Options, lowering: list[str], *, slices: bool) -> l
 def _graph_stages(options: Options) -> list[Stage]:
     stages = [Stage("import", Form.GRAPH, "Composite nodes, primitives and views, for any target.")]
     if options.target == "cpu":
-        narrow = "widen-halves", "quantize", "requantize"
+        narrow = "widen-halves", "move-bytes", "quantize", "requantize"
         stages.append(Stage("quantize", Form.GRAPH, "Products of 8-bit integers packed, and float16 widened.", narrow))
     if options.target == "cpu" and options.precision == "fp32":
         stages.append(Stage("winograd", Form.GRAPH, "Convolutions that gain from Winograd's algorithm.", ("winograd",)))
