@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
 from typing import TypeAlias
 
@@ -90,6 +90,8 @@ class Step:
     packing: str = ""
     table: bytes = b""
     """The values of a product's second operand, if it is to be written out."""
+    settings: Hashable = None
+    """Those of an opaque op."""
 
 
 @dataclass(frozen=True)
@@ -199,7 +201,9 @@ def _opaque_launch(node: OpaqueOp) -> Launch:
         for v, span in zip(views, map(_span, views))
     )
     loads = tuple(map(Load, range(len(node.operands))))
-    step = Step(node.op, loads, stored_as(node.dtype), False, False, len(loads), node.assert_message)
+    step = Step(
+        node.op, loads, stored_as(node.dtype), False, False, len(loads), node.assert_message, settings=node.settings
+    )
     kernel = Kernel((), (), buffers, (step,), named.symbols, is_opaque=True)
     return Launch(kernel, tuple(map(_span, views)), named.sizes, (node.origin,))
 

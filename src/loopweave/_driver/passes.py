@@ -62,6 +62,8 @@ quantize = _deferred("_graph.passes.quantize", "quantize")
 move_bytes = _deferred("_graph.passes.move_bytes", "move_bytes")
 requantize = _deferred("_graph.passes.requantize", "requantize")
 widen_halves = _deferred("_graph.passes.halves", "widen_halves")
+fuse_attention = _deferred("_graph.passes.attention", "fuse_attention")
+pack_products = _deferred("_graph.passes.packed_products", "pack_products")
 use_winograd = _deferred("_graph.passes.winograd", "use_winograd")
 check_bounds = _deferred("_passes.check_bounds", "check_bounds")
 expand_ops = _deferred("_passes.expansion.expand", "expand_ops")
@@ -88,6 +90,8 @@ GRAPH_PASSES: dict[str, Callable[[Graph, Target], Graph]] = {
     "move-bytes": move_bytes,
     "quantize": quantize,
     "requantize": requantize,
+    "fuse-attention": fuse_attention,
+    "pack-products": pack_products,
     "winograd": use_winograd,
     "decompose": decompose,
     "round-to-bf16": round_to_bf16,

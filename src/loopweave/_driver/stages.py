@@ -78,6 +78,8 @@ def _graph_stages(options: Options) -> list[Stage]:
     if options.target == "cpu":
         narrow = "widen-halves", "move-bytes", "quantize", "requantize"
         stages.append(Stage("quantize", Form.GRAPH, "Products of 8-bit integers packed, and float16 widened.", narrow))
+        stages.append(Stage("attention", Form.GRAPH, "Attention that stores no scores.", ("fuse-attention",)))
+        stages.append(Stage("weights", Form.GRAPH, "Products whose weights stay packed.", ("pack-products",)))
     if options.target == "cpu" and options.precision == "fp32":
         stages.append(Stage("winograd", Form.GRAPH, "Convolutions that gain from Winograd's algorithm.", ("winograd",)))
     last = ("decompose", "round-to-bf16") if options.precision == "bf16" else ("decompose",)

@@ -6,7 +6,7 @@ reshapes are only views of such a buffer, so they cost nothing at run time.
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Self, TypeAlias
 
@@ -57,6 +57,15 @@ class Input(Node):
 class Constant(Node):
     data: NDArray[Any] = field(kw_only=True)
     """Flat and contiguous."""
+
+
+@dataclass(eq=False, repr=False)
+class Deferred(Constant):
+    """Its elements are made only where they are stored, so `data` is a placeholder. Only an opaque op may read one."""
+
+    key: str = field(kw_only=True)
+    """The same for the same elements."""
+    fill: Callable[[NDArray[Any]], None] = field(kw_only=True)
 
 
 @dataclass(eq=False, repr=False)
@@ -114,6 +123,7 @@ class OpaqueOp(Node):
     op: str = field(kw_only=True)
     axes: tuple[int, ...] = field(kw_only=True)
     """Its own, in the order in which the loops see them."""
+    settings: Hashable = field(default=None, kw_only=True)
     assert_message: str = field(default="", kw_only=True)
 
 

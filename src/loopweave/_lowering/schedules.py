@@ -12,7 +12,10 @@ from loopweave._dispatch.families import Families
 from loopweave._dispatch.kernels import Kernel, Launch, Step
 from loopweave._dispatch.tile_groups import GroupLaunch, TileGroup, Tiles
 from loopweave._graph.folding import static
+from loopweave._lowering.cpu.attention import lower_attention
+from loopweave._lowering.cpu.cache import lower_append
 from loopweave._lowering.cpu.contraction import lower_contraction
+from loopweave._lowering.cpu.packed_product import lower_packed_product
 from loopweave._lowering.cpu.tables import lower_table
 from loopweave._lowering.cpu.tiling import Roles, Tiling, choose_tiling
 from loopweave._lowering.gpu.contraction import lower_gpu_contraction
@@ -28,6 +31,7 @@ from loopweave._target.gpu import Gpu
 
 # A smaller constant is stored again, in the layout that suits each product best.
 _MIN_SHARED_BYTES = 16 << 10
+_CPU_KERNELS = {"product": lower_packed_product, "attention": lower_attention, "append": lower_append}
 StoredLayouts: TypeAlias = frozenset[tuple[int, str]]
 """The layouts in which a kernel's factors are among the weights already, each with its buffer's number."""
 
@@ -115,7 +119,10 @@ class Scheduler:
         return "reduce" if kernel.inner else "map"
 
     def _lower_kernel(self, function: KernelFunction, schedule: Tiling | Plan | None) -> None:
-        if function.kernel.is_opaque:
+        if function.kernel.is_opaque and (lower := _CPU_KERNELS.get(function.kernel.steps[0].op)):
+            assert isinstance(self._target, Target)
+            lower(function, self._target)
+        elif function.kernel.is_opaque:
             lower_opaque_op(function)
         elif step := self._table(function.kernel):
             lower_table(function, step)

@@ -94,7 +94,7 @@ class _Buffers:
         (start, end), uses, found = _bounds(array), self.signature.uses, []
         number = bisect.bisect_right(self._ends, start)
         while number < len(self._spans) and (span := self._spans[number])[0] < end:
-            if uses is None or not uses.may_overlap(feed, span[2], span[0] == start):
+            if uses is None or not uses.may_overlap(feed, span[2], span[:2] == (start, end)):
                 found.append(span[2])
             number += 1
         return found

@@ -41,6 +41,16 @@ def digest(parts: Iterable[Any]) -> bytes:
     return state.digest()
 
 
+def release_pages(array: Any) -> None:
+    """If the array lies in a mapped file, lets go of all that file's pages. They come back when they are next read."""
+    owner = array
+    while not isinstance(owner, memoryview | None):
+        owner = getattr(owner, "base", None)
+    if owner is not None and isinstance(owner.obj, mmap.mmap) and owner.readonly:
+        with suppress(OSError):
+            owner.obj.madvise(mmap.MADV_DONTNEED)
+
+
 def read_once(data: memoryview, skip: int = 0) -> Iterator[memoryview]:
     """In pieces. Those of a mapped file are let go again, or they would count as the model's memory."""
     for start in range(0, len(data), _PIECE):

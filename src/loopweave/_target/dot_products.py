@@ -29,6 +29,11 @@ DOT_PRODUCTS = {
         ("avx512bw", 16, "x86.avx512.pmaddubs.w.512"), ("avx2", 8, "x86.avx2.pmadd.ub.sw"),
         ("sse4.2", 4, "x86.ssse3.pmadd.ub.sw.128"),
     ), 2),
+    # The same instruction alone. Each half of a word is the sum for its own two bytes, and wraps at 16 bits.
+    "u8s7.pairs": DotProduct((np.uint8, np.int8), (
+        ("avx512bw", 16, "x86.avx512.pmaddubs.w.512"), ("avx2", 8, "x86.avx2.pmadd.ub.sw"),
+        ("sse4.2", 4, "x86.ssse3.pmadd.ub.sw.128"),
+    ), 1),
     "s16": DotProduct((np.int16, np.int16), (
         ("avx512vnni", 16, "x86.avx512.vpdpwssd.512"), ("avxvnni", 8, "x86.avx512.vpdpwssd.256"),
         ("avx512bw", 16, "x86.avx512.pmaddw.d.512"), ("avx2", 8, "x86.avx2.pmadd.wd"),

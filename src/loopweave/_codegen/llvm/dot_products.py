@@ -24,8 +24,14 @@ def emit_dot_product(text: FunctionText, op: Any, values: Sequence[str]) -> str:
     factors = [(parts, text.compute(f"bitcast {words} {word} to {parts}")) for word in values[:2]]
     if "pmadd" not in name:
         return text.call(total, f"llvm.{name}", [(total, values[2]), *factors])
+    shorts = f"<{2 * lanes} x i16>"
+    if kind == "u8s7.pairs":
+        before, terms = (
+            text.compute(f"bitcast {total} {values[2]} to {shorts}"),
+            text.call(shorts, f"llvm.{name}", factors),
+        )
+        return text.compute(f"bitcast {shorts} {text.compute(f'add {shorts} {before}, {terms}')} to {total}")
     if count == 4:
-        shorts = f"<{2 * lanes} x i16>"
         factors = [(shorts, text.call(shorts, f"llvm.{name}", factors)), (shorts, "splat (i16 1)")]
     return text.compute(f"add {total} {values[2]}, {text.call(total, f'llvm.{_PAIRS_OF_SHORTS[lanes]}', factors)}")
 

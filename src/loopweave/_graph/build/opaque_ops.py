@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 
 import numpy as np
 
@@ -27,6 +27,15 @@ def _routine(
     stored, axes = tuple(shape[axis] for axis in order), tuple(map(order.index, range(len(shape))))
     node = OpaqueOp(dtype, stored, tuple(map(in_memory, operands)), op=op, axes=axes, assert_message=assert_message)
     return Tensor.of(current_scope().add(node, op)).permute(axes)
+
+
+def opaque(
+    op: str, dtype: DType, shape: Sequence[Dim], operands: Sequence[Tensor], settings: Hashable = None
+) -> Tensor:
+    """One that a graph pass puts in place of other nodes. It is row-major."""
+    scope, axes, stored = current_scope(), tuple(range(len(shape))), tuple(map(in_memory, operands))
+    node = OpaqueOp(dtype, tuple(shape), stored, op=op, axes=axes, settings=settings)
+    return Tensor.of(scope.add(node, None))
 
 
 def along_last(x: Tensor, axis: int) -> Tensor:

@@ -47,6 +47,8 @@ class DotOp(Op):
             if (self.get("intrinsic"), self.get("lanes")) not in known:
                 raise VerifyException("there is no such intrinsic for this kind and these lanes")
         lanes = types.lanes_of(self.results[0].type)
+        if kind.data == "u8s7.pairs" and self.get("lanes") != IntegerAttr(lanes or 0, i64):
+            raise VerifyException("this kind needs its intrinsic")
         word, total = types.vector(i32, lanes), types.vector(f32 if kind.data == "bf16" else i32, lanes)
         if (self.operand_types, self.result_types) != ((word, word, total), (total,)):
             raise VerifyException("it takes two i32 and a sum")

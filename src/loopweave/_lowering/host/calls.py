@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, cast
 
 from xdsl.dialects.builtin import SymbolRefAttr, UnitAttr
 from xdsl.ir import SSAValue
 
 from loopweave._dispatch.kernels import Buffer, Launch
 from loopweave._dispatch.tile_groups import GroupLaunch
-from loopweave._graph.nodes import Constant, CustomCall, DType, Node, Shape, View
+from loopweave._graph.nodes import Constant, CustomCall, Deferred, DType, Node, Shape, View
 from loopweave._ir import types
 from loopweave._ir.build.builder import Builder
 from loopweave._ir.diagnostics import location_of
@@ -121,9 +121,10 @@ class Host:
             (memory, start), size = self._stored(view, panels), Weights.bytes_of(view, panels)
         else:
             memory, start = self.assignment(view.node)
+            is_table = isinstance(view.node, Constant) and not isinstance(view.node, Deferred)
             is_own = memory is self._segments[0]
-            if buffer.indexed and is_own and isinstance(view.node, Constant) and isinstance(start, int):
-                self.weights.tables[start] = start + view.node.data.nbytes
+            if buffer.indexed and is_own and is_table and isinstance(start, int):
+                self.weights.tables[start] = start + cast(Constant, view.node).data.nbytes
             start, size = start + view.offset * view.dtype.itemsize, view.size * view.dtype.itemsize
         shift, length = symbol(self.index(start)), symbol(self.index(size // buffer.dtype.itemsize))
         return self.b.view(memory, shift, types.from_dtype(buffer.dtype), [length])

@@ -11,8 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from loopweave._dispatch.memory import ALIGNMENT
-from loopweave._graph.folding import value_of
-from loopweave._graph.nodes import Constant, DType, Node, View
+from loopweave._graph.folding import static, value_of
+from loopweave._graph.nodes import Constant, Deferred, DType, Node, View
 from loopweave._runtime.artifact import Placements
 from loopweave._support.mapping import digest
 from loopweave._support.symbolic import Dim
@@ -76,6 +76,8 @@ class Weights:
         """The same for the same elements in the same order, in any compile."""
         node = view.node
         assert isinstance(node, Constant)
+        if isinstance(node, Deferred):
+            return node.key
         if node not in self._digests:
             self._digests[node] = digest([node.data.view(np.uint8)]).hex()
         return f"{self._digests[node]} {view.dtype} {view.offset} {_runs_of(view)}"
@@ -99,6 +101,9 @@ class Weights:
     def write(self, blob: NDArray[np.uint8]) -> None:
         """Fill `blob`, which holds zeros."""
         for view, panels, offset in self._own:
+            if isinstance(view.node, Deferred):
+                view.node.fill(np.ndarray(static(view.shape) or (), view.dtype, blob, offset))
+                continue
             source = value_of(view)
             assert source is not None
             if panels is None:

@@ -91,8 +91,12 @@ def multiply_add(
             b, "add", [total, lower_scalar(b, "mul", factors, step.dtype, step.dtype)], step.dtype, step.dtype
         )
     factors = [_cast(Number(b, factor), dtype, INT32).value for factor, dtype in zip(factors, dtypes)]
-    properties: dict[str, Attribute] = {"kind": StringAttr(step.packing)}
-    if target is not None and (name := instruction_for(step.packing, target)):
+    return packed_dot(b, step.packing, factors, total, target)
+
+
+def packed_dot(b: Builder, kind: str, factors: Sequence[SSAValue], total: SSAValue, target: Target | None) -> SSAValue:
+    properties: dict[str, Attribute] = {"kind": StringAttr(kind)}
+    if target is not None and (name := instruction_for(kind, target)):
         properties |= {"intrinsic": StringAttr(name), "lanes": IntegerAttr(target.lanes(4), i64)}
     return b.value("host.dot", *factors, total, properties=properties)
 

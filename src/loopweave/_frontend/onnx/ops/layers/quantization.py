@@ -16,10 +16,12 @@ from loopweave._frontend.onnx.registry import lowers
 from loopweave._graph import composites
 from loopweave._graph.build.primitives import reduce, reshape, take
 from loopweave._graph.build.scope import invalid
-from loopweave._graph.build.storage_types import convert, decoded, strictly_rounded
-from loopweave._graph.build.tensor import Tensor, apply, constant, iota, where
-from loopweave._graph.nodes import FLOAT32, INT32, INT64
+from loopweave._graph.build.storage_types import bits_in, convert, decoded, strictly_rounded
+from loopweave._graph.build.tensor import Tensor, apply, constant, full, iota, where
+from loopweave._graph.nodes import FLOAT32, INT32, INT64, Constant
+from loopweave._graph.weights.quantized import quantized_matrix
 from loopweave._support.dtypes import is_storage_only, number_kind
+from loopweave._support.symbolic import ceil_div
 
 _UINT8 = np.dtype(np.uint8)
 
@@ -83,7 +85,15 @@ def dequantize(
 ) -> Tensor:
     if x.dtype.kind not in "iu" and not is_storage_only(x.dtype):
         raise invalid(f"cannot dequantise {x.dtype}")
-    dtype, x = dtype_of(output_dtype) if output_dtype else scale.dtype, decoded(x)
+    dtype, bits, x = dtype_of(output_dtype) if output_dtype else scale.dtype, bits_in(x.dtype), decoded(x)
+    if block_size and x.rank == 2 and isinstance(x.node, Constant) and x.dtype.itemsize == 1:
+        order = [1, 0] if normal_axis(axis, 2) == 0 else [0, 1]
+        codes, scales = x.permute(order), decoded(scale).permute(order) if scale.rank == 2 else scale
+        zeros = full(scales.shape, 0, FLOAT32) if zero is None or zero.rank != 2 else decoded(zero).permute(order)
+        shape = (codes.shape[0], ceil_div(codes.shape[1], block_size))
+        if scales.shape == zeros.shape == shape and (zero is None or zero.rank == 2):
+            matrix = quantized_matrix(codes, scales, zeros, codes.shape[1], bits, block_size)
+            return convert(matrix.permute(order), dtype)
     zero, scale = (
         _spread(decoded(p), x, axis, block_size) for p in (constant(0, x.dtype) if zero is None else zero, scale)
     )

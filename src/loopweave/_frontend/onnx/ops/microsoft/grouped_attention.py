@@ -3,28 +3,26 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
-
-import numpy as np
+from dataclasses import dataclass, replace
 
 from loopweave._frontend.onnx.operands import along, known_sizes, to_rank
 from loopweave._frontend.onnx.ops.microsoft.fused import biased
-from loopweave._frontend.onnx.ops.microsoft.heads import scores_of, split_features, split_heads, weighted_values
-from loopweave._frontend.onnx.ops.microsoft.kv_cache import (
-    columns_from,
-    encoding_of,
-    evicted,
-    extended,
-    first_rows,
-    rows_from,
+from loopweave._frontend.onnx.ops.microsoft.heads import (
+    merge_heads,
+    scores_of,
+    split_features,
+    split_heads,
+    weighted_values,
 )
+from loopweave._frontend.onnx.ops.microsoft.kv_cache import columns_from, encoding_of, evicted, first_rows, rows_from
 from loopweave._frontend.onnx.ops.microsoft.rotary import rotated
 from loopweave._frontend.onnx.registry import lowers
-from loopweave._graph.build.primitives import reduce, reshape, take, widened
-from loopweave._graph.build.scope import invalid, require_equal, require_le
+from loopweave._graph.attention import Rules, append, attend, open_keys, weights_of
+from loopweave._graph.build.primitives import reshape, take, widened
+from loopweave._graph.build.scope import common_shape, invalid, require_equal, require_le
 from loopweave._graph.build.tensor import Tensor, apply, constant, full, iota, scalar, where
-from loopweave._graph.nodes import INT64
-from loopweave._support.symbolic import Dim, maximum
+from loopweave._graph.nodes import FLOAT32, INT64
+from loopweave._support.symbolic import Dim, as_atom, maximum, substitute, symbol
 
 _BEFORE_SOFTMAX, _AFTER_SOFTMAX = 1, 2
 
@@ -68,26 +66,14 @@ def _given_positions(positions: Tensor, batch: Dim, tokens: Dim, total: Dim | No
     return where(scalar(total, INT64).equals(tokens), listed.slice(0, 0, 1).slice(1, 0, 1) + iota(tokens), listed)
 
 
-def _open_keys(keys: Tensor, queries: Tensor, end: Tensor, causal: int, window: int) -> Tensor:
-    """From the positions of the keys and the queries, shaped to broadcast with the scores."""
-    is_open = keys < to_rank(end, 4)
-    own = to_rank(queries.unsqueeze(1), 4)
-    if causal:
-        is_open = is_open & (keys <= own)
-    if window >= 0:
-        is_open = is_open & (keys > own - window)
-    return is_open
-
-
-def _softmax(scores: Tensor, sink: Tensor | None) -> Tensor:
-    """A sink is one more score, whose weight is dropped. A query that sees no key gives none any weight."""
-    peak = apply("max", reduce("max", scores, [3]), float(np.finfo(scores.dtype).min) if sink is None else sink)
-    weights = apply("exp", scores - peak)
-    whole = reduce("add", weights, [3])
-    if sink is not None:
-        whole = whole + apply("exp", sink - peak)
-    # The peak's own term is 1, so only an empty sum is less.
-    return weights * (1 / apply("max", whole, 0.5))
+def _sized(past: Tensor, new: Tensor) -> Tensor:
+    """A model may give the sizes of its cache names of their own."""
+    known = {}
+    for axis in (0, 1, 3):
+        require_equal(past.shape[axis], new.shape[axis], "the past does not suit the new keys and values")
+        known[as_atom(past.shape[axis])] = new.shape[axis]
+    strides = (substitute(stride, lambda name: known.get(name, symbol(name))) for stride in past.strides)
+    return past.restride((*new.shape[:2], past.shape[2], new.shape[3]), strides)
 
 
 @lowers("com.microsoft.GroupQueryAttention")
@@ -178,22 +164,36 @@ def group_query_attention(
     for past, new in ((past_key, keys_as.encode(key)), (past_value, values_as.encode(value))):
         if query_lengths is not None:
             new = first_rows(new, rows.end - rows.first_new_key)
-        presents.append(extended(past, rows.first_new_key - origin, new, capacity))
+        past = new.slice(2, 0, 0) if past is None else _sized(past, new)
+        presents.append(append(past, new, (rows.first_new_key - origin).broadcast([batch]), capacity))
     key, value = keys_as.decode(presents[0].slice(2, 0, length)), values_as.decode(presents[1].slice(2, 0, length))
     if slides:
         presents = [rows_from(x, evicted(rows.end, held, local_window_size) - origin, held) for x in presents]
         if attention_bias is not None:
             attention_bias = columns_from(attention_bias, origin, length)
 
+    sink = full([num_heads], 0, FLOAT32) if smooth_softmax == 1 else None
+    sink = sink if head_sink is None else widened(head_sink)
+    rules = Rules(scale, bool(causal), local_window_size, softcap, attention_bias is not None, sink is not None)
+    if not slides and not qk_output and isinstance(width := query.shape[3], int) and width:
+        require_equal(num_heads % kv_num_heads, 0, f"{num_heads} heads do not make {kv_num_heads} groups")
+        require_equal(key.shape[3], width, "the keys and the queries differ in size")
+        others = [rows.first_query, rows.end]
+        for extra, shape in ((attention_bias, (batch, num_heads, tokens, length)), (sink, (num_heads,))):
+            if extra is not None:
+                for pair in zip(common_shape([extra.shape, shape]), shape):
+                    require_equal(*pair, "the bias or the sinks do not suit the scores")
+                others.append(widened(extra).broadcast(shape))
+        rules = replace(rules, scale=scale or width**-0.5)
+        heads = attend(widened(query), widened(key), widened(value), others, rules)
+        return [merge_heads(heads.permute([0, 2, 1, 3])).cast(query.dtype), *presents]
+
     scores = scores_of(query, key, scale)
     if softcap > 0:
         scores = apply("tanh", scores / softcap) * softcap
     scores = biased(scores, attention_bias)
-    is_open = _open_keys(to_rank(origin, 4) + iota(length), steps, rows.end, causal, local_window_size)
-    sink = constant(0, scores.dtype) if smooth_softmax == 1 else None
-    if head_sink is not None:
-        sink = along(widened(head_sink), 1, 4)
-    weights = _softmax(where(is_open, scores, -math.inf), sink)
+    is_open = open_keys(to_rank(origin, 4) + iota(length), steps, rows.end, rules)
+    weights = weights_of(where(is_open, scores, -math.inf), None if sink is None else along(sink, 1, 4))
     results = [weighted_values(weights, value).cast(query.dtype), *presents]
     if qk_output in (_BEFORE_SOFTMAX, _AFTER_SOFTMAX):
         results.append((where(is_open, scores, 0) if qk_output == _BEFORE_SOFTMAX else weights).cast(query.dtype))

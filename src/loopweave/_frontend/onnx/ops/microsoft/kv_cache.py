@@ -7,8 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from loopweave._frontend.onnx.operands import one_of, to_rank
-from loopweave._frontend.onnx.ops.tensors.scattering import update_cache
-from loopweave._graph.build.primitives import gather, pad, reshape
+from loopweave._graph.build.primitives import gather, reshape
 from loopweave._graph.build.scope import invalid, require_equal
 from loopweave._graph.build.tensor import Tensor, apply, constant, iota, where
 from loopweave._graph.nodes import FLOAT32, DType
@@ -70,13 +69,6 @@ def encoding_of(letter: str, kind: str, scale: Tensor | None, bits: int, past: T
 def first_rows(x: Tensor, counts: Tensor) -> Tensor:
     """The later ones become zeros."""
     return where(iota(x.shape[2]).unsqueeze(1) < to_rank(counts, 4), x, 0)
-
-
-def extended(past: Tensor | None, kept: Tensor, new: Tensor, capacity: Dim) -> Tensor:
-    """The first `kept` rows of the past, then the new ones, then zeros."""
-    past = new.slice(2, 0, 0) if past is None else past
-    grown = pad(past, [(0, 0), (0, 0), (0, capacity - past.shape[2]), (0, 0)], constant(0, new.dtype))
-    return update_cache(first_rows(grown, kept), new, kept)
 
 
 def evicted(tokens: Tensor, capacity: Dim, window: int) -> Tensor:

@@ -7,7 +7,7 @@ from loopweave._frontend.onnx.ops.microsoft.heads import merge_heads, split_head
 from loopweave._frontend.onnx.registry import lowers
 from loopweave._graph.build.primitives import concatenate, reshape, take, widened
 from loopweave._graph.build.scope import require_le
-from loopweave._graph.build.tensor import Tensor, iota
+from loopweave._graph.build.tensor import Tensor, constant, iota
 
 
 def rotated(x: Tensor, positions: Tensor, cosines: Tensor, sines: Tensor, interleaved: bool) -> Tensor:
@@ -15,12 +15,16 @@ def rotated(x: Tensor, positions: Tensor, cosines: Tensor, sines: Tensor, interl
     half, width = cosines.shape[1], x.shape[3]
     require_le(2 * half, width, f"heads of {width} features are too small to turn {half} pairs")
     cos, sin = (widened(take(table, 0, positions)).unsqueeze(1) for table in (cosines, sines))
-    first, second = (widened(x.slice(3, n, half, 2) if interleaved else x.slice(3, n * half, half)) for n in (0, 1))
-    pair_axis = 4 if interleaved else 3
-    halves = [
-        part.cast(x.dtype).unsqueeze(pair_axis) for part in (first * cos - second * sin, second * cos + first * sin)
-    ]
-    turned = reshape(concatenate(halves, pair_axis), [*x.shape[:3], 2 * half])
+    if not interleaved:
+        # As one expression over both halves, it is one kernel.
+        pairs = widened(x.slice(3, 0, 2 * half))
+        pairs = pairs.restride((*x.shape[:3], 2, half), (*pairs.strides[:3], half * pairs.strides[3], pairs.strides[3]))
+        signed = sin.unsqueeze(3) * constant([[-1], [1]], sin.dtype)
+        turned = (pairs * cos.unsqueeze(3) + pairs.slice(3, 1, 2, -1) * signed).cast(x.dtype)
+        return concatenate([reshape(turned, [*x.shape[:3], 2 * half]), x.slice(3, 2 * half, width - 2 * half)], 3)
+    first, second = (widened(x.slice(3, n, half, 2)) for n in (0, 1))
+    halves = [part.cast(x.dtype).unsqueeze(4) for part in (first * cos - second * sin, second * cos + first * sin)]
+    turned = reshape(concatenate(halves, 4), [*x.shape[:3], 2 * half])
     return concatenate([turned, x.slice(3, 2 * half, width - 2 * half)], 3)
 
 
