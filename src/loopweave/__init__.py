@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from loopweave._driver.api import compile
     from loopweave._driver.kernels.kernel import Kernel, kernel
     from loopweave._driver.kernels.registration import register_op
+    from loopweave._driver.language.model import LanguageModel
     from loopweave._driver.loading import load
     from loopweave._runtime.model import Model, TensorInfo
     from loopweave._tools.profile import KernelProfile, profile
@@ -34,6 +35,7 @@ __all__ = [
     "InferenceSession",
     "Kernel",
     "KernelProfile",
+    "LanguageModel",
     "LoopweaveError",
     "Model",
     "NodeArg",
@@ -58,6 +60,7 @@ _HOMES = {
     "_driver.kernels.kernel": ("Kernel", "kernel"),
     "_driver.kernels.registration": ("register_op",),
     "_runtime.model": ("Model", "TensorInfo"),
+    "_driver.language.model": ("LanguageModel",),
     "_driver.loading": ("load",),
     "_tools.profile": ("KernelProfile", "profile"),
 }

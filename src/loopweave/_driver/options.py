@@ -35,6 +35,8 @@ class Options:
     """The segments of weights that are there already, for a variant to read."""
     custom_ops: tuple[tuple[str, str], ...] = ()
     """The name and the digest of each that was registered."""
+    last_logits: bool = False
+    """The output `logits` is wanted only for the last token."""
 
     @property
     def key_for_import(self) -> SpecialisationKey:

@@ -72,7 +72,7 @@ def _in_form(program: Program, form: Form, options: Options) -> Program:
 
 
 def _imported(source: Source, options: Options) -> Graph:
-    graph = import_model(source, options.dims, options.key_for_import)
+    graph = import_model(source, options.dims, options.key_for_import, last_logits=options.last_logits)
     if graph.signature.missing_keys:
         raise NeedsSpecialisation(graph.signature)
     return graph

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass, field
+from enum import Enum, auto
 
 import numpy as np
 
@@ -13,6 +14,16 @@ from loopweave._graph.build.tensor import Tensor, apply, constant, iota, where
 from loopweave._graph.composites import add_composite, tensors_of
 from loopweave._graph.nodes import Composite, Graph, Input, InsertSlices, OpaqueOp
 from loopweave._support.symbolic import Dim
+
+
+class Empty(Enum):
+    """What a query gives if it sees no key."""
+
+    ZEROS = auto()
+    NAN = auto()
+    """As a plain softmax has it."""
+    ZEROS_FOR_NAN = auto()
+    """Zeros, as does a query with a score of NaN."""
 
 
 @dataclass(frozen=True)
@@ -26,8 +37,7 @@ class Rules:
     has_bias: bool = False
     has_sink: bool = False
     """One more score for each head, whose weight is dropped."""
-    empty_is_nan: bool = False
-    """As a plain softmax has it, for a query that sees no key. Otherwise that gives zeros."""
+    empty: Empty = Empty.ZEROS
 
 
 def _for_each_row(counts: Tensor) -> Tensor:

@@ -31,6 +31,7 @@ from loopweave._target.gpu import DEFAULT_GPU, GPUS
 from loopweave._target.names import TARGETS
 from loopweave._tools.arrays import make_up_inputs, read_arrays, write_arrays
 from loopweave._tools.bench import compare
+from loopweave._tools.generate import generate_command
 from loopweave._tools.profile import format_profile, time_kernels
 
 _PATH = click.Path(path_type=Path)
@@ -137,6 +138,9 @@ def run_command(model: Path, inputs: Path | None, output: Path | None, **options
         click.echo(f"{name!r}: {array.dtype}{format_shape(array.shape)}")
         if output is None:
             click.echo(np.array2string(array, threshold=32, precision=5))
+
+
+cli.add_command(generate_command)
 
 
 @cli.command("bench")

@@ -22,6 +22,7 @@ from loopweave._frontend.onnx.structures.ports import (
 )
 from loopweave._frontend.onnx.supported_ops import check_ops
 from loopweave._graph.build.control import close_body, own_buffers
+from loopweave._graph.build.last_position import last_position
 from loopweave._graph.build.scope import Scope, building, current_scope, invalid
 from loopweave._graph.build.sizing import Unresolved
 from loopweave._graph.build.tensor import Tensor, constant
@@ -36,7 +37,9 @@ _GENERAL = SpecialisationKey()
 _PLACEHOLDERS = ("", "?", "None", "-1")
 
 
-def import_model(source: Source, dims: Mapping[str, int], specialisation: SpecialisationKey = _GENERAL) -> Graph:
+def import_model(
+    source: Source, dims: Mapping[str, int], specialisation: SpecialisationKey = _GENERAL, *, last_logits: bool = False
+) -> Graph:
     """`dims` fixes named dimensions. The graph suits any target.
 
     If the specialisation key lacks something, the graph is empty and its signature names that.
@@ -84,6 +87,8 @@ def import_model(source: Source, dims: Mapping[str, int], specialisation: Specia
                 Body((), (), ()),
                 source.name,
             )
+        if last_logits and isinstance(logits := names.values.get("logits"), Tensor) and logits.rank == 3:
+            names.define("logits", last_position(logits))
         outputs = [_output(names, value) for value in graph.output]
         signature = replace(signature, boundary=boundary_of(slots, [slot for slot, _ in outputs]))
         return _finished(signature, [pair for slot, tensors in outputs for pair in zip(slot.ports, tensors)])

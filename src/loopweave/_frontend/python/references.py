@@ -23,13 +23,15 @@ def function_of(value: Any) -> FunctionType | None:
     return found if isinstance(found, FunctionType) else None
 
 
+_OWN_KERNELS = ("loopweave._frontend.onnx.ops.", "loopweave._driver.language.")
+
+
 def is_library(value: Any) -> bool:
     """Of a module, a class or a function. A user's own `signal.py` is none, so the place of its file counts too."""
     name = value.__name__ if isinstance(value, ModuleType) else getattr(value, "__module__", None) or ""
     package = name.partition(".")[0]
     if package not in sys.stdlib_module_names:
-        # Some of ONNX's ops are written as kernels.
-        return package in ("numpy", "loopweave") and not name.startswith("loopweave._frontend.onnx.ops.")
+        return package in ("numpy", "loopweave") and not name.startswith(_OWN_KERNELS)
     namespace = value.__globals__ if isinstance(value, FunctionType) else vars(sys.modules.get(name, sys))
     return str(namespace.get("__file__") or _STANDARD_FOLDER).startswith(_STANDARD_FOLDER)
 

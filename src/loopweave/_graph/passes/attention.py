@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
-from loopweave._graph.attention import Append, Attention
+from collections import Counter
+
+from loopweave._graph.attention import Append, Attention, Rules
 from loopweave._graph.build.opaque_ops import opaque
-from loopweave._graph.build.primitives import pad
+from loopweave._graph.build.primitives import pad, reshape
 from loopweave._graph.build.tensor import Tensor, constant, copy
 from loopweave._graph.composites import tensors_of
 from loopweave._graph.nodes import FLOAT32, Graph, Node
-from loopweave._graph.passes.rewriting import rewrite
+from loopweave._graph.passes.rewriting import bodies_in, rewrite
+from loopweave._graph.passes.spelled_attention import match_attention
 from loopweave._ir.diagnostics import remark_on
 from loopweave._support.symbolic import round_up
 from loopweave._target.cpu import Target
@@ -20,25 +23,32 @@ BIAS_PADDING = 192
 
 def fuse_attention(graph: Graph, _target: Target) -> Graph:
     turned: dict[Tensor, Tensor] = {}
+    readers = Counter(
+        operand.node for body in bodies_in(graph.body) for node in body.nodes for operand in node.operands
+    )
+    readers.update(node for body in bodies_in(graph.body) for node in body.outputs)
 
-    def rule(node: Node) -> Tensor | None:
-        if isinstance(node, Append):
-            past, new, starts = tensors_of(node.operands)
-            return opaque("append", node.dtype, node.shape, [past, new, starts])
-        if not isinstance(node, Attention):
-            return None
-        operands = tensors_of(node.operands)
+    def online(node: Node, operands: list[Tensor], rules: Rules) -> Tensor | None:
         if node.dtype != FLOAT32 or not all(suits_vectors(x) for x in operands[:3]):
             remark_on(node.origin, f"stores its scores: it needs float32, and heads of a multiple of {_FEWEST_LANES}")
             return None
         operands[:3] = (x if x.strides[3] == 1 else copy(x) for x in operands[:3])
-        if node.rules.has_bias:
-            key = operands[5]
-            if key not in turned or turned[key].node.level > node.level or node.level:
-                turned[key] = _by_key(key)
-            operands[5] = turned[key]
+        if rules.has_bias:
+            # What a branch or a loop makes is gone after it.
+            known = {} if node.level else turned
+            operands[5] = known.setdefault(operands[5], known.get(operands[5]) or _by_key(operands[5]))
         remark_on(node.origin, "runs with an online softmax, and stores no scores")
-        return opaque("attention", FLOAT32, node.shape, operands, node.rules)
+        batch, heads, tokens, _ = operands[0].shape
+        return opaque("attention", FLOAT32, (batch, tokens, heads, operands[2].shape[3]), operands, rules)
+
+    def rule(node: Node) -> Tensor | None:
+        if isinstance(node, Append):
+            return opaque("append", node.dtype, node.shape, tensors_of(node.operands))
+        if isinstance(node, Attention):
+            return online(node, tensors_of(node.operands), node.rules)
+        if (found := match_attention(node, readers)) and (result := online(node, *found)):
+            return reshape(result.permute([0, 2, 1, 3]), node.shape)
+        return None
 
     return rewrite(graph, rule)
 

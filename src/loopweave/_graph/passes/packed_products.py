@@ -20,8 +20,8 @@ from loopweave._graph.build.tensor import Tensor, constant, copy
 from loopweave._graph.build.views import operands_through
 from loopweave._graph.composites import Dequantized, tensors_of
 from loopweave._graph.folding import static, value_of
-from loopweave._graph.nodes import FLOAT32, Body, Branch, Constant, Graph, Loop, Node, Reduce, View, dense_strides
-from loopweave._graph.passes.rewriting import rewrite
+from loopweave._graph.nodes import FLOAT32, Constant, Graph, Node, Reduce, View, dense_strides
+from loopweave._graph.passes.rewriting import bodies_in, rewrite
 from loopweave._graph.weights.panels import Encoding, Matrix, PackedProduct, narrowest_floats, offset_of, panels_of
 from loopweave._graph.weights.quantized import QuantizedMatrix
 from loopweave._ir.diagnostics import remark_on
@@ -51,7 +51,7 @@ class _Product:
 def pack_products(graph: Graph, target: Target) -> Graph:
     is_decoder = keeps_a_cache(graph)
     groups: dict[object, list[_Product]] = defaultdict(list)
-    for body in _bodies(graph.body):
+    for body in bodies_in(graph.body):
         for node in body.nodes:
             if found := _product_of(node, is_decoder):
                 groups[id(body), found.rows(), found.matrix.encoding].append(found)
@@ -65,13 +65,6 @@ def pack_products(graph: Graph, target: Target) -> Graph:
         return results.get(node)
 
     return rewrite(graph, rule) if groups else graph
-
-
-def _bodies(body: Body) -> Iterator[Body]:
-    yield body
-    for node in body.nodes:
-        for inner in node.bodies if isinstance(node, Branch | Loop) else ():
-            yield from _bodies(inner)
 
 
 def _product_of(node: Node, is_decoder: bool) -> _Product | None:

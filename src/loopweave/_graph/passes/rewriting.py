@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 
 from loopweave._graph.build.control import captured_by, own_buffers
@@ -19,6 +19,13 @@ Rule = Callable[[Node], View | None]
 def rewrite(graph: Graph, rule: Rule) -> Graph:
     """The graph's nodes are changed in place. What a rule builds is not visited, and may need no new guard."""
     return replace(graph, body=_Rewriter(rule).body(graph.body, Scope(graph.source)))
+
+
+def bodies_in(body: Body) -> Iterator[Body]:
+    yield body
+    for node in body.nodes:
+        for inner in node.bodies if isinstance(node, Branch | Loop) else ():
+            yield from bodies_in(inner)
 
 
 class _Rewriter:

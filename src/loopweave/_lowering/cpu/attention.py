@@ -9,13 +9,13 @@ from __future__ import annotations
 
 import itertools
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import reduce
 
 import numpy as np
 from xdsl.dialects.builtin import i32
 
-from loopweave._graph.attention import Rules
+from loopweave._graph.attention import Empty, Rules
 from loopweave._ir import types
 from loopweave._ir.build.number import Number
 from loopweave._lowering.cpu.vectors import (
@@ -86,9 +86,12 @@ class _Attention:
         cap = self.rules.softcap
         return (scores * (1 / cap)).op("math.tanh") * cap if cap > 0 else scores
 
-    def reciprocal(self, whole: Number) -> Number:
+    def divider(self, whole: Number) -> Callable[[Number], Number]:
         # The peak's own term is 1, so only an empty sum is less.
-        return 1 / (whole if self.rules.empty_is_nan else whole.at_least(0.5))
+        factor = 1 / (whole if self.rules.empty is Empty.NAN else whole.at_least(0.5))
+        if self.rules.empty is Empty.ZEROS_FOR_NAN:
+            return lambda total: (total * factor).unless(whole.differs(whole), 0)
+        return lambda total: total * factor
 
 
 class _FewQueries(_Attention):
@@ -193,9 +196,9 @@ class _FewQueries(_Attention):
 
         start = filled(b, 0, None) if self.sinks is None else (floor - peak).op("math.exp")
         whole, *totals = fold(b, span, [start, *[self.vector(0)] * len(features)], step)
-        factor = splat(self.reciprocal(whole), self.lanes)
+        divided = self.divider(splat(whole, self.lanes))
         for feature, total in zip(features, totals):
-            result.store(total * factor, feature)
+            result.store(divided(total), feature)
 
 
 def _rows_from(memory: Memory, top: Dim) -> Memory:
@@ -345,11 +348,11 @@ class _ManyQueries(_Attention):
         b, lanes = self.b, self.lanes
         with b.loop([0], [b.named(minimum(self.last + 1 - self.top, self.size))], lanes) as part:
             (first,) = part.indices
-            factor = self.reciprocal(self.wholes.load(first, lanes=lanes))
+            divided = self.divider(self.wholes.load(first, lanes=lanes))
             rows = [self.result.at(self.row, self._token(first + n), self._head(first + n)) for n in range(lanes)]
             with b.loop([0], [self.width], lanes) as features:
                 (feature,) = features.indices
-                square = transposed([self.sums.load(feature + n, first, lanes=lanes) * factor for n in range(lanes)])
+                square = transposed([divided(self.sums.load(feature + n, first, lanes=lanes)) for n in range(lanes)])
                 # A lane that repeats the last query has no bias of its own, so that query is stored after it.
                 for own, vector in reversed(list(zip(rows, square))):
                     own.store(vector, feature)

@@ -1,0 +1,1 @@
+"""Text generation with a decoder that keeps a cache."""
