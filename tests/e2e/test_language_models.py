@@ -2,6 +2,7 @@
 
 import collections
 import functools
+import io
 import json
 import subprocess
 from pathlib import Path
@@ -90,7 +91,8 @@ def test_greedy_tokens_and_the_reuse_of_the_cache(folder, tmp_path, style):
     folder = folder if style == "gemma" else write_folder(tmp_path, style)
     chat, prompt = chat_of(folder), TOKENS[0, :150].tolist()
     run = functools.partial(chat.generate_tokens, max_new_tokens=12, stop_tokens=[])
-    assert (first := list(run(prompt))) == greedy(folder, prompt, 12)
+    first = list(run(prompt))
+    assert first == greedy(folder, prompt, 12)
     # This one is read in two parts, and outgrows the cache.
     longer = [*prompt, *first, *TOKENS.ravel().tolist(), *prompt[:125]]
     assert list(run(longer)) == greedy(folder, longer, 12) and chat.statistics.reused_tokens == 161
@@ -109,8 +111,12 @@ def test_text_goes_through_the_template_and_comes_in_pieces(folder):
         ("héllo", {"chat": False}, [*"héllo".encode()]),
     ]:
         expected = bytes(token for token in greedy(folder, tokens, 40) if token < 256).decode(errors="replace")
-        assert "".join(pieces := list(chat.generate(prompt, **settings, **options))) == expected and len(pieces) > 5
-    assert "".join(chat.generate("héllo", chat=False, stop=expected[9:12], **options)) == expected.partition(expected[9:12])[0]
+        pieces = list(chat.generate(prompt, **settings, **options))
+        assert "".join(pieces) == expected and len(pieces) > 5
+    assert (
+        "".join(chat.generate("héllo", chat=False, stop=expected[9:12], **options))
+        == expected.partition(expected[9:12])[0]
+    )
     answers = ["".join(chat.generate("a", temperature=2, seed=seed, **options)) for seed in (1, 1, 2)]
     assert answers[0] == answers[1] != answers[2]
 
@@ -139,7 +145,9 @@ CHANCES = np.array([0.1, 0.4, 0.05, 0.25, 0.2])
 )
 def test_the_distribution_of_samples(settings, weights):
     draws = (np.arange(1000) + 0.5) / 1000
-    picks = (Sampling(*settings).pick(np.log(CHANCES, dtype=np.float32), [1, 1], draw, False) for draw in draws.tolist())
+    picks = (
+        Sampling(*settings).pick(np.log(CHANCES, dtype=np.float32), [1, 1], draw, False) for draw in draws.tolist()
+    )
     counts = collections.Counter(picks)
     np.testing.assert_allclose([counts[token] for token in range(5)], 1000 * weights / weights.sum(), atol=1)
 
@@ -177,8 +185,6 @@ def test_bad_folders(tmp_path):
 
 
 def test_the_command(folder, cli, monkeypatch):
-    import io
-
     chat, options = chat_of(folder), ("--max-new-tokens", "5", "--threads", "2")
     messages = [{"role": "user", "content": "hi"}]
     first = "".join(chat.generate(messages, max_new_tokens=5))

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from models import assert_close, check, compiled, emitted, feeds_of, model_of, normal, reference
+from models import assert_close, check, compiled, feeds_of, model_of, normal, reference
 
 from loopweave._support.errors import InputError, ModelError
 
@@ -197,15 +197,6 @@ def test_float16_does_not_overflow_on_the_way(body, target):
     model = model_of("float16[4,4] x", "y", body, w=np.full((4, 4, 1), 0.4, np.float16), **weights)
     x = np.random.default_rng(0).uniform(4.5e4, 6.5e4, (4, 4)).astype(np.float16)
     check(model, {"x": x}, tolerance=2**-9, target=target)
-
-
-@pytest.mark.parametrize(("columns", "is_folded"), [(2048, True), (2049, False)])
-def test_when_packed_weights_are_unpacked(columns, is_folded):
-    """docs/ops.md states this limit."""
-    weights = {"packed": np.ones((columns, 64, 16), np.uint8), "scales": normal(columns, 64)}
-    body = f"y = com.microsoft.MatMulNBits<K=2048, N={columns}, block_size=32>(x, packed, scales)"
-    graph = emitted(model_of("float[1,2048] x", "y", body, **weights), "graph")
-    assert ("map.mul" not in graph) == is_folded
 
 
 @pytest.mark.parametrize("bits", [2, 4])

@@ -58,7 +58,8 @@ def test_it_is_found(name):
 @pytest.mark.parametrize("name", ["Attention", "MultiHeadAttention"])
 def test_a_causal_mask_takes_no_memory(name):
     text = emitted(model_of(SPELLINGS[name][0], "y", SPELLINGS[name][1], opset=23), "graph")
-    assert "select" not in text
+    # A bias would be padded for the kernel.
+    assert "opaqueop.attention" in text and "insertslices" not in text
 
 
 @pytest.mark.parametrize("name", OTHERS)

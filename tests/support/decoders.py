@@ -11,8 +11,8 @@ TEMPLATE = "{% for m in messages %}<|{{ m.role }}|>{{ m.content }}{{ eos_token }
 
 
 class Decoder:
-    """The styles differ as the models do: Qwen has biases and norms of its heads, Gemma has caps, a window and GELU, and
-    Phi has merged projections and turns only a part of each head. The style `spelled` has no op of ONNX Runtime's.
+    """The styles differ as the models do: Qwen has biases and norms of its heads, Gemma has caps, a window and GELU,
+    and Phi merges projections and turns only a part of each head. The style `spelled` has Optimum's attention.
     """
 
     def __init__(self, style, bits=0):
@@ -50,7 +50,9 @@ class Decoder:
         return self.op("Reshape", x, np.int64([0, 0, -1, HEAD]))
 
     def attention(self, x, layer):
-        pasts, presents = ([f"{stem}.{layer}.{part}" for part in ("key", "value")] for stem in ("past_key_values", "present"))
+        pasts, presents = (
+            [f"{stem}.{layer}.{part}" for part in ("key", "value")] for stem in ("past_key_values", "present")
+        )
         if self.style == "phi":
             parts = [self.project(x, WIDTH, (HEADS + 2 * GROUPS) * HEAD), "", ""]
         else:
@@ -60,7 +62,9 @@ class Decoder:
         if self.style == "qwen":
             parts = [self.op("Add", x, self.random(n * HEAD)) for x, n in zip(parts, (HEADS, GROUPS, GROUPS))]
             parts[:2] = (self.op("Reshape", self.norm(self.heads(x), HEAD), np.int64([0, 0, -1])) for x in parts[:2])
-        options = {"softcap": 3.0, "local_window_size": 40 if layer else -1, "scale": 0.2} if self.style == "gemma" else {}
+        options = (
+            {"softcap": 3.0, "local_window_size": 40 if layer else -1, "scale": 0.2} if self.style == "gemma" else {}
+        )
         lengths = self.op("Sub", self.op("ReduceSum", "attention_mask", np.int64([1]), keepdims=0), np.int64(1))
         total = self.op("Gather", self.op("Shape", "attention_mask"), np.int64(1))
         operands = *parts, *pasts, self.op("Cast", lengths, to=6), self.op("Cast", total, to=6), self.cos, self.sin
@@ -72,12 +76,17 @@ class Decoder:
         query, key = (self.op("RotaryEmbedding", x, self.cos, self.sin, "position_ids") for x in (query, key))
         repeated = []
         for past, new, present in zip(pasts, (key, value), presents):
-            whole = self.op("Unsqueeze", self.op("Concat", past, new, outputs=0, names=[present], axis=2), np.int64([2]))
+            whole = self.op(
+                "Unsqueeze", self.op("Concat", past, new, outputs=0, names=[present], axis=2), np.int64([2])
+            )
             copies = self.op("Expand", whole, np.int64([1, 1, HEADS // GROUPS, 1, 1]))
             repeated.append(self.op("Reshape", copies, np.int64([0, HEADS, -1, HEAD])))
         scores = self.op("MatMul", query, self.op("Transpose", repeated[0], perm=[0, 1, 3, 2]))
         places = self.op("Sub", self.op("CumSum", "attention_mask", np.int64(1)), np.int64(1))
-        keys, queries = self.op("Unsqueeze", places, np.int64([1, 2])), self.op("Unsqueeze", "position_ids", np.int64([1, 3]))
+        keys, queries = (
+            self.op("Unsqueeze", places, np.int64([1, 2])),
+            self.op("Unsqueeze", "position_ids", np.int64([1, 3])),
+        )
         mask = self.op("Where", self.op("Greater", keys, queries), np.finfo(np.float32).min, np.float32(0))
         weights = self.op("Softmax", self.op("Add", self.op("Mul", scores, np.float32(HEAD**-0.5)), mask))
         mixed = self.op("Transpose", self.op("MatMul", weights, repeated[1]), perm=[0, 2, 1, 3])
@@ -88,7 +97,11 @@ class Decoder:
             gate, up = self.op("Split", self.project(x, WIDTH, 192), outputs=2, axis=-1, num_outputs=2)
         else:
             gate, up = (self.project(x, WIDTH, 96) for _ in range(2))
-        gate = self.op("com.microsoft.FastGelu", gate) if self.style == "gemma" else self.op("Mul", gate, self.op("Sigmoid", gate))
+        gate = (
+            self.op("com.microsoft.FastGelu", gate)
+            if self.style == "gemma"
+            else self.op("Mul", gate, self.op("Sigmoid", gate))
+        )
         return self.project(self.op("Mul", gate, up), 96, WIDTH)
 
     def model(self):
@@ -103,7 +116,9 @@ class Decoder:
         names = [f"{layer}.{part}" for layer in range(LAYERS) for part in ("key", "value")]
         inputs = ["int64[b,t] input_ids", "int64[b,total] attention_mask"]
         inputs += ["int64[b,t] position_ids"] if self.style == "spelled" else []
-        inputs += [f'float[b,{GROUPS},held,{HEAD if self.style == "spelled" else "d"}] "past_key_values.{n}"' for n in names]
+        inputs += [
+            f'float[b,{GROUPS},held,{HEAD if self.style == "spelled" else "d"}] "past_key_values.{n}"' for n in names
+        ]
         outputs = " ".join(["logits", *(f"present.{name}" for name in names)])
         return model_of(", ".join(inputs), outputs, "\n".join(self.nodes), opset=23, **self.weights)
 
@@ -122,7 +137,13 @@ def write_folder(path, style, bits=0):
     model = {"type": "BPE", "vocab": vocabulary, "merges": []}
     sizes = {"num_attention_heads": HEADS, "num_key_value_heads": GROUPS}
     files = {
-        "tokenizer": {"version": "1.0", "added_tokens": added, "pre_tokenizer": by_bytes, "decoder": by_bytes, "model": model},
+        "tokenizer": {
+            "version": "1.0",
+            "added_tokens": added,
+            "pre_tokenizer": by_bytes,
+            "decoder": by_bytes,
+            "model": model,
+        },
         "tokenizer_config": {"eos_token": marks[0], "chat_template": TEMPLATE},
     }
     if style == "spelled":

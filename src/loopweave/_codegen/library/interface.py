@@ -20,6 +20,7 @@ FUNCTIONS = {
     "signature": (["ptr"], []),
     "create": (["i32"], ["i32", "ptr", "ptr"]),
     "run": (["i32"], ["ptr", "ptr", "ptr", "ptr"]),
+    "run_into": (["i32"], ["ptr", "ptr", "ptr", "ptr", "ptr"]),
     "destroy": ([], ["ptr"]),
 }
 """The results and the parameters of each function that the header declares."""
@@ -49,7 +50,7 @@ def interface_unit(
     if target.architecture == "x86_64":
         define_x86_functions(unit)
     for function, (results, parameters) in FUNCTIONS.items():
-        if function == "run" and version == KERNEL_FORMAT_VERSION:
+        if function.startswith("run") and version == KERNEL_FORMAT_VERSION:
             continue
         text, arguments = FunctionText(unit, results), [(kind, f"%a{n}") for n, kind in enumerate(parameters)]
         returned = text.call_function(results, f"lw_interface_{function}", arguments)
@@ -98,10 +99,12 @@ def port_table(unit: Unit, ports: Sequence[Port]) -> str:
 
 def _input_table(unit: Unit, signature: Signature) -> str:
     fields = []
-    for port in signature.inputs:
+    uses, outputs = signature.uses, range(len(signature.outputs))
+    for position, port in enumerate(signature.inputs):
         numbers = [signature.symbols.index(str(size)) for size in port.shape if not isinstance(size, int)]
         fields.append(unit.string(f"input {port.name!r} must be {port.dtype}{format_shape(port.shape)}"))
         fields.append(unit.table(numbers))
+        fields.append(unit.table([*(n for n in outputs if uses and uses.may_overlap(position, n, True)), -1]))
     return unit.table(fields)
 
 

@@ -7,7 +7,7 @@ from collections import Counter
 from loopweave._graph.attention import Append, Attention, Rules
 from loopweave._graph.build.opaque_ops import opaque
 from loopweave._graph.build.primitives import pad, reshape
-from loopweave._graph.build.tensor import Tensor, constant, copy
+from loopweave._graph.build.tensor import Tensor, constant, copy, where
 from loopweave._graph.composites import tensors_of
 from loopweave._graph.nodes import FLOAT32, Graph, Node
 from loopweave._graph.passes.rewriting import bodies_in, rewrite
@@ -46,8 +46,9 @@ def fuse_attention(graph: Graph, _target: Target) -> Graph:
             return opaque("append", node.dtype, node.shape, tensors_of(node.operands))
         if isinstance(node, Attention):
             return online(node, tensors_of(node.operands), node.rules)
-        if (found := match_attention(node, readers)) and (result := online(node, *found)):
-            return reshape(result.permute([0, 2, 1, 3]), node.shape)
+        if (found := match_attention(node, readers)) and (result := online(node, found.operands, found.rules)):
+            result = reshape(result.permute([0, 2, 1, 3]), node.shape)
+            return result if found.is_zeroed is None else where(found.is_zeroed, 0, result)
         return None
 
     return rewrite(graph, rule)

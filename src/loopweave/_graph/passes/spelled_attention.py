@@ -145,17 +145,29 @@ def _in_groups(x: Tensor, members: int) -> Tensor | None:
     return operands[0].select(2, 0) if is_repeated else None
 
 
-def match_attention(node: Node, readers: Counter[Node]) -> tuple[list[Tensor], Rules] | None:
-    """The operands and the rules of an `Attention` with the same elements, if `node` is its last product."""
+@dataclass(frozen=True)
+class Match:
+    """The operands and the rules of an `Attention` with the same elements."""
+
+    operands: list[Tensor]
+    rules: Rules
+    is_zeroed: Tensor | None
+    """For each query, whether the model drops its weights."""
+
+
+def match_attention(node: Node, readers: Counter[Node]) -> Match | None:
+    """`node` is the last product."""
     if not _is_product(node) or not 2 <= (rank := len(node.shape)) <= 5:
         return None
     weights, value = tensors_of(node.operands)
     if weights.strides[rank - 1] != 0 or value.strides[rank - 2] != 0:
         return None
     weights, value = weights.select(rank - 1, 0), value.select(rank - 2, 0)
-    empty, (op, operands) = Empty.NAN, _step(weights)
+    empty, is_zeroed, (op, operands) = Empty.NAN, None, _step(weights)
     if op == "select" and scalar_of(operands[1]) == 0 and _step(operands[0]) == ("ne", [operands[2]] * 2):
         empty, weights = Empty.ZEROS_FOR_NAN, operands[2]
+    elif op == "select" and scalar_of(operands[1]) == 0 and operands[0].strides[-1] == 0:
+        is_zeroed, weights = operands[0].slice(rank - 1, 0, 1), operands[2]
     softmax = weights.node
     if not isinstance(softmax, Softmax) or softmax.axes != (len(softmax.shape) - 1,) or not weights.is_whole:
         return None
@@ -180,4 +192,4 @@ def match_attention(node: Node, readers: Counter[Node]) -> tuple[list[Tensor], R
     rules = Rules(
         scores.scale * first * second, scores.reach is not None, has_bias=scores.bias is not None, empty=empty
     )
-    return [*heads, *limits, *([] if scores.bias is None else [_as_heads(scores.bias)])], rules
+    return Match([*heads, *limits, *([] if scores.bias is None else [_as_heads(scores.bias)])], rules, is_zeroed)

@@ -85,13 +85,55 @@ static lw_status check_guards(const int64_t *formulas, char *error) {
   return LW_OK;
 }
 
+static bool is_given(const DLTensor *buffers, int64_t n) { return buffers && buffers[n].data; }
+
+static const DLTensor *destination(const DLTensor *buffers, DLManagedTensor **outputs, int64_t n) {
+  return is_given(buffers, n) ? &buffers[n] : &outputs[n]->dl_tensor;
+}
+
+static bool overlap(const DLTensor *one, const DLTensor *other) {
+  uintptr_t first = (uintptr_t)tensor_data(one), second = (uintptr_t)tensor_data(other);
+  return lw_max(first, second) < lw_min(first + tensor_bytes(one), second + tensor_bytes(other));
+}
+
+static bool may_replace(int64_t input, int64_t output) {
+  const int64_t *successor = lw_library.inputs[input].successors;
+  while (*successor >= 0 && *successor != output) successor++;
+  return *successor == output;
+}
+
+static lw_status accept_buffers(const DLTensor *inputs, const DLTensor *buffers, char *error) {
+  const loopweave_signature *signature = &lw_library.signature;
+  for (int64_t n = 0; n < signature->output_count; n++) {
+    if (!is_given(buffers, n)) continue;
+    const char *name = signature->outputs[n].name, *objection = objection_to(&buffers[n], &signature->outputs[n]);
+    for (int64_t other = 0; other < n && !objection; other++)
+      if (is_given(buffers, other) && overlap(&buffers[n], &buffers[other])) objection = "it overlaps another";
+    // Outputs that the code returns are copied only when it is done with the inputs.
+    for (int64_t input = 0; input < signature->input_count && !objection && !lw_library.returns_outputs; input++) {
+      bool is_same = tensor_data(&inputs[input]) == tensor_data(&buffers[n]) &&
+                     tensor_bytes(&inputs[input]) == tensor_bytes(&buffers[n]);
+      if (overlap(&inputs[input], &buffers[n]) && !(is_same && may_replace(input, n)))
+        objection = "it overlaps an input that it cannot replace";
+    }
+    if (objection) return report(error, LW_BAD_ARGUMENT, "the buffer for output '%s' is wrong: %s", name, objection);
+  }
+  return LW_OK;
+}
+
 // `list` has each output's dynamic sizes. Where the code returns its outputs, the address of each precedes those.
-static lw_status make_outputs(DLManagedTensor **outputs, const int64_t *list, char *error) {
+static lw_status make_outputs(const DLTensor *buffers, DLManagedTensor **outputs, const int64_t *list, char *error) {
   for (int64_t n = 0; n < lw_library.signature.output_count; n++) {
+    const loopweave_port *port = &lw_library.signature.outputs[n];
     const void *returned = lw_library.returns_outputs ? (const void *)*list++ : NULL;
-    if (!(outputs[n] = new_tensor(&lw_library.signature.outputs[n], &list)))
+    for (int axis = 0; is_given(buffers, n) && axis < port->ndim; axis++)
+      if (port->shape[axis] < 0 && buffers[n].shape[axis] != *list++)
+        return report(error, LW_BAD_ARGUMENT, "the buffer for output '%s' must have %ld along axis %d", port->name,
+                      list[-1], axis);
+    if (!is_given(buffers, n) && !(outputs[n] = new_tensor(port, &list)))
       return report(error, LW_OUT_OF_MEMORY, LW_NO_MEMORY " for the outputs");
-    if (returned) memcpy(outputs[n]->dl_tensor.data, returned, tensor_bytes(&outputs[n]->dl_tensor));
+    const DLTensor *output = destination(buffers, outputs, n);
+    if (returned) memcpy(tensor_data(output), returned, tensor_bytes(output));
   }
   return LW_OK;
 }
@@ -103,29 +145,33 @@ static int64_t *pass_buffer(int64_t *next, const void *data, uint64_t bytes) {
 }
 
 // Returns where the results will be.
-static int64_t *fill_arguments(int64_t *next, const DLTensor *inputs, DLManagedTensor **outputs,
-                               const int64_t *symbols) {
+static int64_t *fill_arguments(int64_t *next, const DLTensor *inputs, const DLTensor *buffers,
+                               DLManagedTensor **outputs, const int64_t *symbols) {
   for (int64_t n = 0; n < lw_library.signature.input_count; n++)
     next = pass_buffer(next, tensor_data(&inputs[n]), tensor_bytes(&inputs[n]));
-  for (int64_t n = 0; n < lw_library.signature.output_count && !lw_library.returns_outputs; n++)
-    next = pass_buffer(next, outputs[n]->dl_tensor.data, tensor_bytes(&outputs[n]->dl_tensor));
+  for (int64_t n = 0; n < lw_library.signature.output_count && !lw_library.returns_outputs; n++) {
+    const DLTensor *output = destination(buffers, outputs, n);
+    next = pass_buffer(next, tensor_data(output), tensor_bytes(output));
+  }
   next = pass_buffer(next, weight_segments()[0]->data, weight_segments()[0]->bytes);
   memcpy(next, symbols, lw_library.symbol_count * sizeof *symbols);
   return next + lw_library.symbol_count;
 }
 
-static lw_status run_checked(lw_program *program, const DLTensor *inputs, DLManagedTensor **outputs, char *error) {
+static lw_status run_checked(lw_program *program, const DLTensor *inputs, const DLTensor *buffers,
+                             DLManagedTensor **outputs, char *error) {
   int64_t symbols[lw_library.symbol_count + 1], formulas[lw_library.formula_count + 1];
   lw_status status = accept_inputs(inputs, symbols, error);
+  if (status == LW_OK) status = accept_buffers(inputs, buffers, error);
   if (status != LW_OK) return status;
   lw_library.evaluate(symbols, formulas);
   status = check_guards(formulas, error);
   if (status == LW_OK && !lw_library.returns_outputs)
-    status = make_outputs(outputs, formulas + lw_library.guard_count, error);
+    status = make_outputs(buffers, outputs, formulas + lw_library.guard_count, error);
   if (status != LW_OK) return status;
 
   int64_t arguments[lw_library.argument_count];
-  const int64_t *results = fill_arguments(arguments, inputs, outputs, symbols);
+  const int64_t *results = fill_arguments(arguments, inputs, buffers, outputs, symbols);
   lw_context *context = lw_acquire_context(program);
   if (!context) return report(error, LW_OUT_OF_MEMORY, LW_NO_MEMORY);
   status = lw_run(context, arguments);
@@ -134,12 +180,13 @@ static lw_status run_checked(lw_program *program, const DLTensor *inputs, DLMana
   if (status != LW_OK)
     report(error, status, "%s", context->message);
   else if (lw_library.returns_outputs)
-    status = make_outputs(outputs, results, error);
+    status = make_outputs(buffers, outputs, results, error);
   lw_release_context(context);
   return status;
 }
 
-lw_status lw_interface_run(loopweave_model *model, const DLTensor *inputs, DLManagedTensor **outputs, char *error) {
+lw_status lw_interface_run_into(loopweave_model *model, const DLTensor *inputs, const DLTensor *buffers,
+                                DLManagedTensor **outputs, char *error) {
   int64_t count = lw_library.signature.output_count;
   for (int64_t n = 0; outputs && n < count; n++) outputs[n] = NULL;
   if (!model) return report(error, LW_BAD_ARGUMENT, "the argument 'model' is null");
@@ -148,10 +195,14 @@ lw_status lw_interface_run(loopweave_model *model, const DLTensor *inputs, DLMan
   if (!outputs) return report(error, LW_BAD_ARGUMENT, "the argument 'outputs' is null");
   if (model->process != lw_process())
     return report(error, LW_BAD_ARGUMENT, "this model was created before a fork; create another in this process");
-  lw_status status = run_checked(model->program, inputs, outputs, error);
+  lw_status status = run_checked(model->program, inputs, buffers, outputs, error);
   for (int64_t n = 0; status != LW_OK && n < count; n++) {
     free(outputs[n]);
     outputs[n] = NULL;
   }
   return status;
+}
+
+lw_status lw_interface_run(loopweave_model *model, const DLTensor *inputs, DLManagedTensor **outputs, char *error) {
+  return lw_interface_run_into(model, inputs, NULL, outputs, error);
 }

@@ -59,6 +59,8 @@ typedef struct {
   const char *requirement;
   // For each dynamic axis, the number of its symbol.
   const int64_t *symbols;
+  // The outputs that may be written over it, and then -1.
+  const int64_t *successors;
 } lw_input;
 
 // The formula must be 0 if it is exact, and otherwise at least 0.

@@ -17,7 +17,7 @@
 %struct.__va_list = type { ptr, ptr, ptr, i32, i32 }
 %struct.loopweave_port = type { ptr, i32, %struct.DLDataType, ptr, ptr }
 %struct.DLDataType = type { i8, i8, i16 }
-%struct.lw_input = type { ptr, ptr }
+%struct.lw_input = type { ptr, ptr, ptr }
 %struct.DLTensor = type { ptr, i32, i32, i32, %struct.DLDataType, ptr, ptr, i64 }
 %struct.lw_guard = type { i64, ptr }
 %struct.lw_kernel_result = type { i64, ptr, i64, i64 }
@@ -57,11 +57,15 @@
 @.str.19 = private unnamed_addr constant [17 x i8] c"its data is null\00", align 1
 @.str.20 = private unnamed_addr constant [36 x i8] c"its data is not aligned to its type\00", align 1
 @.str.21 = private unnamed_addr constant [21 x i8] c"it is not contiguous\00", align 1
-@.str.22 = private unnamed_addr constant [30 x i8] c"out of memory for the outputs\00", align 1
-@.str.23 = private unnamed_addr constant [11 x i8] c"it is null\00", align 1
-@.str.24 = private unnamed_addr constant [55 x i8] c"a size is negative, or a size or a stride is too large\00", align 1
-@.str.25 = private unnamed_addr constant [19 x i8] c"its strides differ\00", align 1
-@.str.26 = private unnamed_addr constant [30 x i8] c"out of memory for the results\00", align 1
+@.str.22 = private unnamed_addr constant [20 x i8] c"it overlaps another\00", align 1
+@.str.23 = private unnamed_addr constant [44 x i8] c"it overlaps an input that it cannot replace\00", align 1
+@.str.24 = private unnamed_addr constant [40 x i8] c"the buffer for output '%s' is wrong: %s\00", align 1
+@.str.25 = private unnamed_addr constant [55 x i8] c"the buffer for output '%s' must have %ld along axis %d\00", align 1
+@.str.26 = private unnamed_addr constant [30 x i8] c"out of memory for the outputs\00", align 1
+@.str.27 = private unnamed_addr constant [11 x i8] c"it is null\00", align 1
+@.str.28 = private unnamed_addr constant [55 x i8] c"a size is negative, or a size or a stride is too large\00", align 1
+@.str.29 = private unnamed_addr constant [19 x i8] c"its strides differ\00", align 1
+@.str.30 = private unnamed_addr constant [30 x i8] c"out of memory for the results\00", align 1
 @llvm.compiler.used = appending global [2 x ptr] [ptr @on_load, ptr @on_unload], section "llvm.metadata"
 
 define ptr @lw_check_processor() local_unnamed_addr #0 {
@@ -83,7 +87,7 @@ define ptr @lw_check_processor() local_unnamed_addr #0 {
   %10 = getelementptr inbounds nuw %struct.lw_feature, ptr %4, i64 %9
   %11 = getelementptr inbounds nuw i8, ptr %10, i64 8
   %12 = load i64, ptr %11, align 8
-  %13 = tail call i64 @getauxval(i64 noundef %12) #19
+  %13 = tail call i64 @getauxval(i64 noundef %12) #21
   %14 = getelementptr inbounds nuw i8, ptr %10, i64 32
   %15 = load i64, ptr %14, align 8
   %16 = shl nuw i64 1, %15
@@ -108,40 +112,40 @@ define internal void @map_weights() #0 {
   %1 = alloca %struct.Dl_info, align 8
   %2 = alloca %struct.Dl_info, align 8
   %3 = alloca %struct.file_footer, align 8
-  call void @llvm.lifetime.start.p0(ptr nonnull %2) #20
-  %4 = call i32 @dladdr(ptr noundef nonnull @weights, ptr noundef nonnull %2) #19
+  call void @llvm.lifetime.start.p0(ptr nonnull %2) #22
+  %4 = call i32 @dladdr(ptr noundef nonnull @weights, ptr noundef nonnull %2) #21
   %5 = icmp eq i32 %4, 0
   br i1 %5, label %15, label %6
 
 6:
   %7 = load ptr, ptr %2, align 8
-  %8 = call i32 (ptr, i32, ...) @open(ptr noundef %7, i32 noundef 524288) #19
+  %8 = call i32 (ptr, i32, ...) @open(ptr noundef %7, i32 noundef 524288) #21
   %9 = icmp slt i32 %8, 0
   br i1 %9, label %15, label %10
 
 10:
-  %11 = call i64 @lseek(i32 noundef %8, i64 noundef 0, i32 noundef 2) #19
+  %11 = call i64 @lseek(i32 noundef %8, i64 noundef 0, i32 noundef 2) #21
   store i64 %11, ptr @file_bytes, align 8
-  %12 = call ptr @mmap(ptr noundef null, i64 noundef %11, i32 noundef 1, i32 noundef 2, i32 noundef %8, i64 noundef 0) #19
-  %13 = call i32 @close(i32 noundef %8) #19
+  %12 = call ptr @mmap(ptr noundef null, i64 noundef %11, i32 noundef 1, i32 noundef 2, i32 noundef %8, i64 noundef 0) #21
+  %13 = call i32 @close(i32 noundef %8) #21
   %14 = icmp eq ptr %12, inttoptr (i64 -1 to ptr)
   br i1 %14, label %15, label %16
 
 15:
-  call void @llvm.lifetime.end.p0(ptr nonnull %2) #20
+  call void @llvm.lifetime.end.p0(ptr nonnull %2) #22
   store ptr null, ptr @file, align 8
   br label %92
 
 16:
-  call void @llvm.lifetime.end.p0(ptr nonnull %2) #20
+  call void @llvm.lifetime.end.p0(ptr nonnull %2) #22
   store ptr %12, ptr @file, align 8
   %17 = icmp eq ptr %12, null
   br i1 %17, label %92, label %18
 
 18:
-  call void @llvm.lifetime.start.p0(ptr nonnull %3) #20
-  call void @llvm.lifetime.start.p0(ptr nonnull %1) #20
-  %19 = call i32 @dladdr(ptr noundef nonnull @weights, ptr noundef nonnull %1) #19
+  call void @llvm.lifetime.start.p0(ptr nonnull %3) #22
+  call void @llvm.lifetime.start.p0(ptr nonnull %1) #22
+  %19 = call i32 @dladdr(ptr noundef nonnull @weights, ptr noundef nonnull %1) #21
   %20 = icmp eq i32 %19, 0
   br i1 %20, label %50, label %21
 
@@ -185,11 +189,11 @@ define internal void @map_weights() #0 {
   br i1 %49, label %51, label %32, !llvm.loop !6
 
 50:
-  call void @llvm.lifetime.end.p0(ptr nonnull %1) #20
+  call void @llvm.lifetime.end.p0(ptr nonnull %1) #22
   br label %54
 
 51:
-  call void @llvm.lifetime.end.p0(ptr nonnull %1) #20
+  call void @llvm.lifetime.end.p0(ptr nonnull %1) #22
   %52 = load i64, ptr @file_bytes, align 8
   %53 = icmp ugt i64 %47, %52
   br i1 %53, label %59, label %54
@@ -253,7 +257,7 @@ define internal void @map_weights() #0 {
 
 90:
   %91 = phi ptr [ %60, %59 ], [ %69, %68 ], [ null, %88 ], [ @.str.10, %81 ], [ @.str.10, %70 ], [ @.str.10, %73 ], [ @.str.10, %78 ]
-  call void @llvm.lifetime.end.p0(ptr nonnull %3) #20
+  call void @llvm.lifetime.end.p0(ptr nonnull %3) #22
   br label %92
 
 92:
@@ -272,7 +276,7 @@ define internal void @unmap_weights() #0 {
 
 6:
   %7 = load i64, ptr @file_bytes, align 8
-  %8 = tail call i32 @munmap(ptr noundef nonnull %1, i64 noundef %7) #19
+  %8 = tail call i32 @munmap(ptr noundef nonnull %1, i64 noundef %7) #21
   br label %9
 
 9:
@@ -290,7 +294,7 @@ define i32 @lw_interface_create(i32 noundef %0, ptr noundef writeonly captures(a
   br i1 %6, label %7, label %9
 
 7:
-  %8 = tail call i32 (ptr, i32, ptr, ...) @report(ptr noundef %2, i32 noundef 1, ptr noundef nonnull @.str) #21
+  %8 = tail call i32 (ptr, i32, ptr, ...) @report(ptr noundef %2, i32 noundef 1, ptr noundef nonnull @.str) #23
   br label %72
 
 9:
@@ -299,16 +303,16 @@ define i32 @lw_interface_create(i32 noundef %0, ptr noundef writeonly captures(a
   br i1 %10, label %11, label %13
 
 11:
-  %12 = tail call i32 (ptr, i32, ptr, ...) @report(ptr noundef %2, i32 noundef 1, ptr noundef nonnull @.str.1, i32 noundef 1024) #21
+  %12 = tail call i32 (ptr, i32, ptr, ...) @report(ptr noundef %2, i32 noundef 1, ptr noundef nonnull @.str.1, i32 noundef 1024) #23
   br label %72
 
 13:
-  %14 = tail call ptr @lw_check_processor() #21
+  %14 = tail call ptr @lw_check_processor() #23
   %15 = icmp eq ptr %14, null
   br i1 %15, label %18, label %16
 
 16:
-  %17 = tail call i32 (ptr, i32, ptr, ...) @report(ptr noundef %2, i32 noundef 3, ptr noundef nonnull @.str.2, ptr noundef nonnull %14) #21
+  %17 = tail call i32 (ptr, i32, ptr, ...) @report(ptr noundef %2, i32 noundef 3, ptr noundef nonnull @.str.2, ptr noundef nonnull %14) #23
   br label %72
 
 18:
@@ -317,29 +321,29 @@ define i32 @lw_interface_create(i32 noundef %0, ptr noundef writeonly captures(a
   br i1 %20, label %23, label %21
 
 21:
-  %22 = tail call i32 (ptr, i32, ptr, ...) @report(ptr noundef %2, i32 noundef 4, ptr noundef nonnull @.str.2, ptr noundef nonnull %19) #21
+  %22 = tail call i32 (ptr, i32, ptr, ...) @report(ptr noundef %2, i32 noundef 4, ptr noundef nonnull @.str.2, ptr noundef nonnull %19) #23
   br label %72
 
 23:
-  %24 = tail call noalias dereferenceable_or_null(16) ptr @malloc(i64 noundef 16) #22
+  %24 = tail call noalias dereferenceable_or_null(16) ptr @malloc(i64 noundef 16) #24
   %25 = icmp eq ptr %24, null
   br i1 %25, label %52, label %26
 
 26:
-  call void @llvm.lifetime.start.p0(ptr nonnull %5) #20
+  call void @llvm.lifetime.start.p0(ptr nonnull %5) #22
   store ptr @lw_pool_note, ptr %5, align 8
   %27 = getelementptr inbounds nuw i8, ptr %5, i64 8
   store ptr @hold_pool_of, ptr %27, align 8
   %28 = getelementptr inbounds nuw i8, ptr %5, i64 16
   store ptr null, ptr %28, align 8
-  %29 = call i32 @dl_iterate_phdr(ptr noundef nonnull @lw_search_library, ptr noundef nonnull %5) #19
+  %29 = call i32 @dl_iterate_phdr(ptr noundef nonnull @lw_search_library, ptr noundef nonnull %5) #21
   %30 = load ptr, ptr %28, align 8
-  call void @llvm.lifetime.end.p0(ptr nonnull %5) #20
+  call void @llvm.lifetime.end.p0(ptr nonnull %5) #22
   %31 = icmp eq ptr %30, null
   br i1 %31, label %32, label %37
 
 32:
-  %33 = call ptr @lw_create_pool() #19
+  %33 = call ptr @lw_create_pool() #21
   %34 = icmp eq ptr %33, null
   br i1 %34, label %52, label %35
 
@@ -350,7 +354,7 @@ define i32 @lw_interface_create(i32 noundef %0, ptr noundef writeonly captures(a
 
 37:
   %38 = phi ptr [ %30, %26 ], [ %33, %35 ]
-  call fastcc void @lock_membership(ptr noundef nonnull @lw_membership) #21
+  call fastcc void @lock_membership(ptr noundef nonnull @lw_membership) #23
   %39 = load i64, ptr getelementptr inbounds nuw (i8, ptr @lw_membership, i64 8), align 8
   %40 = add nsw i64 %39, 1
   store i64 %40, ptr getelementptr inbounds nuw (i8, ptr @lw_membership, i64 8), align 8
@@ -371,7 +375,7 @@ define i32 @lw_interface_create(i32 noundef %0, ptr noundef writeonly captures(a
   br i1 %47, label %48, label %50
 
 48:
-  %49 = call i32 @munmap(ptr noundef nonnull %38, i64 noundef 392960) #19
+  %49 = call i32 @munmap(ptr noundef nonnull %38, i64 noundef 392960) #21
   br label %50
 
 50:
@@ -379,39 +383,39 @@ define i32 @lw_interface_create(i32 noundef %0, ptr noundef writeonly captures(a
   br i1 %51, label %52, label %54
 
 52:
-  call void @free(ptr noundef %24) #19
-  %53 = call i32 (ptr, i32, ptr, ...) @report(ptr noundef %2, i32 noundef 2, ptr noundef nonnull @.str.3) #21
+  call void @free(ptr noundef %24) #21
+  %53 = call i32 (ptr, i32, ptr, ...) @report(ptr noundef %2, i32 noundef 2, ptr noundef nonnull @.str.3) #23
   br label %72
 
 54:
   %55 = phi ptr [ %38, %42 ], [ %44, %50 ]
-  call void @llvm.lifetime.start.p0(ptr nonnull %4) #20
-  %56 = call i32 @sched_getaffinity(i32 noundef 0, i64 noundef 128, ptr noundef nonnull %4) #19
+  call void @llvm.lifetime.start.p0(ptr nonnull %4) #22
+  %56 = call i32 @sched_getaffinity(i32 noundef 0, i64 noundef 128, ptr noundef nonnull %4) #21
   %57 = icmp eq i32 %56, 0
   br i1 %57, label %58, label %61
 
 58:
-  %59 = call i32 @__sched_cpucount(i64 noundef 128, ptr noundef nonnull %4) #19
+  %59 = call i32 @__sched_cpucount(i64 noundef 128, ptr noundef nonnull %4) #21
   %60 = sext i32 %59 to i64
   br label %61
 
 61:
   %62 = phi i64 [ %60, %58 ], [ 1, %54 ]
-  call void @llvm.lifetime.end.p0(ptr nonnull %4) #20
+  call void @llvm.lifetime.end.p0(ptr nonnull %4) #22
   %63 = icmp eq i32 %0, 0
   %64 = zext nneg i32 %0 to i64
   %65 = select i1 %63, i64 %62, i64 %64
-  %66 = call i32 @lw_create_program(ptr noundef nonnull %24, ptr noundef nonnull %55, i64 noundef %65, i64 noundef %62, ptr noundef nonnull @weight_segments.segments, i64 noundef 1, ptr noundef %2) #19
+  %66 = call i32 @lw_create_program(ptr noundef nonnull %24, ptr noundef nonnull %55, i64 noundef %65, i64 noundef %62, ptr noundef nonnull @weight_segments.segments, i64 noundef 1, ptr noundef %2) #21
   %67 = icmp eq i32 %66, 0
   br i1 %67, label %69, label %68
 
 68:
-  call fastcc void @remove_model() #21
-  call void @free(ptr noundef nonnull %24) #19
+  call fastcc void @remove_model() #23
+  call void @free(ptr noundef nonnull %24) #21
   br label %72
 
 69:
-  %70 = call i32 @getpid() #19
+  %70 = call i32 @getpid() #21
   %71 = getelementptr inbounds nuw i8, ptr %24, i64 8
   store i32 %70, ptr %71, align 8
   store ptr %24, ptr %1, align 8
@@ -425,21 +429,21 @@ define i32 @lw_interface_create(i32 noundef %0, ptr noundef writeonly captures(a
 define internal noundef range(i32 1, 0) i32 @report(ptr noundef captures(address_is_null) %0, i32 noundef returned range(i32 1, 0) %1, ptr noundef readonly captures(none) %2, ...) unnamed_addr #3 {
   %4 = alloca %struct.__va_list, align 8
   %5 = alloca %struct.__va_list, align 8
-  call void @llvm.lifetime.start.p0(ptr nonnull %4) #20
+  call void @llvm.lifetime.start.p0(ptr nonnull %4) #22
   call void @llvm.va_start.p0(ptr nonnull %4)
   %6 = icmp eq ptr %0, null
   br i1 %6, label %9, label %7
 
 7:
-  call void @llvm.lifetime.start.p0(ptr nonnull %5) #20
+  call void @llvm.lifetime.start.p0(ptr nonnull %5) #22
   call void @llvm.memcpy.p0.p0.i64(ptr noundef nonnull align 8 dereferenceable(32) %5, ptr noundef nonnull align 8 dereferenceable(32) %4, i64 32, i1 false)
-  %8 = call i32 @vsnprintf(ptr noundef nonnull %0, i64 noundef 1024, ptr noundef %2, ptr dead_on_return noundef nonnull %5) #19
-  call void @llvm.lifetime.end.p0(ptr nonnull %5) #20
+  %8 = call i32 @vsnprintf(ptr noundef nonnull %0, i64 noundef 1024, ptr noundef %2, ptr dead_on_return noundef nonnull %5) #21
+  call void @llvm.lifetime.end.p0(ptr nonnull %5) #22
   br label %9
 
 9:
   call void @llvm.va_end.p0(ptr nonnull %4)
-  call void @llvm.lifetime.end.p0(ptr nonnull %4) #20
+  call void @llvm.lifetime.end.p0(ptr nonnull %4) #22
   ret i32 %1
 }
 
@@ -450,7 +454,7 @@ declare void @free(ptr allocptr noundef captures(none)) #5
 declare i32 @lw_create_program(ptr noundef, ptr noundef, i64 noundef, i64 noundef, ptr noundef, i64 noundef, ptr noundef) local_unnamed_addr #6
 
 define internal fastcc void @remove_model() unnamed_addr #0 {
-  tail call fastcc void @lock_membership(ptr noundef nonnull @lw_membership) #21
+  tail call fastcc void @lock_membership(ptr noundef nonnull @lw_membership) #23
   %1 = load ptr, ptr getelementptr inbounds nuw (i8, ptr @lw_membership, i64 16), align 8
   %2 = load i64, ptr getelementptr inbounds nuw (i8, ptr @lw_membership, i64 8), align 8
   %3 = add nsw i64 %2, -1
@@ -461,14 +465,14 @@ define internal fastcc void @remove_model() unnamed_addr #0 {
 5:
   store ptr null, ptr getelementptr inbounds nuw (i8, ptr @lw_membership, i64 16), align 8
   store atomic i32 0, ptr @lw_membership seq_cst, align 8
-  tail call void @lw_leave_pool(ptr noundef %1) #19
+  tail call void @lw_leave_pool(ptr noundef %1) #21
   %6 = getelementptr inbounds nuw i8, ptr %1, i64 8
   %7 = atomicrmw sub ptr %6, i64 1 seq_cst, align 8
   %8 = icmp eq i64 %7, 1
   br i1 %8, label %9, label %12
 
 9:
-  %10 = tail call i32 @munmap(ptr noundef %1, i64 noundef 392960) #19
+  %10 = tail call i32 @munmap(ptr noundef %1, i64 noundef 392960) #21
   br label %12
 
 11:
@@ -486,15 +490,15 @@ define void @lw_interface_destroy(ptr noundef captures(address_is_null) %0) loca
 3:
   %4 = getelementptr inbounds nuw i8, ptr %0, i64 8
   %5 = load i32, ptr %4, align 8
-  %6 = tail call i32 @getpid() #19
+  %6 = tail call i32 @getpid() #21
   %7 = icmp eq i32 %5, %6
   br i1 %7, label %8, label %10
 
 8:
   %9 = load ptr, ptr %0, align 8
-  tail call void @lw_destroy_program(ptr noundef %9) #19
-  tail call void @free(ptr noundef nonnull %0) #19
-  tail call fastcc void @remove_model() #21
+  tail call void @lw_destroy_program(ptr noundef %9) #21
+  tail call void @free(ptr noundef nonnull %0) #21
+  tail call fastcc void @remove_model() #23
   br label %10
 
 10:
@@ -503,508 +507,568 @@ define void @lw_interface_destroy(ptr noundef captures(address_is_null) %0) loca
 
 declare void @lw_destroy_program(ptr noundef) local_unnamed_addr #6
 
-define i32 @lw_interface_run(ptr noundef readonly captures(address_is_null) %0, ptr noundef readonly captures(address_is_null) %1, ptr noundef captures(address_is_null) %2, ptr noundef captures(address_is_null) %3) local_unnamed_addr #0 {
-  %5 = load i64, ptr getelementptr inbounds nuw (i8, ptr @lw_library, i64 32), align 8
-  %6 = icmp ne ptr %2, null
-  %7 = icmp sgt i64 %5, 0
-  %8 = select i1 %6, i1 %7, i1 false
-  br i1 %8, label %11, label %9
+define i32 @lw_interface_run_into(ptr noundef readonly captures(address_is_null) %0, ptr noundef readonly captures(address_is_null) %1, ptr noundef readonly captures(address_is_null) %2, ptr noundef captures(address_is_null) %3, ptr noundef captures(address_is_null) %4) local_unnamed_addr #0 {
+  %6 = load i64, ptr getelementptr inbounds nuw (i8, ptr @lw_library, i64 32), align 8
+  %7 = icmp ne ptr %3, null
+  %8 = icmp sgt i64 %6, 0
+  %9 = select i1 %7, i1 %8, i1 false
+  br i1 %9, label %12, label %10
 
-9:
-  %10 = icmp eq ptr %0, null
-  br i1 %10, label %39, label %16
-
-11:
-  %12 = phi i64 [ %14, %11 ], [ 0, %4 ]
-  %13 = getelementptr inbounds nuw ptr, ptr %2, i64 %12
-  store ptr null, ptr %13, align 8
-  %14 = add nuw nsw i64 %12, 1
-  %15 = icmp slt i64 %14, %5
-  br i1 %15, label %11, label %9, !llvm.loop !7
-
-16:
-  %17 = icmp ne ptr %1, null
-  %18 = load i64, ptr getelementptr inbounds nuw (i8, ptr @lw_library, i64 16), align 8
-  %19 = icmp eq i64 %18, 0
-  %20 = select i1 %17, i1 true, i1 %19
-  %21 = and i1 %20, %6
-  %22 = select i1 %20, ptr @.str.6, ptr @.str.5
-  br i1 %21, label %23, label %39
-
-23:
-  %24 = getelementptr inbounds nuw i8, ptr %0, i64 8
-  %25 = load i32, ptr %24, align 8
-  %26 = tail call i32 @getpid() #19
-  %27 = icmp eq i32 %25, %26
-  br i1 %27, label %28, label %39
-
-28:
-  %29 = load ptr, ptr %0, align 8
-  %30 = tail call fastcc i32 @run_checked(ptr noundef %29, ptr noundef %1, ptr noundef %2, ptr noundef %3) #21
-  %31 = icmp ne i32 %30, 0
-  %32 = select i1 %31, i1 %7, i1 false
-  br i1 %32, label %33, label %42
-
-33:
-  %34 = phi i64 [ %37, %33 ], [ 0, %28 ]
-  %35 = getelementptr inbounds nuw ptr, ptr %2, i64 %34
-  %36 = load ptr, ptr %35, align 8
-  tail call void @free(ptr noundef %36) #19
-  store ptr null, ptr %35, align 8
-  %37 = add nuw nsw i64 %34, 1
-  %38 = icmp slt i64 %37, %5
-  br i1 %38, label %33, label %42, !llvm.loop !8
-
-39:
-  %40 = phi ptr [ @.str.7, %23 ], [ %22, %16 ], [ @.str.4, %9 ]
-  %41 = tail call i32 (ptr, i32, ptr, ...) @report(ptr noundef %3, i32 noundef 1, ptr noundef nonnull %40) #21
-  br label %42
-
-42:
-  %43 = phi i32 [ %30, %28 ], [ 1, %39 ], [ %30, %33 ]
-  ret i32 %43
-}
-
-define internal fastcc i32 @run_checked(ptr noundef %0, ptr noundef readonly captures(none) %1, ptr noundef nonnull captures(none) %2, ptr noundef captures(address_is_null) %3) unnamed_addr #0 {
-  %5 = load i64, ptr getelementptr inbounds nuw (i8, ptr @lw_library, i64 56), align 8
-  %6 = add nsw i64 %5, 1
-  %7 = alloca i64, i64 %6, align 8
-  %8 = load i64, ptr getelementptr inbounds nuw (i8, ptr @lw_library, i64 96), align 8
-  %9 = add nsw i64 %8, 1
-  %10 = alloca i64, i64 %9, align 8
-  %11 = icmp sgt i64 %5, 0
-  br i1 %11, label %12, label %14
+10:
+  %11 = icmp eq ptr %0, null
+  br i1 %11, label %40, label %17
 
 12:
-  %13 = shl nuw i64 %5, 3
-  call void @llvm.memset.p0.i64(ptr nonnull align 8 %7, i8 -1, i64 %13, i1 false)
-  br label %14
-
-14:
-  %15 = load i64, ptr getelementptr inbounds nuw (i8, ptr @lw_library, i64 16), align 8
-  %16 = icmp sgt i64 %15, 0
-  br i1 %16, label %17, label %172
+  %13 = phi i64 [ %15, %12 ], [ 0, %5 ]
+  %14 = getelementptr inbounds nuw ptr, ptr %3, i64 %13
+  store ptr null, ptr %14, align 8
+  %15 = add nuw nsw i64 %13, 1
+  %16 = icmp slt i64 %15, %6
+  br i1 %16, label %12, label %10, !llvm.loop !7
 
 17:
-  %18 = load ptr, ptr getelementptr inbounds nuw (i8, ptr @lw_library, i64 24), align 8
-  %19 = load ptr, ptr getelementptr inbounds nuw (i8, ptr @lw_library, i64 48), align 8
-  %20 = load i64, ptr getelementptr inbounds nuw (i8, ptr @lw_library, i64 64), align 8
+  %18 = icmp ne ptr %1, null
+  %19 = load i64, ptr getelementptr inbounds nuw (i8, ptr @lw_library, i64 16), align 8
+  %20 = icmp eq i64 %19, 0
+  %21 = select i1 %18, i1 true, i1 %20
+  %22 = and i1 %21, %7
+  %23 = select i1 %21, ptr @.str.6, ptr @.str.5
+  br i1 %22, label %24, label %40
+
+24:
+  %25 = getelementptr inbounds nuw i8, ptr %0, i64 8
+  %26 = load i32, ptr %25, align 8
+  %27 = tail call i32 @getpid() #21
+  %28 = icmp eq i32 %26, %27
+  br i1 %28, label %29, label %40
+
+29:
+  %30 = load ptr, ptr %0, align 8
+  %31 = tail call fastcc i32 @run_checked(ptr noundef %30, ptr noundef %1, ptr noundef %2, ptr noundef %3, ptr noundef %4) #23
+  %32 = icmp ne i32 %31, 0
+  %33 = select i1 %32, i1 %8, i1 false
+  br i1 %33, label %34, label %43
+
+34:
+  %35 = phi i64 [ %38, %34 ], [ 0, %29 ]
+  %36 = getelementptr inbounds nuw ptr, ptr %3, i64 %35
+  %37 = load ptr, ptr %36, align 8
+  tail call void @free(ptr noundef %37) #21
+  store ptr null, ptr %36, align 8
+  %38 = add nuw nsw i64 %35, 1
+  %39 = icmp slt i64 %38, %6
+  br i1 %39, label %34, label %43, !llvm.loop !8
+
+40:
+  %41 = phi ptr [ @.str.7, %24 ], [ %23, %17 ], [ @.str.4, %10 ]
+  %42 = tail call i32 (ptr, i32, ptr, ...) @report(ptr noundef %4, i32 noundef 1, ptr noundef nonnull %41) #23
+  br label %43
+
+43:
+  %44 = phi i32 [ %31, %29 ], [ 1, %40 ], [ %31, %34 ]
+  ret i32 %44
+}
+
+define internal fastcc i32 @run_checked(ptr noundef %0, ptr noundef readonly captures(none) %1, ptr noundef readonly captures(address_is_null) %2, ptr noundef nonnull captures(none) %3, ptr noundef captures(address_is_null) %4) unnamed_addr #0 {
+  %6 = load i64, ptr getelementptr inbounds nuw (i8, ptr @lw_library, i64 56), align 8
+  %7 = add nsw i64 %6, 1
+  %8 = alloca i64, i64 %7, align 8
+  %9 = load i64, ptr getelementptr inbounds nuw (i8, ptr @lw_library, i64 96), align 8
+  %10 = add nsw i64 %9, 1
+  %11 = alloca i64, i64 %10, align 8
+  %12 = icmp sgt i64 %6, 0
+  br i1 %12, label %13, label %15
+
+13:
+  %14 = shl nuw i64 %6, 3
+  call void @llvm.memset.p0.i64(ptr nonnull align 8 %8, i8 -1, i64 %14, i1 false)
+  br label %15
+
+15:
+  %16 = load i64, ptr getelementptr inbounds nuw (i8, ptr @lw_library, i64 16), align 8
+  %17 = icmp sgt i64 %16, 0
+  br i1 %17, label %18, label %77
+
+18:
+  %19 = load ptr, ptr getelementptr inbounds nuw (i8, ptr @lw_library, i64 24), align 8
+  %20 = load ptr, ptr getelementptr inbounds nuw (i8, ptr @lw_library, i64 48), align 8
   br label %21
 
 21:
-  %22 = phi i64 [ 0, %17 ], [ %170, %169 ]
-  %23 = getelementptr inbounds nuw %struct.loopweave_port, ptr %18, i64 %22
-  %24 = getelementptr inbounds nuw %struct.lw_input, ptr %19, i64 %22
+  %22 = phi i64 [ 0, %18 ], [ %75, %74 ]
+  %23 = getelementptr inbounds nuw %struct.loopweave_port, ptr %19, i64 %22
+  %24 = getelementptr inbounds nuw %struct.lw_input, ptr %20, i64 %22
   %25 = getelementptr inbounds nuw %struct.DLTensor, ptr %1, i64 %22
-  %26 = getelementptr inbounds nuw i8, ptr %25, i64 8
-  %27 = load i32, ptr %26, align 8
-  switch i32 %27, label %124 [
-    i32 1, label %28
-    i32 3, label %28
-  ]
+  %26 = tail call fastcc ptr @objection_to(ptr noundef readonly %25, ptr noundef %23) #23
+  %27 = icmp eq ptr %26, null
+  br i1 %27, label %31, label %28
 
 28:
-  %29 = getelementptr inbounds nuw i8, ptr %25, i64 16
-  %30 = load i32, ptr %29, align 8
-  %31 = getelementptr inbounds nuw i8, ptr %23, i64 8
-  %32 = load i32, ptr %31, align 8
-  %33 = icmp eq i32 %30, %32
-  br i1 %33, label %34, label %124
+  %29 = load ptr, ptr %24, align 8
+  %30 = tail call i32 (ptr, i32, ptr, ...) @report(ptr noundef %4, i32 noundef 1, ptr noundef nonnull @.str.11, ptr noundef %29, ptr noundef nonnull %26) #23
+  br label %344
 
-34:
-  %35 = getelementptr inbounds nuw i8, ptr %25, i64 20
-  %36 = getelementptr inbounds nuw i8, ptr %23, i64 12
-  %37 = tail call i32 @bcmp(ptr noundef nonnull readonly dereferenceable(4) %35, ptr noundef nonnull readonly dereferenceable(4) %36, i64 4)
-  %38 = icmp eq i32 %37, 0
-  br i1 %38, label %39, label %124
+31:
+  %32 = getelementptr inbounds nuw i8, ptr %23, i64 8
+  %33 = load i32, ptr %32, align 8
+  %34 = icmp sgt i32 %33, 0
+  br i1 %34, label %35, label %74
 
-39:
-  %40 = icmp eq i32 %30, 0
-  br i1 %40, label %68, label %41
+35:
+  %36 = getelementptr inbounds nuw i8, ptr %24, i64 8
+  %37 = load ptr, ptr %36, align 8
+  %38 = getelementptr inbounds nuw i8, ptr %23, i64 16
+  %39 = getelementptr inbounds nuw i8, ptr %25, i64 24
+  br label %40
 
-41:
-  %42 = getelementptr inbounds nuw i8, ptr %25, i64 24
-  %43 = load ptr, ptr %42, align 8
-  %44 = icmp eq ptr %43, null
-  br i1 %44, label %124, label %45
+40:
+  %41 = phi i32 [ %33, %35 ], [ %69, %68 ]
+  %42 = phi i64 [ 0, %35 ], [ %71, %68 ]
+  %43 = phi ptr [ %37, %35 ], [ %70, %68 ]
+  %44 = load ptr, ptr %38, align 8
+  %45 = getelementptr inbounds nuw i64, ptr %44, i64 %42
+  %46 = load i64, ptr %45, align 8
+  %47 = icmp sgt i64 %46, -1
+  br i1 %47, label %68, label %48
 
-45:
-  %46 = icmp sgt i32 %30, 0
-  br i1 %46, label %47, label %68
+48:
+  %49 = load i64, ptr %43, align 8
+  %50 = getelementptr inbounds i64, ptr %8, i64 %49
+  %51 = load ptr, ptr %39, align 8
+  %52 = getelementptr inbounds nuw i64, ptr %51, i64 %42
+  %53 = load i64, ptr %52, align 8
+  %54 = load i64, ptr %50, align 8
+  %55 = icmp slt i64 %54, 0
+  %56 = icmp eq i64 %54, %53
+  %57 = select i1 %55, i1 true, i1 %56
+  br i1 %57, label %58, label %61
 
-47:
-  %48 = getelementptr inbounds nuw i8, ptr %23, i64 16
-  %49 = load ptr, ptr %48, align 8
-  %50 = zext nneg i32 %30 to i64
-  br label %51
-
-51:
-  %52 = phi i64 [ 0, %47 ], [ %66, %65 ]
-  %53 = getelementptr inbounds nuw i64, ptr %43, i64 %52
-  %54 = load i64, ptr %53, align 8
-  %55 = getelementptr inbounds nuw i64, ptr %49, i64 %52
-  %56 = load i64, ptr %55, align 8
-  %57 = icmp slt i64 %56, 0
-  %58 = icmp eq i64 %54, %56
-  %59 = select i1 %57, i1 true, i1 %58
-  br i1 %59, label %60, label %124
-
-60:
-  br i1 %57, label %61, label %65
+58:
+  %59 = getelementptr inbounds nuw i8, ptr %43, i64 8
+  store i64 %53, ptr %50, align 8
+  %60 = load i32, ptr %32, align 8
+  br label %68
 
 61:
-  %62 = icmp slt i64 %54, 0
-  %63 = icmp sgt i64 %54, %20
-  %64 = select i1 %62, i1 true, i1 %63
-  br i1 %64, label %124, label %65
-
-65:
-  %66 = add nuw nsw i64 %52, 1
-  %67 = icmp eq i64 %66, %50
-  br i1 %67, label %73, label %51, !llvm.loop !9
+  %62 = load ptr, ptr %24, align 8
+  %63 = getelementptr inbounds nuw i8, ptr %23, i64 24
+  %64 = load ptr, ptr %63, align 8
+  %65 = getelementptr inbounds nuw ptr, ptr %64, i64 %42
+  %66 = load ptr, ptr %65, align 8
+  %67 = tail call i32 (ptr, i32, ptr, ...) @report(ptr noundef %4, i32 noundef 1, ptr noundef nonnull @.str.12, ptr noundef %62, ptr noundef %66, i64 noundef %54, i64 noundef %53) #23
+  br label %344
 
 68:
-  %69 = getelementptr inbounds nuw i8, ptr %25, i64 21
-  %70 = load i8, ptr %69, align 1
-  %71 = lshr i8 %70, 3
-  %72 = zext nneg i8 %71 to i64
+  %69 = phi i32 [ %41, %40 ], [ %60, %58 ]
+  %70 = phi ptr [ %43, %40 ], [ %59, %58 ]
+  %71 = add nuw nsw i64 %42, 1
+  %72 = sext i32 %69 to i64
+  %73 = icmp slt i64 %71, %72
+  br i1 %73, label %40, label %74, !llvm.loop !9
+
+74:
+  %75 = add nuw nsw i64 %22, 1
+  %76 = icmp eq i64 %75, %16
+  br i1 %76, label %77, label %21, !llvm.loop !10
+
+77:
+  %78 = load i64, ptr getelementptr inbounds nuw (i8, ptr @lw_library, i64 32), align 8
+  %79 = icmp sgt i64 %78, 0
+  br i1 %79, label %80, label %200
+
+80:
+  %81 = icmp eq ptr %2, null
+  %82 = load ptr, ptr getelementptr inbounds nuw (i8, ptr @lw_library, i64 40), align 8
+  %83 = load i64, ptr getelementptr inbounds nuw (i8, ptr @lw_library, i64 88), align 8
+  %84 = icmp eq i64 %83, 0
+  %85 = load ptr, ptr getelementptr inbounds nuw (i8, ptr @lw_library, i64 48), align 8
   br label %86
 
-73:
-  %74 = getelementptr inbounds nuw i8, ptr %25, i64 21
-  %75 = load i8, ptr %74, align 1
-  %76 = lshr i8 %75, 3
-  %77 = zext nneg i8 %76 to i64
-  br label %78
-
-78:
-  %79 = phi i64 [ 0, %73 ], [ %84, %78 ]
-  %80 = phi i64 [ %77, %73 ], [ %83, %78 ]
-  %81 = getelementptr inbounds nuw i64, ptr %43, i64 %79
-  %82 = load i64, ptr %81, align 8
-  %83 = mul i64 %82, %80
-  %84 = add nuw nsw i64 %79, 1
-  %85 = icmp eq i64 %84, %50
-  br i1 %85, label %86, label %78, !llvm.loop !10
-
 86:
-  %87 = phi i64 [ %72, %68 ], [ %77, %78 ]
-  %88 = phi i64 [ %72, %68 ], [ %83, %78 ]
-  %89 = icmp eq i64 %88, 0
-  br i1 %89, label %128, label %90
+  %87 = phi i64 [ 0, %80 ], [ %198, %197 ]
+  br i1 %81, label %197, label %88
 
-90:
-  %91 = load ptr, ptr %25, align 8
-  %92 = icmp eq ptr %91, null
-  br i1 %92, label %124, label %93
+88:
+  %89 = getelementptr inbounds nuw %struct.DLTensor, ptr %2, i64 %87
+  %90 = load ptr, ptr %89, align 8
+  %91 = icmp eq ptr %90, null
+  br i1 %91, label %197, label %92
 
-93:
-  %94 = ptrtoint ptr %91 to i64
-  %95 = getelementptr inbounds nuw i8, ptr %25, i64 40
-  %96 = load i64, ptr %95, align 8
-  %97 = add i64 %96, %94
-  %98 = urem i64 %97, %87
-  %99 = icmp eq i64 %98, 0
-  br i1 %99, label %100, label %124
+92:
+  %93 = getelementptr inbounds nuw %struct.loopweave_port, ptr %82, i64 %87
+  %94 = tail call fastcc ptr @objection_to(ptr noundef nonnull readonly %89, ptr noundef nonnull %93) #23
+  %95 = icmp ne i64 %87, 0
+  %96 = icmp eq ptr %94, null
+  %97 = and i1 %95, %96
+  br i1 %97, label %110, label %98
 
-100:
-  %101 = getelementptr inbounds nuw i8, ptr %25, i64 32
-  %102 = load ptr, ptr %101, align 8
-  %103 = icmp eq ptr %102, null
-  %104 = icmp slt i32 %30, 1
-  %105 = or i1 %104, %103
-  br i1 %105, label %128, label %106
+98:
+  %99 = phi ptr [ %94, %92 ], [ %119, %118 ]
+  %100 = icmp eq ptr %99, null
+  %101 = and i1 %17, %100
+  %102 = select i1 %101, i1 %84, i1 false
+  br i1 %102, label %103, label %124
 
-106:
-  %107 = getelementptr inbounds nuw i8, ptr %25, i64 24
-  %108 = load ptr, ptr %107, align 8
-  %109 = zext nneg i32 %30 to i64
-  br label %110
+103:
+  %104 = getelementptr inbounds nuw i8, ptr %89, i64 40
+  %105 = load i64, ptr %104, align 8
+  %106 = getelementptr i8, ptr %90, i64 %105
+  %107 = getelementptr inbounds nuw i8, ptr %89, i64 21
+  %108 = getelementptr inbounds nuw i8, ptr %89, i64 16
+  %109 = getelementptr inbounds nuw i8, ptr %89, i64 24
+  br label %125
 
 110:
-  %111 = phi i64 [ %109, %106 ], [ %113, %121 ]
-  %112 = phi i64 [ 1, %106 ], [ %122, %121 ]
-  %113 = add nsw i64 %111, -1
-  %114 = getelementptr inbounds nuw i64, ptr %108, i64 %113
-  %115 = load i64, ptr %114, align 8
-  %116 = icmp eq i64 %115, 1
-  br i1 %116, label %121, label %117
+  %111 = phi i64 [ %120, %118 ], [ 0, %92 ]
+  %112 = getelementptr inbounds nuw %struct.DLTensor, ptr %2, i64 %111
+  %113 = load ptr, ptr %112, align 8
+  %114 = icmp eq ptr %113, null
+  br i1 %114, label %118, label %115
 
-117:
-  %118 = getelementptr inbounds nuw i64, ptr %102, i64 %113
-  %119 = load i64, ptr %118, align 8
-  %120 = icmp eq i64 %119, %112
-  br i1 %120, label %121, label %124
+115:
+  %116 = tail call fastcc i1 @overlap(ptr noundef nonnull readonly %89, ptr noundef nonnull readonly %112) #23
+  %117 = select i1 %116, ptr @.str.22, ptr null
+  br label %118
 
-121:
-  %122 = mul nsw i64 %115, %112
-  %123 = icmp samesign ult i64 %111, 2
-  br i1 %123, label %128, label %110, !llvm.loop !11
+118:
+  %119 = phi ptr [ null, %110 ], [ %117, %115 ]
+  %120 = add nuw nsw i64 %111, 1
+  %121 = icmp samesign ult i64 %120, %87
+  %122 = icmp eq ptr %119, null
+  %123 = and i1 %121, %122
+  br i1 %123, label %110, label %98, !llvm.loop !11
 
 124:
-  %125 = phi ptr [ @.str.17, %51 ], [ @.str.21, %117 ], [ @.str.18, %61 ], [ @.str.20, %93 ], [ @.str.16, %41 ], [ @.str.19, %90 ], [ @.str.14, %28 ], [ @.str.15, %34 ], [ @.str.13, %21 ]
-  %126 = load ptr, ptr %24, align 8
-  %127 = tail call i32 (ptr, i32, ptr, ...) @report(ptr noundef %3, i32 noundef 1, ptr noundef nonnull @.str.11, ptr noundef %126, ptr noundef nonnull %125) #21
-  br label %305
+  br i1 %100, label %197, label %193
 
-128:
-  %129 = icmp sgt i32 %30, 0
-  br i1 %129, label %130, label %169
+125:
+  %126 = phi i64 [ 0, %103 ], [ %191, %190 ]
+  %127 = getelementptr inbounds nuw %struct.DLTensor, ptr %1, i64 %126
+  %128 = load ptr, ptr %127, align 8
+  %129 = getelementptr inbounds nuw i8, ptr %127, i64 40
+  %130 = load i64, ptr %129, align 8
+  %131 = getelementptr i8, ptr %128, i64 %130
+  %132 = icmp eq ptr %131, %106
+  br i1 %132, label %133, label %174
 
-130:
-  %131 = getelementptr inbounds nuw i8, ptr %24, i64 8
-  %132 = load ptr, ptr %131, align 8
-  %133 = getelementptr inbounds nuw i8, ptr %23, i64 16
-  %134 = getelementptr inbounds nuw i8, ptr %25, i64 24
-  br label %135
+133:
+  %134 = getelementptr inbounds nuw i8, ptr %127, i64 21
+  %135 = load i8, ptr %134, align 1
+  %136 = lshr i8 %135, 3
+  %137 = zext nneg i8 %136 to i64
+  %138 = getelementptr inbounds nuw i8, ptr %127, i64 16
+  %139 = load i32, ptr %138, align 8
+  %140 = icmp sgt i32 %139, 0
+  br i1 %140, label %141, label %153
 
-135:
-  %136 = phi i32 [ %30, %130 ], [ %164, %163 ]
-  %137 = phi i64 [ 0, %130 ], [ %166, %163 ]
-  %138 = phi ptr [ %132, %130 ], [ %165, %163 ]
-  %139 = load ptr, ptr %133, align 8
-  %140 = getelementptr inbounds nuw i64, ptr %139, i64 %137
-  %141 = load i64, ptr %140, align 8
-  %142 = icmp sgt i64 %141, -1
-  br i1 %142, label %163, label %143
+141:
+  %142 = getelementptr inbounds nuw i8, ptr %127, i64 24
+  %143 = load ptr, ptr %142, align 8
+  %144 = zext nneg i32 %139 to i64
+  br label %145
 
-143:
-  %144 = load i64, ptr %138, align 8
-  %145 = getelementptr inbounds i64, ptr %7, i64 %144
-  %146 = load ptr, ptr %134, align 8
-  %147 = getelementptr inbounds nuw i64, ptr %146, i64 %137
-  %148 = load i64, ptr %147, align 8
-  %149 = load i64, ptr %145, align 8
-  %150 = icmp slt i64 %149, 0
-  %151 = icmp eq i64 %149, %148
-  %152 = select i1 %150, i1 true, i1 %151
-  br i1 %152, label %153, label %156
+145:
+  %146 = phi i64 [ 0, %141 ], [ %151, %145 ]
+  %147 = phi i64 [ %137, %141 ], [ %150, %145 ]
+  %148 = getelementptr inbounds nuw i64, ptr %143, i64 %146
+  %149 = load i64, ptr %148, align 8
+  %150 = mul i64 %149, %147
+  %151 = add nuw nsw i64 %146, 1
+  %152 = icmp eq i64 %151, %144
+  br i1 %152, label %153, label %145, !llvm.loop !12
 
 153:
-  %154 = getelementptr inbounds nuw i8, ptr %138, i64 8
-  store i64 %148, ptr %145, align 8
-  %155 = load i32, ptr %31, align 8
+  %154 = phi i64 [ %137, %133 ], [ %150, %145 ]
+  %155 = load i8, ptr %107, align 1
+  %156 = lshr i8 %155, 3
+  %157 = zext nneg i8 %156 to i64
+  %158 = load i32, ptr %108, align 8
+  %159 = icmp sgt i32 %158, 0
+  br i1 %159, label %160, label %171
+
+160:
+  %161 = load ptr, ptr %109, align 8
+  %162 = zext nneg i32 %158 to i64
   br label %163
 
-156:
-  %157 = load ptr, ptr %24, align 8
-  %158 = getelementptr inbounds nuw i8, ptr %23, i64 24
-  %159 = load ptr, ptr %158, align 8
-  %160 = getelementptr inbounds nuw ptr, ptr %159, i64 %137
-  %161 = load ptr, ptr %160, align 8
-  %162 = tail call i32 (ptr, i32, ptr, ...) @report(ptr noundef %3, i32 noundef 1, ptr noundef nonnull @.str.12, ptr noundef %157, ptr noundef %161, i64 noundef %149, i64 noundef %148) #21
-  br label %305
-
 163:
-  %164 = phi i32 [ %136, %135 ], [ %155, %153 ]
-  %165 = phi ptr [ %138, %135 ], [ %154, %153 ]
-  %166 = add nuw nsw i64 %137, 1
-  %167 = sext i32 %164 to i64
-  %168 = icmp slt i64 %166, %167
-  br i1 %168, label %135, label %169, !llvm.loop !12
+  %164 = phi i64 [ 0, %160 ], [ %169, %163 ]
+  %165 = phi i64 [ %157, %160 ], [ %168, %163 ]
+  %166 = getelementptr inbounds nuw i64, ptr %161, i64 %164
+  %167 = load i64, ptr %166, align 8
+  %168 = mul i64 %167, %165
+  %169 = add nuw nsw i64 %164, 1
+  %170 = icmp eq i64 %169, %162
+  br i1 %170, label %171, label %163, !llvm.loop !12
 
-169:
-  %170 = add nuw nsw i64 %22, 1
-  %171 = icmp eq i64 %170, %15
-  br i1 %171, label %172, label %21, !llvm.loop !13
+171:
+  %172 = phi i64 [ %157, %153 ], [ %168, %163 ]
+  %173 = tail call fastcc i1 @overlap(ptr noundef nonnull readonly %127, ptr noundef nonnull readonly %89) #23
+  br i1 %173, label %176, label %190
 
-172:
-  %173 = load ptr, ptr getelementptr inbounds nuw (i8, ptr @lw_library, i64 104), align 8
-  call void %173(ptr noundef nonnull %7, ptr noundef nonnull %10) #19
-  %174 = load i64, ptr getelementptr inbounds nuw (i8, ptr @lw_library, i64 72), align 8
-  %175 = icmp sgt i64 %174, 0
-  br i1 %175, label %176, label %197
+174:
+  %175 = tail call fastcc i1 @overlap(ptr noundef nonnull readonly %127, ptr noundef nonnull readonly %89) #23
+  br i1 %175, label %193, label %190
 
 176:
-  %177 = load ptr, ptr getelementptr inbounds nuw (i8, ptr @lw_library, i64 80), align 8
-  br label %178
+  %177 = icmp eq i64 %154, %172
+  br i1 %177, label %178, label %193
 
 178:
-  %179 = phi i64 [ 0, %176 ], [ %190, %189 ]
-  %180 = getelementptr inbounds nuw %struct.lw_guard, ptr %177, i64 %179
-  %181 = load i64, ptr %180, align 8
-  %182 = icmp eq i64 %181, 0
-  %183 = getelementptr inbounds nuw i64, ptr %10, i64 %179
+  %179 = getelementptr inbounds nuw %struct.lw_input, ptr %85, i64 %126
+  %180 = getelementptr inbounds nuw i8, ptr %179, i64 16
+  %181 = load ptr, ptr %180, align 8
+  br label %182
+
+182:
+  %183 = phi ptr [ %181, %178 ], [ %188, %182 ]
   %184 = load i64, ptr %183, align 8
-  br i1 %182, label %187, label %185
-
-185:
-  %186 = icmp eq i64 %184, 0
-  br i1 %186, label %189, label %192
-
-187:
-  %188 = icmp slt i64 %184, 0
-  br i1 %188, label %192, label %189
+  %185 = icmp slt i64 %184, 0
+  %186 = icmp eq i64 %184, %87
+  %187 = or i1 %185, %186
+  %188 = getelementptr inbounds nuw i8, ptr %183, i64 8
+  br i1 %187, label %189, label %182, !llvm.loop !13
 
 189:
-  %190 = add nuw nsw i64 %179, 1
-  %191 = icmp eq i64 %190, %174
-  br i1 %191, label %197, label %178, !llvm.loop !14
+  br i1 %186, label %190, label %193
 
-192:
-  %193 = getelementptr inbounds nuw %struct.lw_guard, ptr %177, i64 %179
-  %194 = getelementptr inbounds nuw i8, ptr %193, i64 8
-  %195 = load ptr, ptr %194, align 8
-  %196 = call i32 (ptr, i32, ptr, ...) @report(ptr noundef %3, i32 noundef 1, ptr noundef nonnull @.str.2, ptr noundef %195) #21
-  br label %305
+190:
+  %191 = add nuw nsw i64 %126, 1
+  %192 = icmp eq i64 %191, %16
+  br i1 %192, label %197, label %125, !llvm.loop !14
+
+193:
+  %194 = phi ptr [ @.str.23, %189 ], [ @.str.23, %174 ], [ @.str.23, %176 ], [ %99, %124 ]
+  %195 = load ptr, ptr %93, align 8
+  %196 = tail call i32 (ptr, i32, ptr, ...) @report(ptr noundef %4, i32 noundef 1, ptr noundef nonnull @.str.24, ptr noundef %195, ptr noundef nonnull %194) #23
+  br label %344
 
 197:
-  %198 = load i64, ptr getelementptr inbounds nuw (i8, ptr @lw_library, i64 88), align 8
-  %199 = icmp eq i64 %198, 0
-  br i1 %199, label %200, label %204
+  %198 = add nuw nsw i64 %87, 1
+  %199 = icmp eq i64 %198, %78
+  br i1 %199, label %200, label %86, !llvm.loop !15
 
 200:
-  %201 = getelementptr inbounds i64, ptr %10, i64 %174
-  %202 = call fastcc i32 @make_outputs(ptr noundef %2, ptr noundef %201, ptr noundef %3) #21
-  %203 = icmp eq i32 %202, 0
-  br i1 %203, label %204, label %305
+  %201 = load ptr, ptr getelementptr inbounds nuw (i8, ptr @lw_library, i64 104), align 8
+  call void %201(ptr noundef nonnull %8, ptr noundef nonnull %11) #21
+  %202 = load i64, ptr getelementptr inbounds nuw (i8, ptr @lw_library, i64 72), align 8
+  %203 = icmp sgt i64 %202, 0
+  br i1 %203, label %204, label %225
 
 204:
-  %205 = load i64, ptr getelementptr inbounds nuw (i8, ptr @lw_library, i64 112), align 8
-  %206 = alloca i64, i64 %205, align 8
-  br i1 %16, label %212, label %207
+  %205 = load ptr, ptr getelementptr inbounds nuw (i8, ptr @lw_library, i64 80), align 8
+  br label %206
 
-207:
-  %208 = phi ptr [ %206, %204 ], [ %243, %240 ]
-  %209 = load i64, ptr getelementptr inbounds nuw (i8, ptr @lw_library, i64 32), align 8
-  %210 = icmp sgt i64 %209, 0
-  %211 = and i1 %199, %210
-  br i1 %211, label %246, label %278
+206:
+  %207 = phi i64 [ 0, %204 ], [ %218, %217 ]
+  %208 = getelementptr inbounds nuw %struct.lw_guard, ptr %205, i64 %207
+  %209 = load i64, ptr %208, align 8
+  %210 = icmp eq i64 %209, 0
+  %211 = getelementptr inbounds nuw i64, ptr %11, i64 %207
+  %212 = load i64, ptr %211, align 8
+  br i1 %210, label %215, label %213
 
-212:
-  %213 = phi i64 [ %244, %240 ], [ 0, %204 ]
-  %214 = phi ptr [ %243, %240 ], [ %206, %204 ]
-  %215 = getelementptr inbounds nuw %struct.DLTensor, ptr %1, i64 %213
-  %216 = load ptr, ptr %215, align 8
-  %217 = ptrtoint ptr %216 to i64
-  %218 = getelementptr inbounds nuw i8, ptr %215, i64 40
-  %219 = load i64, ptr %218, align 8
-  %220 = add i64 %219, %217
-  %221 = getelementptr inbounds nuw i8, ptr %215, i64 21
-  %222 = load i8, ptr %221, align 1
-  %223 = lshr i8 %222, 3
-  %224 = zext nneg i8 %223 to i64
-  %225 = getelementptr inbounds nuw i8, ptr %215, i64 16
-  %226 = load i32, ptr %225, align 8
-  %227 = icmp sgt i32 %226, 0
-  br i1 %227, label %228, label %240
+213:
+  %214 = icmp eq i64 %212, 0
+  br i1 %214, label %217, label %220
+
+215:
+  %216 = icmp slt i64 %212, 0
+  br i1 %216, label %220, label %217
+
+217:
+  %218 = add nuw nsw i64 %207, 1
+  %219 = icmp eq i64 %218, %202
+  br i1 %219, label %225, label %206, !llvm.loop !16
+
+220:
+  %221 = getelementptr inbounds nuw %struct.lw_guard, ptr %205, i64 %207
+  %222 = getelementptr inbounds nuw i8, ptr %221, i64 8
+  %223 = load ptr, ptr %222, align 8
+  %224 = call i32 (ptr, i32, ptr, ...) @report(ptr noundef %4, i32 noundef 1, ptr noundef nonnull @.str.2, ptr noundef %223) #23
+  br label %344
+
+225:
+  %226 = load i64, ptr getelementptr inbounds nuw (i8, ptr @lw_library, i64 88), align 8
+  %227 = icmp eq i64 %226, 0
+  br i1 %227, label %228, label %232
 
 228:
-  %229 = getelementptr inbounds nuw i8, ptr %215, i64 24
-  %230 = load ptr, ptr %229, align 8
-  %231 = zext nneg i32 %226 to i64
-  br label %232
+  %229 = getelementptr inbounds i64, ptr %11, i64 %202
+  %230 = call fastcc i32 @make_outputs(ptr noundef %2, ptr noundef %3, ptr noundef %229, ptr noundef %4) #23
+  %231 = icmp eq i32 %230, 0
+  br i1 %231, label %232, label %344
 
 232:
-  %233 = phi i64 [ 0, %228 ], [ %238, %232 ]
-  %234 = phi i64 [ %224, %228 ], [ %237, %232 ]
-  %235 = getelementptr inbounds nuw i64, ptr %230, i64 %233
-  %236 = load i64, ptr %235, align 8
-  %237 = mul i64 %236, %234
-  %238 = add nuw nsw i64 %233, 1
-  %239 = icmp eq i64 %238, %231
-  br i1 %239, label %240, label %232, !llvm.loop !10
+  %233 = load i64, ptr getelementptr inbounds nuw (i8, ptr @lw_library, i64 112), align 8
+  %234 = alloca i64, i64 %233, align 8
+  br i1 %17, label %240, label %235
+
+235:
+  %236 = phi ptr [ %234, %232 ], [ %271, %268 ]
+  %237 = and i1 %227, %79
+  br i1 %237, label %238, label %317
+
+238:
+  %239 = icmp eq ptr %2, null
+  br label %274
 
 240:
-  %241 = phi i64 [ %224, %212 ], [ %237, %232 ]
-  store i64 %220, ptr %214, align 8
-  %242 = getelementptr inbounds nuw i8, ptr %214, i64 8
-  store i64 %241, ptr %242, align 8
-  %243 = getelementptr inbounds nuw i8, ptr %214, i64 16
-  %244 = add nuw nsw i64 %213, 1
-  %245 = icmp eq i64 %244, %15
-  br i1 %245, label %207, label %212, !llvm.loop !15
+  %241 = phi ptr [ %271, %268 ], [ %234, %232 ]
+  %242 = phi i64 [ %272, %268 ], [ 0, %232 ]
+  %243 = getelementptr inbounds nuw %struct.DLTensor, ptr %1, i64 %242
+  %244 = load ptr, ptr %243, align 8
+  %245 = ptrtoint ptr %244 to i64
+  %246 = getelementptr inbounds nuw i8, ptr %243, i64 40
+  %247 = load i64, ptr %246, align 8
+  %248 = add i64 %247, %245
+  %249 = getelementptr inbounds nuw i8, ptr %243, i64 21
+  %250 = load i8, ptr %249, align 1
+  %251 = lshr i8 %250, 3
+  %252 = zext nneg i8 %251 to i64
+  %253 = getelementptr inbounds nuw i8, ptr %243, i64 16
+  %254 = load i32, ptr %253, align 8
+  %255 = icmp sgt i32 %254, 0
+  br i1 %255, label %256, label %268
 
-246:
-  %247 = phi i64 [ %276, %271 ], [ 0, %207 ]
-  %248 = phi ptr [ %275, %271 ], [ %208, %207 ]
-  %249 = getelementptr inbounds nuw ptr, ptr %2, i64 %247
-  %250 = load ptr, ptr %249, align 8
-  %251 = load ptr, ptr %250, align 8
-  %252 = getelementptr inbounds nuw i8, ptr %250, i64 21
-  %253 = load i8, ptr %252, align 1
-  %254 = lshr i8 %253, 3
-  %255 = zext nneg i8 %254 to i64
-  %256 = getelementptr inbounds nuw i8, ptr %250, i64 16
-  %257 = load i32, ptr %256, align 8
-  %258 = icmp sgt i32 %257, 0
-  br i1 %258, label %259, label %271
+256:
+  %257 = getelementptr inbounds nuw i8, ptr %243, i64 24
+  %258 = load ptr, ptr %257, align 8
+  %259 = zext nneg i32 %254 to i64
+  br label %260
 
-259:
-  %260 = getelementptr inbounds nuw i8, ptr %250, i64 24
-  %261 = load ptr, ptr %260, align 8
-  %262 = zext nneg i32 %257 to i64
-  br label %263
+260:
+  %261 = phi i64 [ 0, %256 ], [ %266, %260 ]
+  %262 = phi i64 [ %252, %256 ], [ %265, %260 ]
+  %263 = getelementptr inbounds nuw i64, ptr %258, i64 %261
+  %264 = load i64, ptr %263, align 8
+  %265 = mul i64 %264, %262
+  %266 = add nuw nsw i64 %261, 1
+  %267 = icmp eq i64 %266, %259
+  br i1 %267, label %268, label %260, !llvm.loop !12
 
-263:
-  %264 = phi i64 [ 0, %259 ], [ %269, %263 ]
-  %265 = phi i64 [ %255, %259 ], [ %268, %263 ]
-  %266 = getelementptr inbounds nuw i64, ptr %261, i64 %264
-  %267 = load i64, ptr %266, align 8
-  %268 = mul i64 %267, %265
-  %269 = add nuw nsw i64 %264, 1
-  %270 = icmp eq i64 %269, %262
-  br i1 %270, label %271, label %263, !llvm.loop !10
+268:
+  %269 = phi i64 [ %252, %240 ], [ %265, %260 ]
+  store i64 %248, ptr %241, align 8
+  %270 = getelementptr inbounds nuw i8, ptr %241, i64 8
+  store i64 %269, ptr %270, align 8
+  %271 = getelementptr inbounds nuw i8, ptr %241, i64 16
+  %272 = add nuw nsw i64 %242, 1
+  %273 = icmp eq i64 %272, %16
+  br i1 %273, label %235, label %240, !llvm.loop !17
 
-271:
-  %272 = phi i64 [ %255, %246 ], [ %268, %263 ]
-  %273 = ptrtoint ptr %251 to i64
-  store i64 %273, ptr %248, align 8
-  %274 = getelementptr inbounds nuw i8, ptr %248, i64 8
-  store i64 %272, ptr %274, align 8
-  %275 = getelementptr inbounds nuw i8, ptr %248, i64 16
-  %276 = add nuw nsw i64 %247, 1
-  %277 = icmp eq i64 %276, %209
-  br i1 %277, label %278, label %246, !llvm.loop !16
+274:
+  %275 = phi ptr [ %236, %238 ], [ %314, %311 ]
+  %276 = phi i64 [ 0, %238 ], [ %315, %311 ]
+  br i1 %239, label %281, label %277
 
-278:
-  %279 = phi ptr [ %208, %207 ], [ %275, %271 ]
-  %280 = load ptr, ptr @weights, align 8
-  %281 = load i64, ptr getelementptr inbounds nuw (i8, ptr @weights, i64 8), align 8
-  %282 = ptrtoint ptr %280 to i64
-  store i64 %282, ptr %279, align 8
-  %283 = getelementptr inbounds nuw i8, ptr %279, i64 8
-  store i64 %281, ptr %283, align 8
-  %284 = getelementptr inbounds nuw i8, ptr %279, i64 16
-  %285 = shl i64 %5, 3
-  call void @llvm.memcpy.p0.p0.i64(ptr nonnull align 8 %284, ptr nonnull readonly align 8 %7, i64 %285, i1 false)
-  %286 = getelementptr inbounds i64, ptr %284, i64 %5
-  %287 = call ptr @lw_acquire_context(ptr noundef %0) #19
-  %288 = icmp eq ptr %287, null
-  br i1 %288, label %289, label %291
+277:
+  %278 = getelementptr inbounds nuw %struct.DLTensor, ptr %2, i64 %276
+  %279 = load ptr, ptr %278, align 8
+  %280 = icmp eq ptr %279, null
+  br i1 %280, label %281, label %285
 
-289:
-  %290 = call i32 (ptr, i32, ptr, ...) @report(ptr noundef %3, i32 noundef 2, ptr noundef nonnull @.str.3) #21
-  br label %305
+281:
+  %282 = getelementptr inbounds nuw ptr, ptr %3, i64 %276
+  %283 = load ptr, ptr %282, align 8
+  %284 = load ptr, ptr %283, align 8
+  br label %285
 
-291:
-  %292 = call i32 @lw_run(ptr noundef nonnull %287, ptr noundef nonnull %206) #19
-  %293 = icmp eq i32 %292, 6
-  %294 = select i1 %293, i32 1, i32 %292
-  %295 = icmp eq i32 %294, 0
-  br i1 %295, label %300, label %296
+285:
+  %286 = phi ptr [ %284, %281 ], [ %279, %277 ]
+  %287 = phi ptr [ %283, %281 ], [ %278, %277 ]
+  %288 = ptrtoint ptr %286 to i64
+  %289 = getelementptr inbounds nuw i8, ptr %287, i64 40
+  %290 = load i64, ptr %289, align 8
+  %291 = add i64 %290, %288
+  %292 = getelementptr inbounds nuw i8, ptr %287, i64 21
+  %293 = load i8, ptr %292, align 1
+  %294 = lshr i8 %293, 3
+  %295 = zext nneg i8 %294 to i64
+  %296 = getelementptr inbounds nuw i8, ptr %287, i64 16
+  %297 = load i32, ptr %296, align 8
+  %298 = icmp sgt i32 %297, 0
+  br i1 %298, label %299, label %311
 
-296:
-  %297 = getelementptr inbounds nuw i8, ptr %287, i64 24
-  %298 = load ptr, ptr %297, align 8
-  %299 = call i32 (ptr, i32, ptr, ...) @report(ptr noundef %3, i32 noundef %294, ptr noundef nonnull @.str.2, ptr noundef %298) #21
-  br label %303
-
-300:
-  br i1 %199, label %303, label %301
-
-301:
-  %302 = call fastcc i32 @make_outputs(ptr noundef %2, ptr noundef %286, ptr noundef %3) #21
+299:
+  %300 = getelementptr inbounds nuw i8, ptr %287, i64 24
+  %301 = load ptr, ptr %300, align 8
+  %302 = zext nneg i32 %297 to i64
   br label %303
 
 303:
-  %304 = phi i32 [ %294, %296 ], [ %302, %301 ], [ 0, %300 ]
-  call void @lw_release_context(ptr noundef nonnull %287) #19
-  br label %305
+  %304 = phi i64 [ 0, %299 ], [ %309, %303 ]
+  %305 = phi i64 [ %295, %299 ], [ %308, %303 ]
+  %306 = getelementptr inbounds nuw i64, ptr %301, i64 %304
+  %307 = load i64, ptr %306, align 8
+  %308 = mul i64 %307, %305
+  %309 = add nuw nsw i64 %304, 1
+  %310 = icmp eq i64 %309, %302
+  br i1 %310, label %311, label %303, !llvm.loop !12
 
-305:
-  %306 = phi i32 [ %202, %200 ], [ 2, %289 ], [ %304, %303 ], [ 1, %124 ], [ 1, %156 ], [ 1, %192 ]
-  ret i32 %306
+311:
+  %312 = phi i64 [ %295, %285 ], [ %308, %303 ]
+  store i64 %291, ptr %275, align 8
+  %313 = getelementptr inbounds nuw i8, ptr %275, i64 8
+  store i64 %312, ptr %313, align 8
+  %314 = getelementptr inbounds nuw i8, ptr %275, i64 16
+  %315 = add nuw nsw i64 %276, 1
+  %316 = icmp eq i64 %315, %78
+  br i1 %316, label %317, label %274, !llvm.loop !18
+
+317:
+  %318 = phi ptr [ %236, %235 ], [ %314, %311 ]
+  %319 = load ptr, ptr @weights, align 8
+  %320 = load i64, ptr getelementptr inbounds nuw (i8, ptr @weights, i64 8), align 8
+  %321 = ptrtoint ptr %319 to i64
+  store i64 %321, ptr %318, align 8
+  %322 = getelementptr inbounds nuw i8, ptr %318, i64 8
+  store i64 %320, ptr %322, align 8
+  %323 = getelementptr inbounds nuw i8, ptr %318, i64 16
+  %324 = shl i64 %6, 3
+  call void @llvm.memcpy.p0.p0.i64(ptr nonnull align 8 %323, ptr nonnull readonly align 8 %8, i64 %324, i1 false)
+  %325 = getelementptr inbounds i64, ptr %323, i64 %6
+  %326 = call ptr @lw_acquire_context(ptr noundef %0) #21
+  %327 = icmp eq ptr %326, null
+  br i1 %327, label %328, label %330
+
+328:
+  %329 = call i32 (ptr, i32, ptr, ...) @report(ptr noundef %4, i32 noundef 2, ptr noundef nonnull @.str.3) #23
+  br label %344
+
+330:
+  %331 = call i32 @lw_run(ptr noundef nonnull %326, ptr noundef nonnull %234) #21
+  %332 = icmp eq i32 %331, 6
+  %333 = select i1 %332, i32 1, i32 %331
+  %334 = icmp eq i32 %333, 0
+  br i1 %334, label %339, label %335
+
+335:
+  %336 = getelementptr inbounds nuw i8, ptr %326, i64 24
+  %337 = load ptr, ptr %336, align 8
+  %338 = call i32 (ptr, i32, ptr, ...) @report(ptr noundef %4, i32 noundef %333, ptr noundef nonnull @.str.2, ptr noundef %337) #23
+  br label %342
+
+339:
+  br i1 %227, label %342, label %340
+
+340:
+  %341 = call fastcc i32 @make_outputs(ptr noundef %2, ptr noundef %3, ptr noundef %325, ptr noundef %4) #23
+  br label %342
+
+342:
+  %343 = phi i32 [ %333, %335 ], [ %341, %340 ], [ 0, %339 ]
+  call void @lw_release_context(ptr noundef nonnull %326) #21
+  br label %344
+
+344:
+  %345 = phi i32 [ %230, %228 ], [ 1, %220 ], [ %343, %342 ], [ 2, %328 ], [ 1, %61 ], [ 1, %28 ], [ 1, %193 ]
+  ret i32 %345
+}
+
+define i32 @lw_interface_run(ptr noundef readonly captures(address_is_null) %0, ptr noundef readonly captures(address_is_null) %1, ptr noundef captures(address_is_null) %2, ptr noundef captures(address_is_null) %3) local_unnamed_addr #0 {
+  %5 = tail call i32 @lw_interface_run_into(ptr noundef %0, ptr noundef %1, ptr noundef null, ptr noundef %2, ptr noundef %3) #23
+  ret i32 %5
 }
 
 define i32 @lw_interface_call(ptr noundef readonly captures(address_is_null) %0, ptr noundef %1, ptr noundef %2) local_unnamed_addr #0 {
@@ -1039,7 +1103,7 @@ define i32 @lw_interface_call(ptr noundef readonly captures(address_is_null) %0,
 21:
   %22 = add nuw nsw i64 %11, 1
   %23 = icmp eq i64 %22, %6
-  br i1 %23, label %24, label %10, !llvm.loop !17
+  br i1 %23, label %24, label %10, !llvm.loop !19
 
 24:
   %25 = icmp eq ptr %0, null
@@ -1048,13 +1112,13 @@ define i32 @lw_interface_call(ptr noundef readonly captures(address_is_null) %0,
 26:
   %27 = getelementptr inbounds nuw i8, ptr %0, i64 8
   %28 = load i32, ptr %27, align 8
-  %29 = tail call i32 @getpid() #19
+  %29 = tail call i32 @getpid() #21
   %30 = icmp eq i32 %28, %29
   br i1 %30, label %31, label %53
 
 31:
   %32 = load ptr, ptr %0, align 8
-  %33 = tail call fastcc i32 @run_in_mode(ptr noundef %32, ptr noundef %1, i64 noundef 0, ptr noundef %2) #21
+  %33 = tail call fastcc i32 @run_in_mode(ptr noundef %32, ptr noundef %1, i64 noundef 0, ptr noundef %2) #23
   %34 = icmp eq i32 %33, 0
   %35 = or i1 %7, %34
   br i1 %35, label %56, label %36
@@ -1079,18 +1143,18 @@ define i32 @lw_interface_call(ptr noundef readonly captures(address_is_null) %0,
 
 48:
   %49 = load ptr, ptr %41, align 8
-  tail call void @free(ptr noundef %49) #19
+  tail call void @free(ptr noundef %49) #21
   store ptr null, ptr %41, align 8
   br label %50
 
 50:
   %51 = add nuw nsw i64 %39, 1
   %52 = icmp eq i64 %51, %6
-  br i1 %52, label %56, label %38, !llvm.loop !17
+  br i1 %52, label %56, label %38, !llvm.loop !19
 
 53:
   %54 = phi ptr [ @.str.4, %24 ], [ @.str.7, %26 ]
-  %55 = tail call i32 (ptr, i32, ptr, ...) @report(ptr noundef %2, i32 noundef 1, ptr noundef nonnull %54) #21
+  %55 = tail call i32 (ptr, i32, ptr, ...) @report(ptr noundef %2, i32 noundef 1, ptr noundef nonnull %54) #23
   br label %56
 
 56:
@@ -1106,22 +1170,22 @@ define internal fastcc i32 @run_in_mode(ptr noundef %0, ptr noundef %1, i64 noun
   %9 = load i64, ptr @lw_kernel, align 8
   %10 = add nsw i64 %9, 1
   %11 = alloca i8, i64 %10, align 1
-  call void @llvm.lifetime.start.p0(ptr nonnull %6) #20
-  tail call void @llvm.experimental.noalias.scope.decl(metadata !18)
+  call void @llvm.lifetime.start.p0(ptr nonnull %6) #22
+  tail call void @llvm.experimental.noalias.scope.decl(metadata !20)
   %12 = shl nsw i64 %9, 4
   %13 = getelementptr inbounds i8, ptr %8, i64 %12
   %14 = getelementptr inbounds nuw i8, ptr %13, i64 16
-  call void @llvm.memset.p0.i64(ptr noundef nonnull align 8 dereferenceable(16) %13, i8 0, i64 16, i1 false), !noalias !18
-  store i64 %2, ptr %14, align 8, !noalias !18
-  store ptr %8, ptr %6, align 8, !alias.scope !18
+  call void @llvm.memset.p0.i64(ptr noundef nonnull align 8 dereferenceable(16) %13, i8 0, i64 16, i1 false), !noalias !20
+  store i64 %2, ptr %14, align 8, !noalias !20
+  store ptr %8, ptr %6, align 8, !alias.scope !20
   %15 = getelementptr inbounds nuw i8, ptr %6, i64 8
   %16 = getelementptr inbounds nuw i8, ptr %13, i64 24
-  store ptr %16, ptr %15, align 8, !alias.scope !18
+  store ptr %16, ptr %15, align 8, !alias.scope !20
   %17 = getelementptr inbounds nuw i8, ptr %6, i64 16
-  store ptr %11, ptr %17, align 8, !alias.scope !18
+  store ptr %11, ptr %17, align 8, !alias.scope !20
   %18 = getelementptr inbounds nuw i8, ptr %6, i64 24
-  call void @llvm.memset.p0.i64(ptr noundef nonnull align 8 dereferenceable(16) %18, i8 0, i64 16, i1 false), !alias.scope !18
-  %19 = call fastcc i32 @pack_arguments(ptr noundef %6, ptr noundef %1, ptr noundef %3) #21
+  call void @llvm.memset.p0.i64(ptr noundef nonnull align 8 dereferenceable(16) %18, i8 0, i64 16, i1 false), !alias.scope !20
+  %19 = call fastcc i32 @pack_arguments(ptr noundef %6, ptr noundef %1, ptr noundef %3) #23
   %20 = icmp eq i32 %19, 0
   br i1 %20, label %21, label %158
 
@@ -1131,7 +1195,7 @@ define internal fastcc i32 @run_in_mode(ptr noundef %0, ptr noundef %1, i64 noun
 
 23:
   %24 = getelementptr inbounds nuw i8, ptr %6, i64 32
-  %25 = load i8, ptr %24, align 8, !range !21, !noundef !22
+  %25 = load i8, ptr %24, align 8, !range !23, !noundef !24
   %26 = trunc nuw i8 %25 to i1
   br i1 %26, label %67, label %27
 
@@ -1152,7 +1216,7 @@ define internal fastcc i32 @run_in_mode(ptr noundef %0, ptr noundef %1, i64 noun
   %37 = shl nsw i64 %36, 4
   %38 = getelementptr inbounds nuw i8, ptr %31, i64 %37
   %39 = getelementptr inbounds nuw i8, ptr %32, i64 %36
-  %40 = load i8, ptr %39, align 1, !range !21, !noundef !22
+  %40 = load i8, ptr %39, align 1, !range !23, !noundef !24
   %41 = trunc nuw i8 %40 to i1
   br i1 %41, label %42, label %64
 
@@ -1186,28 +1250,28 @@ define internal fastcc i32 @run_in_mode(ptr noundef %0, ptr noundef %1, i64 noun
 61:
   %62 = getelementptr inbounds nuw i8, ptr %47, i64 16
   %63 = icmp ult ptr %62, %34
-  br i1 %63, label %46, label %64, !llvm.loop !23
+  br i1 %63, label %46, label %64, !llvm.loop !25
 
 64:
   %65 = add nuw nsw i64 %36, 1
   %66 = icmp eq i64 %65, %28
-  br i1 %66, label %69, label %35, !llvm.loop !24
+  br i1 %66, label %69, label %35, !llvm.loop !26
 
 67:
-  %68 = call fastcc i32 @run_in_mode(ptr noundef %0, ptr noundef %1, i64 noundef 2, ptr noundef %3) #21
+  %68 = call fastcc i32 @run_in_mode(ptr noundef %0, ptr noundef %1, i64 noundef 2, ptr noundef %3) #23
   br label %158
 
 69:
-  %70 = call ptr @lw_acquire_context(ptr noundef %0) #19
+  %70 = call ptr @lw_acquire_context(ptr noundef %0) #21
   %71 = icmp eq ptr %70, null
   br i1 %71, label %72, label %74
 
 72:
-  %73 = call i32 (ptr, i32, ptr, ...) @report(ptr noundef %3, i32 noundef 2, ptr noundef nonnull @.str.3) #21
+  %73 = call i32 (ptr, i32, ptr, ...) @report(ptr noundef %3, i32 noundef 2, ptr noundef nonnull @.str.3) #23
   br label %158
 
 74:
-  %75 = call i32 @lw_run(ptr noundef nonnull %70, ptr noundef nonnull %8) #19
+  %75 = call i32 @lw_run(ptr noundef nonnull %70, ptr noundef nonnull %8) #21
   switch i32 %75, label %147 [
     i32 0, label %76
     i32 6, label %151
@@ -1230,7 +1294,7 @@ define internal fastcc i32 @run_in_mode(ptr noundef %0, ptr noundef %1, i64 noun
   %86 = getelementptr inbounds nuw %struct.lw_kernel_result, ptr %83, i64 %85
   %87 = load i64, ptr %86, align 8
   %88 = getelementptr inbounds i64, ptr %79, i64 %87
-  call void @llvm.lifetime.start.p0(ptr nonnull %5) #20
+  call void @llvm.lifetime.start.p0(ptr nonnull %5) #22
   %89 = getelementptr inbounds nuw i8, ptr %88, i64 8
   store ptr %89, ptr %5, align 8
   %90 = getelementptr inbounds nuw ptr, ptr %78, i64 %85
@@ -1263,10 +1327,10 @@ define internal fastcc i32 @run_in_mode(ptr noundef %0, ptr noundef %1, i64 noun
   %110 = add nuw nsw i64 %105, 1
   %111 = load i64, ptr %100, align 8
   %112 = icmp slt i64 %110, %111
-  br i1 %112, label %104, label %142, !llvm.loop !25
+  br i1 %112, label %104, label %142, !llvm.loop !27
 
 113:
-  %114 = call fastcc ptr @new_tensor(ptr noundef nonnull %95, ptr noundef %5) #21
+  %114 = call fastcc ptr @new_tensor(ptr noundef nonnull %95, ptr noundef %5) #23
   %115 = load ptr, ptr %90, align 8
   store ptr %114, ptr %115, align 8
   %116 = icmp eq ptr %114, null
@@ -1299,7 +1363,7 @@ define internal fastcc i32 @run_in_mode(ptr noundef %0, ptr noundef %1, i64 noun
   %137 = mul i64 %136, %134
   %138 = add nuw nsw i64 %133, 1
   %139 = icmp eq i64 %138, %131
-  br i1 %139, label %140, label %132, !llvm.loop !10
+  br i1 %139, label %140, label %132, !llvm.loop !12
 
 140:
   %141 = phi i64 [ %124, %117 ], [ %137, %132 ]
@@ -1307,37 +1371,37 @@ define internal fastcc i32 @run_in_mode(ptr noundef %0, ptr noundef %1, i64 noun
   br label %142
 
 142:
-  call void @llvm.lifetime.end.p0(ptr nonnull %5) #20
+  call void @llvm.lifetime.end.p0(ptr nonnull %5) #22
   %143 = add nuw nsw i64 %85, 1
   %144 = icmp eq i64 %143, %80
-  br i1 %144, label %151, label %84, !llvm.loop !26
+  br i1 %144, label %151, label %84, !llvm.loop !28
 
 145:
-  %146 = call i32 (ptr, i32, ptr, ...) @report(ptr noundef %3, i32 noundef 2, ptr noundef nonnull @.str.26) #21
-  call void @llvm.lifetime.end.p0(ptr nonnull %5) #20
+  %146 = call i32 (ptr, i32, ptr, ...) @report(ptr noundef %3, i32 noundef 2, ptr noundef nonnull @.str.30) #23
+  call void @llvm.lifetime.end.p0(ptr nonnull %5) #22
   br label %151
 
 147:
   %148 = getelementptr inbounds nuw i8, ptr %70, i64 24
   %149 = load ptr, ptr %148, align 8
-  %150 = call i32 (ptr, i32, ptr, ...) @report(ptr noundef %3, i32 noundef %75, ptr noundef nonnull @.str.2, ptr noundef %149) #21
+  %150 = call i32 (ptr, i32, ptr, ...) @report(ptr noundef %3, i32 noundef %75, ptr noundef nonnull @.str.2, ptr noundef %149) #23
   br label %151
 
 151:
   %152 = phi i32 [ %75, %74 ], [ %75, %147 ], [ 2, %145 ], [ 0, %76 ], [ 0, %142 ]
-  call void @lw_release_context(ptr noundef nonnull %70) #19
+  call void @lw_release_context(ptr noundef nonnull %70) #21
   %153 = icmp eq i32 %152, 6
   %154 = icmp eq i64 %2, 0
   %155 = and i1 %154, %153
   br i1 %155, label %156, label %158
 
 156:
-  %157 = call fastcc i32 @run_in_mode(ptr noundef %0, ptr noundef %1, i64 noundef 1, ptr noundef %3) #21
+  %157 = call fastcc i32 @run_in_mode(ptr noundef %0, ptr noundef %1, i64 noundef 1, ptr noundef %3) #23
   br label %158
 
 158:
   %159 = phi i32 [ 1, %4 ], [ %68, %67 ], [ 2, %72 ], [ %157, %156 ], [ %152, %151 ]
-  call void @llvm.lifetime.end.p0(ptr nonnull %6) #20
+  call void @llvm.lifetime.end.p0(ptr nonnull %6) #22
   ret i32 %159
 }
 
@@ -1364,7 +1428,7 @@ declare noundef i32 @vsnprintf(ptr noundef captures(none), i64 noundef, ptr noun
 declare void @llvm.va_end.p0(ptr) #10
 
 define internal ptr @hold_pool_of(ptr noundef captures(none) %0) #0 {
-  tail call fastcc void @lock_membership(ptr noundef %0) #21
+  tail call fastcc void @lock_membership(ptr noundef %0) #23
   %2 = getelementptr inbounds nuw i8, ptr %0, i64 16
   %3 = load ptr, ptr %2, align 8
   %4 = icmp eq ptr %3, null
@@ -1383,16 +1447,16 @@ define internal ptr @hold_pool_of(ptr noundef captures(none) %0) #0 {
 declare ptr @lw_create_pool() local_unnamed_addr #6
 
 define internal fastcc void @lock_membership(ptr noundef captures(none) %0) unnamed_addr #0 {
-  %2 = tail call i32 @getpid() #19
+  %2 = tail call i32 @getpid() #21
   %3 = atomicrmw xchg ptr %0, i32 %2 seq_cst, align 8
   %4 = icmp eq i32 %3, %2
   br i1 %4, label %5, label %9
 
 5:
-  %6 = tail call i32 @sched_yield() #19
+  %6 = tail call i32 @sched_yield() #21
   %7 = atomicrmw xchg ptr %0, i32 %2 seq_cst, align 8
   %8 = icmp eq i32 %7, %2
-  br i1 %8, label %5, label %9, !llvm.loop !27
+  br i1 %8, label %5, label %9, !llvm.loop !29
 
 9:
   %10 = getelementptr inbounds nuw i8, ptr %0, i64 4
@@ -1469,7 +1533,7 @@ define internal range(i32 0, 2) i32 @lw_search_library(ptr noundef readonly capt
   %43 = load i32, ptr %42, align 4
   %44 = sext i32 %43 to i64
   %45 = getelementptr inbounds i8, ptr %36, i64 %44
-  %46 = tail call ptr %41(ptr noundef nonnull %45) #19
+  %46 = tail call ptr %41(ptr noundef nonnull %45) #21
   store ptr %46, ptr %4, align 8
   %47 = load i16, ptr %5, align 8
   br label %48
@@ -1481,7 +1545,7 @@ define internal range(i32 0, 2) i32 @lw_search_library(ptr noundef readonly capt
   %52 = add nuw nsw i64 %16, 1
   %53 = zext i16 %50 to i64
   %54 = icmp samesign ult i64 %52, %53
-  br i1 %54, label %12, label %18, !llvm.loop !28
+  br i1 %54, label %12, label %18, !llvm.loop !30
 }
 
 declare i32 @sched_yield() local_unnamed_addr #7
@@ -1496,88 +1560,169 @@ declare i32 @getpid() local_unnamed_addr #7
 
 declare ptr @llvm.stacksave.p0() #10
 
-define internal fastcc range(i32 0, 3) i32 @make_outputs(ptr noundef nonnull writeonly captures(none) %0, ptr noundef nonnull %1, ptr noundef captures(address_is_null) %2) unnamed_addr #3 {
-  %4 = alloca ptr, align 8
-  store ptr %1, ptr %4, align 8
-  %5 = load i64, ptr getelementptr inbounds nuw (i8, ptr @lw_library, i64 32), align 8
-  %6 = icmp sgt i64 %5, 0
-  br i1 %6, label %7, label %54
+define internal fastcc range(i32 0, 3) i32 @make_outputs(ptr noundef readonly captures(address_is_null) %0, ptr noundef nonnull captures(none) %1, ptr noundef nonnull %2, ptr noundef captures(address_is_null) %3) unnamed_addr #3 {
+  %5 = alloca ptr, align 8
+  store ptr %2, ptr %5, align 8
+  %6 = load i64, ptr getelementptr inbounds nuw (i8, ptr @lw_library, i64 32), align 8
+  %7 = icmp sgt i64 %6, 0
+  br i1 %7, label %8, label %108
 
-7:
-  %8 = load i64, ptr getelementptr inbounds nuw (i8, ptr @lw_library, i64 88), align 8
-  %9 = icmp eq i64 %8, 0
-  %10 = load ptr, ptr getelementptr inbounds nuw (i8, ptr @lw_library, i64 40), align 8
-  br label %11
-
-11:
-  %12 = phi i64 [ 0, %7 ], [ %50, %49 ]
-  br i1 %9, label %18, label %13
+8:
+  %9 = load ptr, ptr getelementptr inbounds nuw (i8, ptr @lw_library, i64 40), align 8
+  %10 = load i64, ptr getelementptr inbounds nuw (i8, ptr @lw_library, i64 88), align 8
+  %11 = icmp eq i64 %10, 0
+  %12 = icmp eq ptr %0, null
+  br label %13
 
 13:
-  %14 = load ptr, ptr %4, align 8
-  %15 = getelementptr inbounds nuw i8, ptr %14, i64 8
-  store ptr %15, ptr %4, align 8
-  %16 = load i64, ptr %14, align 8
-  %17 = inttoptr i64 %16 to ptr
-  br label %18
+  %14 = phi i64 [ 0, %8 ], [ %106, %105 ]
+  %15 = getelementptr inbounds nuw %struct.loopweave_port, ptr %9, i64 %14
+  %16 = load ptr, ptr %5, align 8
+  br i1 %11, label %21, label %17
 
-18:
-  %19 = phi ptr [ %17, %13 ], [ null, %11 ]
-  %20 = getelementptr inbounds nuw %struct.loopweave_port, ptr %10, i64 %12
-  %21 = call fastcc ptr @new_tensor(ptr noundef %20, ptr noundef %4) #21
-  %22 = getelementptr inbounds nuw ptr, ptr %0, i64 %12
-  store ptr %21, ptr %22, align 8
-  %23 = icmp eq ptr %21, null
-  br i1 %23, label %52, label %24
+17:
+  %18 = getelementptr inbounds nuw i8, ptr %16, i64 8
+  store ptr %18, ptr %5, align 8
+  %19 = load i64, ptr %16, align 8
+  %20 = inttoptr i64 %19 to ptr
+  br label %21
+
+21:
+  %22 = phi ptr [ %18, %17 ], [ %16, %13 ]
+  %23 = phi ptr [ %20, %17 ], [ null, %13 ]
+  br i1 %12, label %58, label %24
 
 24:
-  %25 = icmp eq ptr %19, null
-  br i1 %25, label %49, label %26
+  %25 = getelementptr inbounds nuw %struct.DLTensor, ptr %0, i64 %14
+  %26 = load ptr, ptr %25, align 8
+  %27 = icmp eq ptr %26, null
+  %28 = getelementptr inbounds nuw i8, ptr %15, i64 8
+  %29 = getelementptr inbounds nuw i8, ptr %15, i64 16
+  %30 = getelementptr inbounds nuw i8, ptr %25, i64 24
+  br i1 %27, label %62, label %31
 
-26:
-  %27 = load ptr, ptr %21, align 8
-  %28 = getelementptr inbounds nuw i8, ptr %21, i64 21
-  %29 = load i8, ptr %28, align 1
-  %30 = lshr i8 %29, 3
-  %31 = zext nneg i8 %30 to i64
-  %32 = getelementptr inbounds nuw i8, ptr %21, i64 16
-  %33 = load i32, ptr %32, align 8
-  %34 = icmp sgt i32 %33, 0
-  br i1 %34, label %35, label %47
+31:
+  %32 = load i32, ptr %28, align 8
+  %33 = sext i32 %32 to i64
+  br label %34
 
-35:
-  %36 = getelementptr inbounds nuw i8, ptr %21, i64 24
-  %37 = load ptr, ptr %36, align 8
-  %38 = zext nneg i32 %33 to i64
-  br label %39
+34:
+  %35 = phi ptr [ %51, %50 ], [ %22, %31 ]
+  %36 = phi i64 [ %52, %50 ], [ 0, %31 ]
+  %37 = icmp slt i64 %36, %33
+  br i1 %37, label %38, label %57
 
-39:
-  %40 = phi i64 [ 0, %35 ], [ %45, %39 ]
-  %41 = phi i64 [ %31, %35 ], [ %44, %39 ]
-  %42 = getelementptr inbounds nuw i64, ptr %37, i64 %40
-  %43 = load i64, ptr %42, align 8
-  %44 = mul i64 %43, %41
-  %45 = add nuw nsw i64 %40, 1
-  %46 = icmp eq i64 %45, %38
-  br i1 %46, label %47, label %39, !llvm.loop !10
+38:
+  %39 = load ptr, ptr %29, align 8
+  %40 = getelementptr inbounds nuw i64, ptr %39, i64 %36
+  %41 = load i64, ptr %40, align 8
+  %42 = icmp slt i64 %41, 0
+  br i1 %42, label %43, label %50
 
-47:
-  %48 = phi i64 [ %31, %26 ], [ %44, %39 ]
-  tail call void @llvm.memcpy.p0.p0.i64(ptr align 1 %27, ptr nonnull align 1 %19, i64 %48, i1 false)
-  br label %49
+43:
+  %44 = load ptr, ptr %30, align 8
+  %45 = getelementptr inbounds nuw i64, ptr %44, i64 %36
+  %46 = load i64, ptr %45, align 8
+  %47 = getelementptr inbounds nuw i8, ptr %35, i64 8
+  %48 = load i64, ptr %35, align 8
+  %49 = icmp eq i64 %46, %48
+  br i1 %49, label %50, label %53
 
-49:
-  %50 = add nuw nsw i64 %12, 1
-  %51 = icmp eq i64 %50, %5
-  br i1 %51, label %54, label %11, !llvm.loop !29
+50:
+  %51 = phi ptr [ %35, %38 ], [ %47, %43 ]
+  %52 = add nuw nsw i64 %36, 1
+  br label %34
 
-52:
-  %53 = tail call i32 (ptr, i32, ptr, ...) @report(ptr noundef %2, i32 noundef 2, ptr noundef nonnull @.str.22) #21
-  br label %54
+53:
+  %54 = trunc nuw nsw i64 %36 to i32
+  %55 = load ptr, ptr %15, align 8
+  %56 = tail call i32 (ptr, i32, ptr, ...) @report(ptr noundef %3, i32 noundef 1, ptr noundef nonnull @.str.25, ptr noundef %55, i64 noundef %48, i32 noundef %54) #23
+  br label %108
 
-54:
-  %55 = phi i32 [ 2, %52 ], [ 0, %3 ], [ 0, %49 ]
-  ret i32 %55
+57:
+  store ptr %35, ptr %5, align 8
+  br label %74
+
+58:
+  store ptr %22, ptr %5, align 8
+  %59 = call fastcc ptr @new_tensor(ptr noundef %15, ptr noundef %5) #23
+  %60 = getelementptr inbounds nuw ptr, ptr %1, i64 %14
+  store ptr %59, ptr %60, align 8
+  %61 = icmp eq ptr %59, null
+  br i1 %61, label %66, label %74
+
+62:
+  store ptr %22, ptr %5, align 8
+  %63 = call fastcc ptr @new_tensor(ptr noundef %15, ptr noundef %5) #23
+  %64 = getelementptr inbounds nuw ptr, ptr %1, i64 %14
+  store ptr %63, ptr %64, align 8
+  %65 = icmp eq ptr %63, null
+  br i1 %65, label %66, label %68
+
+66:
+  %67 = tail call i32 (ptr, i32, ptr, ...) @report(ptr noundef %3, i32 noundef 2, ptr noundef nonnull @.str.26) #23
+  br label %108
+
+68:
+  %69 = load ptr, ptr %25, align 8
+  %70 = icmp eq ptr %69, null
+  br i1 %70, label %71, label %74
+
+71:
+  %72 = getelementptr inbounds nuw ptr, ptr %1, i64 %14
+  %73 = load ptr, ptr %72, align 8
+  br label %74
+
+74:
+  %75 = phi ptr [ %25, %57 ], [ %25, %68 ], [ %73, %71 ], [ %59, %58 ]
+  %76 = icmp eq ptr %23, null
+  br i1 %76, label %105, label %77
+
+77:
+  %78 = load ptr, ptr %75, align 8
+  %79 = ptrtoint ptr %78 to i64
+  %80 = getelementptr inbounds nuw i8, ptr %75, i64 40
+  %81 = load i64, ptr %80, align 8
+  %82 = add i64 %81, %79
+  %83 = inttoptr i64 %82 to ptr
+  %84 = getelementptr inbounds nuw i8, ptr %75, i64 21
+  %85 = load i8, ptr %84, align 1
+  %86 = lshr i8 %85, 3
+  %87 = zext nneg i8 %86 to i64
+  %88 = getelementptr inbounds nuw i8, ptr %75, i64 16
+  %89 = load i32, ptr %88, align 8
+  %90 = icmp sgt i32 %89, 0
+  br i1 %90, label %91, label %103
+
+91:
+  %92 = getelementptr inbounds nuw i8, ptr %75, i64 24
+  %93 = load ptr, ptr %92, align 8
+  %94 = zext nneg i32 %89 to i64
+  br label %95
+
+95:
+  %96 = phi i64 [ 0, %91 ], [ %101, %95 ]
+  %97 = phi i64 [ %87, %91 ], [ %100, %95 ]
+  %98 = getelementptr inbounds nuw i64, ptr %93, i64 %96
+  %99 = load i64, ptr %98, align 8
+  %100 = mul i64 %99, %97
+  %101 = add nuw nsw i64 %96, 1
+  %102 = icmp eq i64 %101, %94
+  br i1 %102, label %103, label %95, !llvm.loop !12
+
+103:
+  %104 = phi i64 [ %87, %77 ], [ %100, %95 ]
+  tail call void @llvm.memcpy.p0.p0.i64(ptr align 1 %83, ptr nonnull align 1 %23, i64 %104, i1 false)
+  br label %105
+
+105:
+  %106 = add nuw nsw i64 %14, 1
+  %107 = icmp eq i64 %106, %6
+  br i1 %107, label %108, label %13, !llvm.loop !31
+
+108:
+  %109 = phi i32 [ 1, %53 ], [ 2, %66 ], [ 0, %4 ], [ 0, %105 ]
+  ret i32 %109
 }
 
 declare ptr @lw_acquire_context(ptr noundef) local_unnamed_addr #6
@@ -1587,6 +1732,248 @@ declare i32 @lw_run(ptr noundef, ptr noundef) local_unnamed_addr #6
 declare void @lw_release_context(ptr noundef) local_unnamed_addr #6
 
 declare void @llvm.stackrestore.p0(ptr) #10
+
+define internal fastcc noundef ptr @objection_to(ptr noundef readonly captures(none) %0, ptr noundef readonly captures(none) %1) unnamed_addr #13 {
+  %3 = getelementptr inbounds nuw i8, ptr %0, i64 8
+  %4 = load i32, ptr %3, align 8
+  switch i32 %4, label %86 [
+    i32 1, label %5
+    i32 3, label %5
+  ]
+
+5:
+  %6 = getelementptr inbounds nuw i8, ptr %0, i64 16
+  %7 = load i32, ptr %6, align 8
+  %8 = getelementptr inbounds nuw i8, ptr %1, i64 8
+  %9 = load i32, ptr %8, align 8
+  %10 = icmp eq i32 %7, %9
+  br i1 %10, label %11, label %86
+
+11:
+  %12 = getelementptr inbounds nuw i8, ptr %0, i64 20
+  %13 = getelementptr inbounds nuw i8, ptr %1, i64 12
+  %14 = tail call i32 @bcmp(ptr noundef nonnull dereferenceable(4) %12, ptr noundef nonnull dereferenceable(4) %13, i64 4)
+  %15 = icmp eq i32 %14, 0
+  br i1 %15, label %16, label %86
+
+16:
+  %17 = icmp eq i32 %7, 0
+  br i1 %17, label %48, label %18
+
+18:
+  %19 = getelementptr inbounds nuw i8, ptr %0, i64 24
+  %20 = load ptr, ptr %19, align 8
+  %21 = icmp eq ptr %20, null
+  br i1 %21, label %86, label %22
+
+22:
+  %23 = icmp sgt i32 %7, 0
+  br i1 %23, label %24, label %48
+
+24:
+  %25 = getelementptr inbounds nuw i8, ptr %0, i64 24
+  %26 = load ptr, ptr %25, align 8
+  %27 = getelementptr inbounds nuw i8, ptr %1, i64 16
+  %28 = load ptr, ptr %27, align 8
+  %29 = load i64, ptr getelementptr inbounds nuw (i8, ptr @lw_library, i64 64), align 8
+  %30 = zext nneg i32 %7 to i64
+  br label %31
+
+31:
+  %32 = phi i64 [ 0, %24 ], [ %46, %45 ]
+  %33 = getelementptr inbounds nuw i64, ptr %26, i64 %32
+  %34 = load i64, ptr %33, align 8
+  %35 = getelementptr inbounds nuw i64, ptr %28, i64 %32
+  %36 = load i64, ptr %35, align 8
+  %37 = icmp slt i64 %36, 0
+  %38 = icmp eq i64 %34, %36
+  %39 = select i1 %37, i1 true, i1 %38
+  br i1 %39, label %40, label %86
+
+40:
+  br i1 %37, label %41, label %45
+
+41:
+  %42 = icmp slt i64 %34, 0
+  %43 = icmp sgt i64 %34, %29
+  %44 = select i1 %42, i1 true, i1 %43
+  br i1 %44, label %86, label %45
+
+45:
+  %46 = add nuw nsw i64 %32, 1
+  %47 = icmp eq i64 %46, %30
+  br i1 %47, label %53, label %31, !llvm.loop !32
+
+48:
+  %49 = getelementptr inbounds nuw i8, ptr %0, i64 21
+  %50 = load i8, ptr %49, align 1
+  %51 = lshr i8 %50, 3
+  %52 = zext nneg i8 %51 to i64
+  br label %69
+
+53:
+  %54 = getelementptr inbounds nuw i8, ptr %0, i64 21
+  %55 = load i8, ptr %54, align 1
+  %56 = lshr i8 %55, 3
+  %57 = zext nneg i8 %56 to i64
+  %58 = getelementptr inbounds nuw i8, ptr %0, i64 24
+  %59 = load ptr, ptr %58, align 8
+  %60 = zext nneg i32 %7 to i64
+  br label %61
+
+61:
+  %62 = phi i64 [ 0, %53 ], [ %67, %61 ]
+  %63 = phi i64 [ %57, %53 ], [ %66, %61 ]
+  %64 = getelementptr inbounds nuw i64, ptr %59, i64 %62
+  %65 = load i64, ptr %64, align 8
+  %66 = mul i64 %65, %63
+  %67 = add nuw nsw i64 %62, 1
+  %68 = icmp eq i64 %67, %60
+  br i1 %68, label %69, label %61, !llvm.loop !12
+
+69:
+  %70 = phi i64 [ %52, %48 ], [ %57, %61 ]
+  %71 = phi i64 [ %52, %48 ], [ %66, %61 ]
+  %72 = icmp eq i64 %71, 0
+  br i1 %72, label %86, label %73
+
+73:
+  %74 = load ptr, ptr %0, align 8
+  %75 = icmp eq ptr %74, null
+  br i1 %75, label %86, label %76
+
+76:
+  %77 = ptrtoint ptr %74 to i64
+  %78 = getelementptr inbounds nuw i8, ptr %0, i64 40
+  %79 = load i64, ptr %78, align 8
+  %80 = add i64 %79, %77
+  %81 = urem i64 %80, %70
+  %82 = icmp eq i64 %81, 0
+  br i1 %82, label %83, label %86
+
+83:
+  %84 = tail call fastcc i1 @is_contiguous(ptr noundef nonnull %0) #23
+  %85 = select i1 %84, ptr null, ptr @.str.21
+  br label %86
+
+86:
+  %87 = phi ptr [ @.str.15, %11 ], [ @.str.13, %2 ], [ @.str.14, %5 ], [ @.str.19, %73 ], [ %85, %83 ], [ null, %69 ], [ @.str.16, %18 ], [ @.str.20, %76 ], [ @.str.17, %31 ], [ @.str.18, %41 ]
+  ret ptr %87
+}
+
+define internal fastcc noundef i1 @is_contiguous(ptr noundef readonly captures(none) %0) unnamed_addr #14 {
+  %2 = getelementptr inbounds nuw i8, ptr %0, i64 16
+  %3 = load i32, ptr %2, align 8
+  %4 = getelementptr inbounds nuw i8, ptr %0, i64 32
+  %5 = load ptr, ptr %4, align 8
+  %6 = icmp eq ptr %5, null
+  %7 = icmp slt i32 %3, 1
+  %8 = select i1 %6, i1 true, i1 %7
+  br i1 %8, label %27, label %9
+
+9:
+  %10 = getelementptr inbounds nuw i8, ptr %0, i64 24
+  %11 = load ptr, ptr %10, align 8
+  %12 = zext nneg i32 %3 to i64
+  br label %13
+
+13:
+  %14 = phi i64 [ %12, %9 ], [ %16, %24 ]
+  %15 = phi i64 [ 1, %9 ], [ %25, %24 ]
+  %16 = add nsw i64 %14, -1
+  %17 = getelementptr inbounds nuw i64, ptr %11, i64 %16
+  %18 = load i64, ptr %17, align 8
+  %19 = icmp eq i64 %18, 1
+  br i1 %19, label %24, label %20
+
+20:
+  %21 = getelementptr inbounds nuw i64, ptr %5, i64 %16
+  %22 = load i64, ptr %21, align 8
+  %23 = icmp eq i64 %22, %15
+  br i1 %23, label %24, label %27
+
+24:
+  %25 = mul nsw i64 %18, %15
+  %26 = icmp samesign ult i64 %14, 2
+  br i1 %26, label %27, label %13, !llvm.loop !33
+
+27:
+  %28 = phi i1 [ true, %1 ], [ true, %24 ], [ false, %20 ]
+  ret i1 %28
+}
+
+define internal fastcc noundef i1 @overlap(ptr noundef readonly captures(none) %0, ptr noundef readonly captures(none) %1) unnamed_addr #14 {
+  %3 = load ptr, ptr %0, align 8
+  %4 = getelementptr inbounds nuw i8, ptr %0, i64 40
+  %5 = load i64, ptr %4, align 8
+  %6 = load ptr, ptr %1, align 8
+  %7 = getelementptr inbounds nuw i8, ptr %1, i64 40
+  %8 = load i64, ptr %7, align 8
+  %9 = getelementptr inbounds nuw i8, ptr %0, i64 21
+  %10 = load i8, ptr %9, align 1
+  %11 = lshr i8 %10, 3
+  %12 = zext nneg i8 %11 to i64
+  %13 = getelementptr inbounds nuw i8, ptr %0, i64 16
+  %14 = load i32, ptr %13, align 8
+  %15 = icmp sgt i32 %14, 0
+  br i1 %15, label %16, label %28
+
+16:
+  %17 = getelementptr inbounds nuw i8, ptr %0, i64 24
+  %18 = load ptr, ptr %17, align 8
+  %19 = zext nneg i32 %14 to i64
+  br label %20
+
+20:
+  %21 = phi i64 [ 0, %16 ], [ %26, %20 ]
+  %22 = phi i64 [ %12, %16 ], [ %25, %20 ]
+  %23 = getelementptr inbounds nuw i64, ptr %18, i64 %21
+  %24 = load i64, ptr %23, align 8
+  %25 = mul i64 %24, %22
+  %26 = add nuw nsw i64 %21, 1
+  %27 = icmp eq i64 %26, %19
+  br i1 %27, label %28, label %20, !llvm.loop !12
+
+28:
+  %29 = phi i64 [ %12, %2 ], [ %25, %20 ]
+  %30 = getelementptr inbounds nuw i8, ptr %1, i64 21
+  %31 = load i8, ptr %30, align 1
+  %32 = lshr i8 %31, 3
+  %33 = zext nneg i8 %32 to i64
+  %34 = getelementptr inbounds nuw i8, ptr %1, i64 16
+  %35 = load i32, ptr %34, align 8
+  %36 = icmp sgt i32 %35, 0
+  br i1 %36, label %37, label %49
+
+37:
+  %38 = getelementptr inbounds nuw i8, ptr %1, i64 24
+  %39 = load ptr, ptr %38, align 8
+  %40 = zext nneg i32 %35 to i64
+  br label %41
+
+41:
+  %42 = phi i64 [ 0, %37 ], [ %47, %41 ]
+  %43 = phi i64 [ %33, %37 ], [ %46, %41 ]
+  %44 = getelementptr inbounds nuw i64, ptr %39, i64 %42
+  %45 = load i64, ptr %44, align 8
+  %46 = mul i64 %45, %43
+  %47 = add nuw nsw i64 %42, 1
+  %48 = icmp eq i64 %47, %40
+  br i1 %48, label %49, label %41, !llvm.loop !12
+
+49:
+  %50 = phi i64 [ %33, %28 ], [ %46, %41 ]
+  %51 = ptrtoint ptr %3 to i64
+  %52 = add i64 %5, %51
+  %53 = add i64 %29, %52
+  %54 = ptrtoint ptr %6 to i64
+  %55 = add i64 %8, %54
+  %56 = tail call noundef i64 @llvm.umax.i64(i64 %52, i64 %55)
+  %57 = add i64 %50, %55
+  %58 = tail call noundef i64 @llvm.umin.i64(i64 %53, i64 %57)
+  %59 = icmp ult i64 %56, %58
+  ret i1 %59
+}
 
 define internal fastcc ptr @new_tensor(ptr noundef readonly captures(none) %0, ptr noundef nonnull captures(none) %1) unnamed_addr #3 {
   %3 = alloca ptr, align 8
@@ -1628,20 +2015,20 @@ define internal fastcc ptr @new_tensor(ptr noundef readonly captures(none) %0, p
   %31 = mul i64 %30, %28
   %32 = add nuw nsw i64 %27, 1
   %33 = icmp eq i64 %32, %25
-  br i1 %33, label %34, label %26, !llvm.loop !10
+  br i1 %33, label %34, label %26, !llvm.loop !12
 
 34:
-  %35 = tail call range(i64 0, 4611686018427387904) i64 @llvm.umin.i64(i64 %31, i64 4611686018427387903)
+  %35 = tail call i64 @llvm.umin.i64(i64 %31, i64 4611686018427387903)
   br label %36
 
 36:
   %37 = phi i64 [ %23, %13 ], [ %35, %34 ]
   %38 = add nsw i64 %37, %20
-  call void @llvm.lifetime.start.p0(ptr nonnull %3) #20
-  %39 = call i32 @posix_memalign(ptr noundef nonnull %3, i64 noundef 256, i64 noundef %38) #19
+  call void @llvm.lifetime.start.p0(ptr nonnull %3) #22
+  %39 = call i32 @posix_memalign(ptr noundef nonnull %3, i64 noundef 256, i64 noundef %38) #21
   %40 = icmp ne i32 %39, 0
   %41 = load ptr, ptr %3, align 8
-  call void @llvm.lifetime.end.p0(ptr nonnull %3) #20
+  call void @llvm.lifetime.end.p0(ptr nonnull %3) #22
   %42 = icmp eq ptr %41, null
   %43 = select i1 %40, i1 true, i1 %42
   br i1 %43, label %85, label %59
@@ -1667,7 +2054,7 @@ define internal fastcc ptr @new_tensor(ptr noundef readonly captures(none) %0, p
   store i64 %55, ptr %56, align 8
   %57 = add nuw nsw i64 %45, 1
   %58 = icmp eq i64 %57, %12
-  br i1 %58, label %13, label %44, !llvm.loop !30
+  br i1 %58, label %13, label %44, !llvm.loop !34
 
 59:
   %60 = getelementptr inbounds nuw i8, ptr %41, i64 %20
@@ -1712,7 +2099,7 @@ define internal fastcc ptr @new_tensor(ptr noundef readonly captures(none) %0, p
   store i64 %77, ptr %82, align 8
   %83 = mul nsw i64 %80, %77
   %84 = icmp samesign ugt i64 %76, 1
-  br i1 %84, label %75, label %66, !llvm.loop !31
+  br i1 %84, label %75, label %66, !llvm.loop !35
 
 85:
   %86 = phi ptr [ %41, %66 ], [ null, %36 ]
@@ -1765,7 +2152,7 @@ define internal fastcc range(i32 0, 2) i32 @pack_arguments(ptr noundef nonnull c
   %33 = add nuw nsw i64 %27, 1
   %34 = load i64, ptr %22, align 8
   %35 = icmp slt i64 %33, %34
-  br i1 %35, label %26, label %287, !llvm.loop !32
+  br i1 %35, label %26, label %287, !llvm.loop !36
 
 36:
   %37 = getelementptr inbounds nuw ptr, ptr %1, i64 %13
@@ -1856,7 +2243,7 @@ define internal fastcc range(i32 0, 2) i32 @pack_arguments(ptr noundef nonnull c
   %95 = extractvalue { i64, i1 } %94, 1
   %96 = extractvalue { i64, i1 } %94, 0
   %97 = select i1 %93, i1 true, i1 %95
-  br i1 %97, label %290, label %71, !llvm.loop !33
+  br i1 %97, label %290, label %71, !llvm.loop !37
 
 98:
   %99 = icmp eq i64 %73, 0
@@ -1930,7 +2317,7 @@ define internal fastcc range(i32 0, 2) i32 @pack_arguments(ptr noundef nonnull c
   %144 = mul nsw i64 %137, %132
   %145 = add nuw nsw i64 %131, 1
   %146 = icmp eq i64 %145, %127
-  br i1 %146, label %147, label %130, !llvm.loop !34
+  br i1 %146, label %147, label %130, !llvm.loop !38
 
 147:
   %148 = phi i64 [ %105, %101 ], [ %112, %118 ], [ %112, %143 ]
@@ -1988,7 +2375,7 @@ define internal fastcc range(i32 0, 2) i32 @pack_arguments(ptr noundef nonnull c
   %190 = or i1 %167, %189
   %191 = add nuw nsw i64 %166, 1
   %192 = icmp eq i64 %191, %52
-  br i1 %192, label %152, label %164, !llvm.loop !35
+  br i1 %192, label %152, label %164, !llvm.loop !39
 
 193:
   %194 = phi ptr [ %158, %156 ], [ %149, %205 ]
@@ -2020,7 +2407,7 @@ define internal fastcc range(i32 0, 2) i32 @pack_arguments(ptr noundef nonnull c
   store i64 %212, ptr %213, align 8
   %215 = add nuw nsw i64 %206, 1
   %216 = icmp eq i64 %215, %52
-  br i1 %216, label %193, label %205, !llvm.loop !36
+  br i1 %216, label %193, label %205, !llvm.loop !40
 
 217:
   %218 = load i64, ptr %39, align 8
@@ -2069,7 +2456,7 @@ define internal fastcc range(i32 0, 2) i32 @pack_arguments(ptr noundef nonnull c
   %247 = phi i64 [ %245, %240 ], [ %231, %233 ], [ %231, %229 ]
   %248 = add nuw nsw i64 %230, 1
   %249 = icmp eq i64 %248, %218
-  br i1 %249, label %225, label %229, !llvm.loop !37
+  br i1 %249, label %225, label %229, !llvm.loop !41
 
 250:
   %251 = load i64, ptr %224, align 8
@@ -2080,7 +2467,7 @@ define internal fastcc range(i32 0, 2) i32 @pack_arguments(ptr noundef nonnull c
 254:
   %255 = add nuw nsw i64 %223, 1
   %256 = icmp eq i64 %255, %218
-  br i1 %256, label %265, label %222, !llvm.loop !38
+  br i1 %256, label %265, label %222, !llvm.loop !42
 
 257:
   store i8 1, ptr %9, align 8
@@ -2127,12 +2514,12 @@ define internal fastcc range(i32 0, 2) i32 @pack_arguments(ptr noundef nonnull c
 287:
   %288 = add nuw nsw i64 %13, 1
   %289 = icmp eq i64 %288, %4
-  br i1 %289, label %294, label %12, !llvm.loop !39
+  br i1 %289, label %294, label %12, !llvm.loop !43
 
 290:
-  %291 = phi ptr [ @.str.24, %89 ], [ @.str.25, %139 ], [ @.str.24, %82 ], [ @.str.14, %49 ], [ @.str.16, %62 ], [ @.str.15, %55 ], [ @.str.19, %106 ], [ @.str.20, %108 ], [ @.str.13, %46 ], [ @.str.23, %36 ]
+  %291 = phi ptr [ @.str.28, %89 ], [ @.str.29, %139 ], [ @.str.28, %82 ], [ @.str.14, %49 ], [ @.str.16, %62 ], [ @.str.15, %55 ], [ @.str.19, %106 ], [ @.str.20, %108 ], [ @.str.13, %46 ], [ @.str.27, %36 ]
   %292 = load ptr, ptr %14, align 8
-  %293 = tail call i32 (ptr, i32, ptr, ...) @report(ptr noundef %2, i32 noundef 1, ptr noundef nonnull @.str.11, ptr noundef %292, ptr noundef nonnull %291) #21
+  %293 = tail call i32 (ptr, i32, ptr, ...) @report(ptr noundef %2, i32 noundef 1, ptr noundef nonnull @.str.11, ptr noundef %292, ptr noundef nonnull %291) #23
   call void @llvm.stackrestore.p0(ptr %42)
   br label %294
 
@@ -2141,19 +2528,21 @@ define internal fastcc range(i32 0, 2) i32 @pack_arguments(ptr noundef nonnull c
   ret i32 %295
 }
 
-declare void @llvm.memset.p0.i64(ptr writeonly captures(none), i8, i64, i1 immarg) #13
+declare void @llvm.memset.p0.i64(ptr writeonly captures(none), i8, i64, i1 immarg) #15
 
-declare { i64, i1 } @llvm.smul.with.overflow.i64(i64, i64) #14
+declare { i64, i1 } @llvm.smul.with.overflow.i64(i64, i64) #16
 
-declare i64 @llvm.abs.i64(i64, i1 immarg) #15
+declare i64 @llvm.abs.i64(i64, i1 immarg) #17
 
-declare i32 @bcmp(ptr captures(none), ptr captures(none), i64) local_unnamed_addr #16
+declare i32 @bcmp(ptr captures(none), ptr captures(none), i64) local_unnamed_addr #18
 
-declare i64 @llvm.umin.i64(i64, i64) #17
+declare i64 @llvm.umax.i64(i64, i64) #19
 
-declare i64 @llvm.smin.i64(i64, i64) #17
+declare i64 @llvm.umin.i64(i64, i64) #19
 
-declare void @llvm.experimental.noalias.scope.decl(metadata) #18
+declare i64 @llvm.smin.i64(i64, i64) #19
+
+declare void @llvm.experimental.noalias.scope.decl(metadata) #20
 
 attributes #0 = { nounwind optsize uwtable "no-trapping-math"="true" "stack-protector-buffer-size"="8" }
 attributes #1 = { mustprogress nocallback nofree nosync nounwind willreturn memory(argmem: readwrite) }
@@ -2168,16 +2557,18 @@ attributes #9 = { nofree optsize "no-trapping-math"="true" "stack-protector-buff
 attributes #10 = { mustprogress nocallback nofree nosync nounwind willreturn }
 attributes #11 = { nofree nounwind optsize "no-trapping-math"="true" "stack-protector-buffer-size"="8" }
 attributes #12 = { inlinehint nounwind optsize uwtable "no-trapping-math"="true" "stack-protector-buffer-size"="8" }
-attributes #13 = { mustprogress nocallback nofree nounwind willreturn memory(argmem: write) }
-attributes #14 = { mustprogress nocallback nocreateundeforpoison nofree nosync nounwind speculatable willreturn memory(none) }
-attributes #15 = { mustprogress nocallback nofree nosync nounwind speculatable willreturn memory(none) }
-attributes #16 = { nocallback nofree nounwind willreturn memory(argmem: read) }
-attributes #17 = { nocallback nocreateundeforpoison nofree nosync nounwind speculatable willreturn memory(none) }
-attributes #18 = { nocallback nofree nosync nounwind willreturn memory(inaccessiblemem: readwrite) }
-attributes #19 = { nounwind optsize }
-attributes #20 = { nounwind }
-attributes #21 = { optsize }
-attributes #22 = { nounwind optsize allocsize(0) }
+attributes #13 = { nofree norecurse nounwind optsize memory(read, inaccessiblemem: none, target_mem0: none, target_mem1: none) uwtable "no-trapping-math"="true" "stack-protector-buffer-size"="8" }
+attributes #14 = { nofree norecurse nosync nounwind optsize memory(read, inaccessiblemem: none, target_mem0: none, target_mem1: none) uwtable "no-trapping-math"="true" "stack-protector-buffer-size"="8" }
+attributes #15 = { mustprogress nocallback nofree nounwind willreturn memory(argmem: write) }
+attributes #16 = { mustprogress nocallback nocreateundeforpoison nofree nosync nounwind speculatable willreturn memory(none) }
+attributes #17 = { mustprogress nocallback nofree nosync nounwind speculatable willreturn memory(none) }
+attributes #18 = { nocallback nofree nounwind willreturn memory(argmem: read) }
+attributes #19 = { nocallback nocreateundeforpoison nofree nosync nounwind speculatable willreturn memory(none) }
+attributes #20 = { nocallback nofree nosync nounwind willreturn memory(inaccessiblemem: readwrite) }
+attributes #21 = { nounwind optsize }
+attributes #22 = { nounwind }
+attributes #23 = { optsize }
+attributes #24 = { nounwind optsize allocsize(0) }
 
 !llvm.module.flags = !{!0, !1, !2}
 
@@ -2198,13 +2589,13 @@ attributes #22 = { nounwind optsize allocsize(0) }
 !15 = distinct !{!15, !5}
 !16 = distinct !{!16, !5}
 !17 = distinct !{!17, !5}
-!18 = !{!19}
-!19 = distinct !{!19, !20, !"lw_start_packing: argument 0"}
-!20 = distinct !{!20, !"lw_start_packing"}
-!21 = !{i8 0, i8 2}
-!22 = !{}
-!23 = distinct !{!23, !5}
-!24 = distinct !{!24, !5}
+!18 = distinct !{!18, !5}
+!19 = distinct !{!19, !5}
+!20 = !{!21}
+!21 = distinct !{!21, !22, !"lw_start_packing: argument 0"}
+!22 = distinct !{!22, !"lw_start_packing"}
+!23 = !{i8 0, i8 2}
+!24 = !{}
 !25 = distinct !{!25, !5}
 !26 = distinct !{!26, !5}
 !27 = distinct !{!27, !5}
@@ -2220,3 +2611,7 @@ attributes #22 = { nounwind optsize allocsize(0) }
 !37 = distinct !{!37, !5}
 !38 = distinct !{!38, !5}
 !39 = distinct !{!39, !5}
+!40 = distinct !{!40, !5}
+!41 = distinct !{!41, !5}
+!42 = distinct !{!42, !5}
+!43 = distinct !{!43, !5}
