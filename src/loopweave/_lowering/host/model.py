@@ -76,7 +76,7 @@ def lower_graph(
         for node, port, kind in zip(outputs, ports, results)
     ]
     b.create("func.return", returned)
-    uses = None if returns or timed else buffer_uses(body, items, signature)
+    uses = None if returns else buffer_uses(body, items, signature)
     signature = replace(signature, outputs=ports, kernels=tuple(work), returns_outputs=returns, uses=uses)
     declarations = [func.FuncOp.external(c.function, parameter_types(c), []) for c in dispatch.custom_calls]
     for declaration in declarations:
