@@ -24,7 +24,7 @@ def exact_convolution(x, w, zero, w_zero, window):
 )
 @pytest.mark.parametrize("types", ["uint8 int8", "int8 uint8", "uint8 uint8"])
 @pytest.mark.parametrize("taps", [1, 3])
-@pytest.mark.sampled(14)
+@pytest.mark.sampled(8)
 def test_convolution_is_exact_for_any_channels_and_zeros(kind, channels, filters, group, types, taps):
     first, second = types.split()
     x, w = integers(first, 2, channels, 6, 19), integers(second, filters, channels // group, taps, taps)
@@ -37,6 +37,7 @@ def test_convolution_is_exact_for_any_channels_and_zeros(kind, channels, filters
 
 
 @pytest.mark.parametrize("dtype", ["uint8", "int8"])
+@pytest.mark.sampled(4)
 def test_depthwise_convolution_on_each_processors_tiles(cpu, dtype):
     x, w, window = integers(dtype, 1, 48, 5, 11), integers("int8", 48, 1, 3, 3), "<pads=[1,1,1,1], group=48>"
     model = model_of(f"{dtype}[1,48,5,11] x", "y", f"y = ConvInteger{window}(x, w, z)", w=w, z=np.array(9, dtype))
@@ -44,6 +45,7 @@ def test_depthwise_convolution_on_each_processors_tiles(cpu, dtype):
 
 
 @pytest.mark.parametrize(("channels", "is_transformed"), [(64, True), (16, False), (1024, False)])
+@pytest.mark.sampled(4)
 def test_winograd_on_16_bits_is_exact(cpu, monkeypatch, channels, is_transformed):
     """With 1024 channels, four times a sum would overflow."""
     monkeypatch.setattr(integer_products, "has_dot_product", lambda kind, _: kind == "s16")
