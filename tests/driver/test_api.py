@@ -184,7 +184,7 @@ def test_bad_external_data(tmp_path, location, message):
         ("y = Neg(x) y = Abs(x)", "'y' is made by both"),
         ("y = Add(x, i)", "different types"),
         ("y = Gather(x, k)", "out of range"),
-        ("y = Cast<to=8>(x)", "string is not supported"),
+        ("y = Cast<to=14>(x)", "complex64 is not supported"),
     ],
 )
 def test_bad_graph(body, message):

@@ -149,7 +149,7 @@ class Emitter:
                 carried[:] = body(index, carried)
             return carried
 
-        if polling is Polling.IN_STRIPS and isinstance(step, int) and 0 < step <= INTERVAL:
+        if polling is Polling.IN_STRIPS and isinstance(step, int):
             return self._in_strips(lower, upper, step, initial, run, poller.work_of_iteration(loop))
         results = run(lower, upper, initial)
         if polling is Polling.AFTERWARDS:

@@ -58,7 +58,8 @@ class Poller:
             return Polling.EACH_ITERATION
         if _runs_along_memory(loop) and (self._depth or not self._frame.summary.is_written):
             return Polling.AFTERWARDS if self._depth else Polling.NEVER
-        return Polling.IN_STRIPS if isinstance(range_of_loop(loop)[2], int) else Polling.EACH_ITERATION
+        step = range_of_loop(loop)[2]
+        return Polling.IN_STRIPS if isinstance(step, int) and 0 < step <= INTERVAL else Polling.EACH_ITERATION
 
     def counter_of(self, loop: scf.WhileOp) -> Counter | None:
         """Only of a loop that is worth having twice."""
