@@ -15,7 +15,9 @@ from loopweave._frontend.onnx.ops.tensors.shapes import concat
 from loopweave._frontend.onnx.registry import lowers
 from loopweave._frontend.onnx.slides import slides_of
 from loopweave._frontend.onnx.validation import malformed
+from loopweave._graph.build.scope import invalid
 from loopweave._graph.build.tensor import Tensor, apply, constant, where
+from loopweave._graph.nodes import FLOAT32
 
 
 def real(x: Tensor, scale: Tensor, zero: Tensor | None) -> Tensor:
@@ -49,7 +51,15 @@ def add(
     scale: Tensor,
     zero: Tensor | None = None,
 ) -> Tensor:
-    return _quantized(real(a, a_scale, a_zero) + real(b, b_scale, b_zero), scale, zero, a)
+    """In the steps of ONNX Runtime's kernel, which need no division, so that ties go the same way."""
+    if a.dtype.name not in ("uint8", "int8") or any(t.dtype != a.dtype for t in (b, a_zero, b_zero, zero) if t):
+        raise invalid("its operands and zero points must be 8-bit integers of one type")
+    a_ratio, b_ratio = (only(own, "a scale") / only(scale, "the result's scale") for own in (a_scale, b_scale))
+    a_shift, b_shift, shift = (
+        constant(0, FLOAT32) if t is None else only(t, "a zero point").cast(FLOAT32) for t in (a_zero, b_zero, zero)
+    )
+    rest = b.cast(FLOAT32) * b_ratio + (shift - (a_ratio * a_shift + b_ratio * b_shift))
+    return quantization.saturated(a.cast(FLOAT32) * a_ratio + rest, constant(0, a.dtype))
 
 
 @lowers("com.microsoft.QLinearMul")
