@@ -8,6 +8,7 @@ from models import assert_close, check, compiled, emitted, model_of, normal, ref
 from quantized import integers
 
 from loopweave._graph.passes import integer_products, winograd
+from loopweave._lowering import schedules
 
 F = np.float32
 
@@ -139,6 +140,14 @@ def test_layers_that_differ_only_in_their_scales_share_a_function():
         return len(re.findall(r"func\.func private @contract", emitted(model, "krnl")))
 
     assert (functions("Mul"), functions("Max")) == (1, 2)
+
+
+@pytest.mark.parametrize(("rows", "unroll"), [(12, 2), (480, 4)])
+def test_few_tiles_take_short_iterations_so_that_prefetching_keeps_up(monkeypatch, rows, unroll):
+    chosen = []
+    monkeypatch.setattr(schedules, "lower_contraction", lambda _function, tiling, _target: chosen.append(tiling))
+    emitted(model_of(f"float[{rows},512] x", "y", "y = MatMul(x, w)", w=normal(512, 768)), "krnl", cpu="x86-64-v4")
+    assert [(tiling.prefetch, tiling.unroll) for tiling in chosen] == [(True, unroll)]
 
 
 def test_sizes_need_not_be_known():

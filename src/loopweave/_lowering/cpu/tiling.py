@@ -18,7 +18,7 @@ from loopweave._target.cpu import Target
 from loopweave._target.dot_products import DOT_PRODUCTS, instruction_for
 
 _MAX_VECTORS = 8
-_MAX_UNROLL = 4
+_MIN_UNROLL, _MAX_UNROLL = 2, 4
 _MAX_LANEWISE_UNROLL = 8
 # With weights that stay in cache, a block of rows is small so that its results are written together.
 _MAX_SMALL_BLOCK = 48
@@ -195,12 +195,21 @@ class _CostModel:
         last = self.kernel.inner[-1]
         # Where a product and its sum are separate instructions, LLVM reorders unrolled sums until they spill.
         most = 1 if self.spare else _MAX_LANEWISE_UNROLL if roles.lanewise else _MAX_UNROLL
+        prefetch = roles.packed.buffer.prepacked and not self._is_resident(roles)
+        if prefetch:
+            lines, rows = (estimate(self.extent(axes)) for axes in (roles.lines, roles.rows))
+            tiles = min(lines, block_lines) * -(-min(rows, block_rows) // height)
+            most = min(most, self._unroll_to_keep_up(tiles, vectors))
         divisors = [n for n in range(1, most + 1) if isinstance(last, int) and last % n == 0]
         return Tiling(
             self.contraction, roles, vectors * self.lanes, height, edge_height, edge_rows,
             self._has_equal_blocks(roles), block_rows, block_lines, unroll=max(divisors, default=1),
-            prefetch=roles.packed.buffer.prepacked and not self._is_resident(roles),
+            prefetch=prefetch,
         )  # fmt: skip
+
+    def _unroll_to_keep_up(self, tiles: int, vectors: int) -> int:
+        """An iteration prefetches one cache line, so few tiles need short iterations to fetch the whole next panel."""
+        return max(tiles * self.target.cache_line // (vectors * self.target.vector_bytes), _MIN_UNROLL)
 
     def _is_resident(self, roles: Roles) -> bool:
         """Whether the panels are weights that stay in cache."""
