@@ -24,7 +24,6 @@ RECEIVERS = {
 WITHOUT_EFFECT = {
     # Sums and statistics have at least the precision of float32, whatever is asked.
     **{key: {"stash_type"} for key in ("GroupNormalization", "Range", "RMSNormalization")},
-    "com.microsoft.MatMulNBits": {"accuracy_level"},
     "com.microsoft.QMoE": {"accuracy_level", "fc3_expert_weight_bits"},
     # A hint for speed, and a number that the shape of another input repeats.
     "com.microsoft.LinearAttention": {"chunk_size"},

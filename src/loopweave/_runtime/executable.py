@@ -11,12 +11,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from loopweave._runtime.signature import Signature
+from loopweave._runtime.sizer import Layout as Layout
+from loopweave._runtime.sizer import sizer_for
 from loopweave._runtime.status import NO_MEMORY
 from loopweave._support.errors import BackendError
 
 Arguments: TypeAlias = "ctypes.Array[ctypes.c_int64]"
 Arrays: TypeAlias = list[NDArray[Any]]
-Layout: TypeAlias = tuple[tuple[int, ...], np.dtype[Any]]
 Allocate: TypeAlias = Callable[[Sequence[Layout]], Arrays]
 
 
@@ -29,9 +30,8 @@ def allocate_outputs(layouts: Sequence[Layout]) -> Arrays:
 
 def argument_list(byte_counts: Sequence[int], weights: Sequence[NDArray[np.uint8]], sizes: Sequence[int]) -> list[int]:
     """The argument buffer that native/runtime.h describes, with zeros for the addresses of inputs and outputs."""
-    arguments = []
-    for count in byte_counts:
-        arguments += [0, count]
+    arguments = [0] * (2 * len(byte_counts))
+    arguments[1::2] = byte_counts
     for segment in weights:
         arguments += [segment.ctypes.data, segment.nbytes]
     return [*arguments, *sizes]
@@ -41,6 +41,7 @@ class Executable(ABC):
     def __init__(self, signature: Signature) -> None:
         self.signature = signature
         self._result_count = signature.result_count
+        self.sizer = sizer_for(signature)
 
     @abstractmethod
     def arguments_for(self, byte_counts: Sequence[int], sizes: Sequence[int]) -> Arguments:

@@ -18,7 +18,13 @@ def in_order(feeds: object, ports: Sequence[Port]) -> list[NDArray[Any]]:
     """The feeds as contiguous arrays of the inputs' types."""
     if type(feeds) is dict and len(feeds) == len(ports):
         try:
-            return [_convert(feeds[port.name], port) for port in ports]
+            # A decoder has dozens of inputs, and nearly all are ready.
+            return [
+                value
+                if type(value := feeds[port.name]) is np.ndarray and value.dtype is port.dtype and value.flags.carray
+                else _convert(value, port)
+                for port in ports
+            ]
         except KeyError:
             pass
     names = [port.name for port in ports]

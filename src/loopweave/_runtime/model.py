@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 import os
 import threading
 from collections.abc import Callable, Mapping, Sequence
@@ -248,25 +247,21 @@ class Model:
         """Adds to the key from the feeds until there is code that suits them."""
         while True:
             signature = (variant := self._variant(specialisation)).signature
+            if not isinstance(variant, Unfinished) and (sized := variant.sizer(shapes)):
+                values, outputs, counts = sized
+                sizes = dict(zip(signature.symbols, values))
+                return _Plan(specialisation, variant, sizes, variant.arguments_for(counts, values), outputs)
+            # This finds out what is wrong.
             sizes = bind_sizes(shapes, signature.inputs)
             if isinstance(variant, Unfinished):
                 specialisation = _with_missing_keys(specialisation, signature, arrays, sizes)
                 continue
             constraints = ((guard, evaluate(guard.constraint, sizes.__getitem__)) for guard in signature.guards)
-            if (
-                broken := next((g for g, constraint in constraints if constraint < 0 or (g.exact and constraint)), None)
-            ) is None:
-                break
+            broken = next(guard for guard, constraint in constraints if constraint < 0 or (guard.exact and constraint))
             if not broken.assumed or self._specialiser is None:
                 raise RunError(f"{broken.explanation}, with {_format(dict(specialisation.sizes) | sizes)}")
             involved = {str(name): sizes[str(name)] for name in leaves(broken.constraint)}
             specialisation = self._past_assumption(specialisation, involved)
-        handed = () if signature.returns_outputs else signature.outputs
-        known = {shape: tuple([evaluate(s, sizes.__getitem__) for s in shape]) for shape in {p.shape for p in handed}}
-        outputs = [(known[port.shape], port.dtype) for port in handed]
-        counts = [array.nbytes for array in arrays] + [math.prod(shape) * dtype.itemsize for shape, dtype in outputs]
-        arguments = variant.arguments_for(counts, [sizes[name] for name in signature.symbols])
-        return _Plan(specialisation, variant, sizes, arguments, outputs)
 
     def __repr__(self) -> str:
         return f"<loopweave.Model {[port.name for port in self.inputs]} -> {[port.name for port in self.outputs]}>"

@@ -73,6 +73,8 @@ class _Buffers:
         self._feeds: Sequence[object] = [None] * len(signature.inputs)
         self._spoilt_by: dict[int, list[int]] = {}
         self._copies: dict[int, NDArray[Any]] = {}
+        self._slots: list[Any] = [*map(self._given.get, range(len(signature.outputs)))]
+        self._missing = [position for position, buffer in enumerate(self._slots) if buffer is None]
 
     def _require_apart(self, spans: Sequence[tuple[int, int, int]]) -> None:
         for number, (_, end, position) in enumerate(spans):
@@ -101,13 +103,19 @@ class _Buffers:
 
     def destinations(self, layouts: Sequence[Layout]) -> Arrays:
         """Where each output is written first."""
+        is_direct = not self._not_plain and not self._spoilt_by
+        if is_direct and [own.shape for own in self._given.values()] == [layouts[n][0] for n in self._given]:
+            found, self._copies = self._slots.copy(), {}
+            for position, fresh in zip(self._missing, allocate_outputs([layouts[n] for n in self._missing])):
+                found[position] = fresh
+            return found
         direct = {
             position: buffer if buffer.shape == layouts[position][0] else self._fitted(position, layouts[position][0])
             for position, buffer in self._given.items()
         }
         self._copies = {position: direct.pop(position) for position in self._not_plain.union(*self._spoilt_by.values())}
-        fresh = iter(allocate_outputs([layout for position, layout in enumerate(layouts) if position not in direct]))
-        return [direct[position] if position in direct else next(fresh) for position in range(len(layouts))]
+        others = iter(allocate_outputs([layout for position, layout in enumerate(layouts) if position not in direct]))
+        return [direct[position] if position in direct else next(others) for position in range(len(layouts))]
 
     def _fitted(self, position: int, shape: tuple[int, ...]) -> NDArray[Any]:
         """A caller cannot know a size that depends on data, so such an output may take only its buffer's start."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import array
 import ctypes
 import weakref
 from collections.abc import Sequence
@@ -52,7 +53,7 @@ class Program(Executable):
         """A `call_template` of native/python.c."""
         arguments = argument_list(byte_counts, [segment.data for segment in self.segments], sizes)
         template = [ctypes.addressof(_python_api), len(byte_counts), len(arguments), self._result_count, *arguments]
-        return (c_int64 * len(template))(*template)
+        return (c_int64 * len(template)).from_buffer(array.array("q", template))
 
     def call(self, arguments: Arguments, inputs: Arrays, outputs: Arrays, allocate: Allocate) -> Arrays:
         program = self._native.program.value or self._native.open()

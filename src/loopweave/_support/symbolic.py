@@ -362,7 +362,7 @@ def substitute(value: Dim, replacement: Callable[[Any], Dim]) -> Dim:
     return total
 
 
-_ON_NUMBERS: dict[CallKind, Callable[[int, int], int]] = {
+ON_NUMBERS: dict[CallKind, Callable[[int, int], int]] = {
     "floordiv": lambda lhs, rhs: lhs // rhs if rhs else 0,
     "mod": lambda lhs, rhs: lhs % rhs if rhs else 0,
     "min": min,
@@ -378,7 +378,7 @@ def evaluate(value: Dim, of_leaf: Callable[[Any], int]) -> int:
     for monomial, term in value.terms.items():
         for atom in monomial:
             if isinstance(atom, Call):
-                term *= _ON_NUMBERS[atom.kind](evaluate(atom.lhs, of_leaf), evaluate(atom.rhs, of_leaf))
+                term *= ON_NUMBERS[atom.kind](evaluate(atom.lhs, of_leaf), evaluate(atom.rhs, of_leaf))
             else:
                 term *= of_leaf(atom)
         total += term
