@@ -83,7 +83,7 @@ def test_attention_of_any_size(cpu):
 )
 @pytest.mark.sampled(2)
 def test_attention_is_one_kernel(shape):
-    model = attention(*shape, mask=normal(*shape[2:]))
+    model = attention(*shape, mask=normal(shape[3]))
     check(model)
     (task,) = kernels_of(model, feeds_for(model))
     assert task.count("+") == 2

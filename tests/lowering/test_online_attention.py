@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from models import check, emitted, model_of, normal
 
+from loopweave._graph.passes import attention
 from loopweave._target.cpu import find_target, missing_on_host
 
 HEADS = "float[b,4,t,24] q, float[b,4,s,24] k, float[b,4,s,8] v"
@@ -38,6 +39,12 @@ OTHERS = {
 }
 
 
+@pytest.fixture(autouse=True)
+def wherever_it_can(request, monkeypatch):
+    if "chosen" not in request.node.name:
+        monkeypatch.setattr(attention, "_gains", lambda _: True)
+
+
 def is_online(model):
     return "opaqueop.attention" in emitted(model, "graph")
 
@@ -60,6 +67,15 @@ def test_a_causal_mask_takes_no_memory(name):
     text = emitted(model_of(SPELLINGS[name][0], "y", SPELLINGS[name][1], opset=23), "graph")
     # A bias would be padded for the kernel.
     assert "opaqueop.attention" in text and "insertslices" not in text
+
+
+@pytest.mark.parametrize(
+    ("name", "keys", "is_chosen"),
+    [("plain", "s", False), ("plain", 600, True), ("a mask of keys", "s", False), ("guarded against NaN", "s", True)],
+)
+def test_where_it_is_chosen(name, keys, is_chosen):
+    inputs, body = SPELLINGS[name]
+    assert is_online(model_of(inputs.replace(",s", f",{keys}"), "y", body, **CONSTANTS)) == is_chosen
 
 
 @pytest.mark.parametrize("name", OTHERS)

@@ -250,7 +250,8 @@ def packed_product(node):
     if bits != 2 and not ("zero_points" in node.inputs and zeros is packed_zeros):
         node.maybe_give("g_idx", node.integers(0, blocks - 1, node.pick(depth, blocks * block)), 0.3)
     node.maybe_give("bias", node.floats(columns))
-    node.maybe_set("accuracy_level", 1, 2, 3, 4)
+    # Level 4 rounds the other factor, and has tests of its own.
+    node.maybe_set("accuracy_level", 1, 2, 3)
     if node.maybe_set("weight_prepacked", 1, 2, probability=0.03):
         node.unsupported = "weight_prepacked"
 

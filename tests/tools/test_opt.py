@@ -137,3 +137,10 @@ def test_what_cannot_be_translated_gives_no_output(opt):
     status, source, errors = opt(text, "--mlir-to-llvmir", command="translate")
     assert (status, source) == (1, "")
     assert errors.startswith("<stdin>:2:8: error: cannot generate code for 'memref.memory_space_cast'")
+
+
+def test_a_float_in_hexadecimal_is_its_bits():
+    text = """func.func @f() -> vector<2xf32> {
+        %c = arith.constant dense<[0x3FC00000, 0xFF800000]> : vector<2xf32>
+        return %c : vector<2xf32> }"""
+    assert "dense<[1.500000e+00, 0xff800000]>" in optimized(text)

@@ -38,6 +38,17 @@ def read_arrays(path: Path, names: Sequence[str] = ()) -> dict[str, NDArray[Any]
         raise InputError(f"{path}: cannot read the inputs: {problem}", hint="save them with numpy.savez") from None
 
 
+def as_array(output: Any) -> NDArray[Any]:
+    """Any output in a form that can be saved and compared: maps as rows of their values, and a sequence flat."""
+    if isinstance(output, dict):
+        return np.array(list(output.values()))
+    if isinstance(output, list) and output and not isinstance(output[0], dict):
+        return np.concatenate([*map(as_array, output)], axis=None)
+    if output is None or isinstance(output, list):
+        return np.array([list(row.values()) for row in output or ()], np.float32)
+    return output.astype(str) if output.dtype == object else output  # type: ignore[no-any-return]
+
+
 def write_arrays(path: Path, arrays: Mapping[str, NDArray[Any]]) -> None:
     # numpy.savez takes names as keyword arguments, so it cannot store one called "file".
     with write_atomically(path) as file, zipfile.ZipFile(file, "w") as archive:
@@ -59,13 +70,15 @@ def make_up_inputs(inputs: Sequence[TensorInfo], *, batched: bool) -> dict[str, 
             raise InputError(f"input {info.name!r} has no declared shape, so it cannot be made up", hint="give --input")
         shape = [size if isinstance(size, int) else 1 if size in batches else _MADE_UP_SIZE for size in info.shape]
         values = generator.standard_normal(shape) if number_kind(info.dtype) == "f" else np.ones(shape)
-        feeds[info.name] = np.asarray(values, info.dtype)
+        feeds[info.name] = np.full(shape, "1") if info.dtype == object else np.asarray(values, info.dtype)
     return feeds
 
 
 def relative_error(found: NDArray[Any], expected: NDArray[Any]) -> float:
     if found.shape != expected.shape:
         return float("inf")
+    if found.dtype.kind == "U":
+        return 0.0 if np.array_equal(found, expected) else float("inf")
     same = (found == expected) | (np.isnan(found) & np.isnan(expected))
     difference = found[~same].astype(np.float64) - expected[~same]
     scale = np.linalg.norm(expected[np.isfinite(expected)].astype(np.float64))

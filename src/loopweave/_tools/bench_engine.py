@@ -11,10 +11,8 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from loopweave._driver.api import compile
-from loopweave._tools.arrays import read_arrays, write_arrays
+from loopweave._tools.arrays import as_array, read_arrays, write_arrays
 
 Runner = Callable[[Mapping[str, Any]], Any]
 _MIN_RUNS = 3
@@ -80,7 +78,7 @@ def _serve() -> None:
         answer({"error": f"{type(error).__name__}: {error}"})
         return
     answer({"ready": time.time()})
-    write_arrays(Path(job["outputs"]), {str(n): np.asarray(output) for n, output in enumerate(outputs)})
+    write_arrays(Path(job["outputs"]), {str(n): as_array(output) for n, output in enumerate(outputs)})
     del outputs
     for line in sys.stdin:
         answer({"times": _round(run, feeds, json.loads(line)), "peak_mb": peak_megabytes()})

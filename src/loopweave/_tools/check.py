@@ -21,7 +21,7 @@ from loopweave._frontend.onnx.reader import parse_model, value_info
 from loopweave._frontend.onnx.supported_ops import in_order, names_read
 from loopweave._support.errors import LoopweaveError
 from loopweave._support.source import Source
-from loopweave._tools.arrays import relative_error
+from loopweave._tools.arrays import as_array, relative_error
 from loopweave._tools.quantised import quantisation_steps
 
 Arrays = Mapping[str, NDArray[Any]]
@@ -68,6 +68,7 @@ class Checker:
         }
 
     def _difference(self, name: str, found: NDArray[Any], expected: NDArray[Any]) -> Difference:
+        found, expected = as_array(found), as_array(expected)
         error, step = _error(found, expected), self._steps.get(name)
         if step is None or not error or (found.shape, found.dtype) != (expected.shape, expected.dtype):
             return Difference(error)
@@ -150,6 +151,8 @@ class Checker:
 
 
 def _error(found: NDArray[Any], expected: NDArray[Any]) -> float:
+    if found.dtype.kind == expected.dtype.kind == "U":
+        return relative_error(found, expected)
     if found.dtype != expected.dtype or (found.dtype.kind in "biu" and not np.array_equal(found, expected)):
         return float("inf")
     return relative_error(found, expected)

@@ -29,7 +29,7 @@ from loopweave._target.cores import thread_count
 from loopweave._target.cpu import CPU_NAMES, host
 from loopweave._target.gpu import DEFAULT_GPU, GPUS
 from loopweave._target.names import TARGETS
-from loopweave._tools.arrays import make_up_inputs, read_arrays, write_arrays
+from loopweave._tools.arrays import as_array, make_up_inputs, read_arrays, write_arrays
 from loopweave._tools.bench import compare
 from loopweave._tools.generate import generate_command
 from loopweave._tools.profile import format_profile, time_kernels
@@ -110,7 +110,8 @@ def compile_command(
     compiled = api.compile(model, cache=cache, **options)
     for role, ports in (("input", compiled.inputs), ("output", compiled.outputs)):
         for port in ports:
-            click.echo(f"{role} {port.name!r}: {port.dtype}{'' if port.shape is None else format_shape(port.shape)}")
+            kind = port.type if port.dtype == object else port.dtype
+            click.echo(f"{role} {port.name!r}: {kind}{'' if port.shape is None else format_shape(port.shape)}")
 
 
 def _feeds(compiled: Model, inputs: Path | None) -> dict[str, NDArray[Any]]:
@@ -131,7 +132,7 @@ def run_command(model: Path, inputs: Path | None, output: Path | None, **options
     """Run a model, or a saved library, once."""
     _refuse_overwriting(model, output)
     compiled = open_saved(model, options["threads"]).load() if model.suffix == ".so" else api.compile(model, **options)
-    results = dict(zip((port.name for port in compiled.outputs), compiled.run(_feeds(compiled, inputs))))
+    results = dict(zip((port.name for port in compiled.outputs), map(as_array, compiled.run(_feeds(compiled, inputs)))))
     if output is not None:
         write_arrays(output, results)
     for name, array in results.items():

@@ -4,25 +4,26 @@ from __future__ import annotations
 
 from collections import Counter
 
-from loopweave._graph.attention import Append, Attention, Rules
+from loopweave._graph.attention import Append, Attention, Rules, keeps_a_cache
 from loopweave._graph.build.opaque_ops import opaque
 from loopweave._graph.build.primitives import pad, reshape
 from loopweave._graph.build.tensor import Tensor, constant, copy, where
 from loopweave._graph.composites import tensors_of
 from loopweave._graph.nodes import FLOAT32, Graph, Node
 from loopweave._graph.passes.rewriting import bodies_in, rewrite
-from loopweave._graph.passes.spelled_attention import match_attention
+from loopweave._graph.passes.spelled_attention import Match, match_attention
 from loopweave._ir.diagnostics import remark_on
 from loopweave._support.symbolic import round_up
 from loopweave._target.cpu import Target
 
-_FEWEST_LANES = 4
+_FEWEST_LANES, _MANY_KEYS = 4, 512
 BIAS_PADDING = 192
 """A multiple of the queries in any tile."""
 
 
 def fuse_attention(graph: Graph, _target: Target) -> Graph:
     turned: dict[Tensor, Tensor] = {}
+    is_decoder = keeps_a_cache(graph)
     readers = Counter(
         operand.node for body in bodies_in(graph.body) for node in body.nodes for operand in node.operands
     )
@@ -46,12 +47,20 @@ def fuse_attention(graph: Graph, _target: Target) -> Graph:
             return opaque("append", node.dtype, node.shape, tensors_of(node.operands))
         if isinstance(node, Attention):
             return online(node, tensors_of(node.operands), node.rules)
-        if (found := match_attention(node, readers)) and (result := online(node, found.operands, found.rules)):
+        found = match_attention(node, readers)
+        if found and (is_decoder or _gains(found)) and (result := online(node, found.operands, found.rules)):
             result = reshape(result.permute([0, 2, 1, 3]), node.shape)
             return result if found.is_zeroed is None else where(found.is_zeroed, 0, result)
         return None
 
     return rewrite(graph, rule)
+
+
+def _gains(found: Match) -> bool:
+    """With short rows and no keys to skip, a tile-and-fuse group is as quick, and can take in more of the graph."""
+    length, has_own_masks = found.operands[1].shape[2], found.rules.has_bias and found.operands[5].strides[2] != 0
+    is_long = isinstance(length, int) and length >= _MANY_KEYS
+    return found.rules.is_causal or is_long or (has_own_masks and found.operands[5].strides[1] == 0)
 
 
 def suits_vectors(heads: Tensor) -> bool:

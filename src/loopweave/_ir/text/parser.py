@@ -10,7 +10,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
 from xdsl.context import Context
-from xdsl.dialects.builtin import FileLineColLoc, IntAttr, ModuleOp, StringAttr
+from xdsl.dialects.builtin import FileLineColLoc, Float16Type, Float32Type, Float64Type, IntAttr, ModuleOp, StringAttr
 from xdsl.ir import Dialect, Operation
 from xdsl.ir.affine import (
     AffineConstraintExpr,
@@ -59,6 +59,17 @@ def parse_module(text: str, name: str, *, allow_unregistered: bool = False, firs
     module = _Reader(_context(allow_unregistered).clone(), text, name, first_line).read()
     verify(module)
     return module
+
+
+class _Hexadecimal(Parser._TensorLiteralElement):
+    """For a float it is the bits, where xDSL would take it for a number."""
+
+    def to_type(self, parser: Any, type: Any) -> Any:
+        if not isinstance(type, Float16Type | Float32Type | Float64Type) or not isinstance(self.value, int):
+            return super().to_type(parser, type)
+        if self.value >> type.bitwidth:
+            parser.raise_error(f"it has more bits than {type}", self.span)
+        return type.unpack(self.value.to_bytes(type.bitwidth // 8, "little"), 1)[0]
 
 
 class _Reader(Parser):
@@ -155,6 +166,11 @@ class _Reader(Parser):
         ):
             return [parse()]
         return super().parse_comma_separated_list(delimiter, parse, context_msg)
+
+    def _parse_tensor_literal_element(self) -> Any:
+        found = super()._parse_tensor_literal_element()
+        is_hexadecimal = found.span.text.lower().startswith("0x")
+        return _Hexadecimal(found.is_negative, found.value, found.span) if is_hexadecimal else found
 
     def parse_dimension_list(self) -> list[int]:
         """As xDSL's, which loses its place if a space follows the last `x`."""

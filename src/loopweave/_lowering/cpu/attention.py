@@ -35,10 +35,13 @@ from loopweave._support.symbolic import Dim, ceil_div, maximum, minimum
 from loopweave._target.cpu import Target
 
 _LOWEST = float(np.finfo(np.float32).min)
-_KEYS_IN_A_BLOCK, _KEYS_IN_A_CHUNK, _TILE_HEIGHT = 32, 64, 4
+_KEYS_IN_A_BLOCK, _KEYS_IN_A_CHUNK, _TILE_HEIGHT = 64, 64, 4
 _MOST_TOKENS_ONE_BY_ONE = 4
 # Beside a score above the second, one with a bias below the first has a weight of exactly 0.
 _MASKED, _UNMASKED = -1e30, -1e29
+_ROUNDING, _EXPONENT_BIAS = 1.5 * 2**23, 127
+# Fitted to exp by least squares, within half of log(2) from 0.
+_EXP_TERMS = (0.00137513177, 0.00836896896, 0.0416695401, 0.166665182, 0.499999881, 1, 1)
 
 
 def lower_attention(function: KernelFunction, target: Target) -> None:
@@ -52,6 +55,18 @@ def lower_attention(function: KernelFunction, target: Target) -> None:
 def _greater(x: Number, y: Number) -> Number:
     """A NaN among the scores reaches the result through its weight, so it may be passed over here."""
     return x.unless(y > x, y)
+
+
+def _weight(x: Number) -> Number:
+    """exp(x) for x up to 0, in under half the instructions of the general one. Below the normal floats it is 0."""
+    x = x.at_least(-_EXPONENT_BIAS * math.log(2))
+    # This sum has the nearest power's biased exponent in its low bits.
+    shifted = multiply_add(x, x.like(1 / math.log(2)), x.like(_ROUNDING + _EXPONENT_BIAS))
+    rest = multiply_add(shifted - (_ROUNDING + _EXPONENT_BIAS), x.like(-math.log(2)), x)
+    total = x.like(_EXP_TERMS[0])
+    for term in _EXP_TERMS[1:]:
+        total = multiply_add(total, rest, x.like(term))
+    return total * (shifted.as_integer() << 23).as_float()
 
 
 class _Attention:
@@ -156,7 +171,7 @@ class _FewQueries(_Attention):
         peak = across("maxnumf", peaks)
 
         def step(key: Dim, old: list[Number]) -> list[Number]:
-            scores.store(weights := (scores.load(key, lanes=lanes) - splat(peak, lanes)).op("math.exp"), key)
+            scores.store(weights := _weight(scores.load(key, lanes=lanes) - splat(peak, lanes)), key)
             return [old[0] + weights]
 
         own.store(peak, self.width)
@@ -189,12 +204,12 @@ class _FewQueries(_Attention):
 
         def step(chunk: Dim, totals: list[Number]) -> list[Number]:
             own = partial.at(chunk, head)
-            factor = (own.load(self.width) - peak).op("math.exp")
+            factor = _weight(own.load(self.width) - peak)
             spread, sums = splat(factor, self.lanes), zip(features, totals[1:])
             weighted = [multiply_add(spread, own.load(feature, lanes=self.lanes), total) for feature, total in sums]
             return [multiply_add(factor, own.load(self.width + 1), totals[0]), *weighted]
 
-        start = filled(b, 0, None) if self.sinks is None else (floor - peak).op("math.exp")
+        start = filled(b, 0, None) if self.sinks is None else _weight(floor - peak)
         whole, *totals = fold(b, span, [start, *[self.vector(0)] * len(features)], step)
         divided = self.divider(splat(whole, self.lanes))
         for feature, total in zip(features, totals):
@@ -205,6 +220,11 @@ def _rows_from(memory: Memory, top: Dim) -> Memory:
     return Memory(memory.b, memory.memref, memory.shape, memory.strides, memory.at(top).offset)
 
 
+def _cost(queries: int, size: int) -> int:
+    """A narrower tile wastes fewer lanes at the end, but loads more for each product."""
+    return -(-queries // size) * (size + 8)
+
+
 class _ManyQueries(_Attention):
     """A tile's queries run through the heads that share it, and then through the tokens."""
 
@@ -212,7 +232,9 @@ class _ManyQueries(_Attention):
         super().__init__(function, target)
         # A bias is read along the tokens, so with one each head has its own tiles.
         self.shared = 1 if self.bias is not None else self.members
-        self.size = (4 if target.vector_registers > 16 else 3) * self.lanes
+        sizes = [count * self.lanes for count in (4, 3, 2) if (count + 1) * _TILE_HEIGHT <= target.vector_registers]
+        queries = self.tokens * self.shared
+        self.size = min(sizes, key=lambda size: _cost(queries, size)) if isinstance(queries, int) else sizes[0]
         self.vectors = range(0, self.size, self.lanes)
 
     def lower(self) -> None:
@@ -285,14 +307,17 @@ class _ManyQueries(_Attention):
     def _products(self, lanes: Memory, scalars: Sequence[Memory], count: Dim, totals: list[Number]) -> list[Number]:
         """A register tile: for each of `scalars`, the sum of its elements times the rows of `lanes`."""
 
-        def step(number: Dim, old: list[Number]) -> list[Number]:
-            row, found = [lanes.load(number, first, lanes=self.lanes) for first in self.vectors], list[Number]()
-            for own in scalars:
-                x = splat(own.load(number), self.lanes)
-                found += [multiply_add(x, vector, total) for vector, total in zip(row, old[len(found) :])]
+        at_once = _TILE_HEIGHT if isinstance(count, int) and count % _TILE_HEIGHT == 0 else 1
+
+        def step(start: Dim, found: list[Number]) -> list[Number]:
+            for number in (start + offset for offset in range(at_once)):
+                row, old, found = [lanes.load(number, first, lanes=self.lanes) for first in self.vectors], found, []
+                for own in scalars:
+                    x = splat(own.load(number), self.lanes)
+                    found += [multiply_add(x, vector, total) for vector, total in zip(row, old[len(found) :])]
             return found
 
-        return fold(self.b, (0, count, 1), totals, step)
+        return fold(self.b, (0, count, at_once), totals, step)
 
     def _score(self, start: Dim, count: Dim) -> None:
         with self.b.loop([0], [count], _TILE_HEIGHT) as tile:
@@ -319,16 +344,14 @@ class _ManyQueries(_Attention):
         def exponentiate(key: Dim, wholes: list[Number]) -> list[Number]:
             found = []
             for first, peak, whole in zip(self.vectors, peaks, wholes):
-                self.scores.store(
-                    weight := (self.scores.load(key, first, lanes=lanes) - peak).op("math.exp"), key, first
-                )
+                self.scores.store(weight := _weight(self.scores.load(key, first, lanes=lanes) - peak), key, first)
                 found.append(whole + weight)
             return found
 
         before = [self.peaks.load(first, lanes=lanes) for first in self.vectors]
         peaks, faded = fold(self.b, span, before, mask), []
         for first, old, peak in zip(self.vectors, before, peaks):
-            self.fades.store(fade := (old - peak).op("math.exp"), first)
+            self.fades.store(fade := _weight(old - peak), first)
             self.peaks.store(peak, first)
             faded.append(self.wholes.load(first, lanes=lanes) * fade)
         for first, whole in zip(self.vectors, fold(self.b, span, faded, exponentiate)):

@@ -13,7 +13,7 @@ from loopweave._runtime.boundary.kinds import LENGTH_BITS, SIZES, ChoiceKind, Ki
 from loopweave._runtime.feeds import in_order
 from loopweave._runtime.signature import Port, Signature
 from loopweave._support.dtypes import dtype_named
-from loopweave._support.errors import InputError
+from loopweave._support.errors import InputError, MissingInput
 
 
 def encode_feeds(feeds: object, signature: Signature) -> dict[str, Any]:
@@ -36,7 +36,9 @@ def encode_feeds(feeds: object, signature: Signature) -> dict[str, Any]:
         elif name in names:
             problems.append(f"input {name!r} is missing")
     if problems:
-        raise InputError("; ".join(problems), hint=f"the inputs are {names}")
+        raise (MissingInput if set(names) - set(feeds) else InputError)(
+            "; ".join(problems), hint=f"the inputs are {names}"
+        )
     return encoded
 
 

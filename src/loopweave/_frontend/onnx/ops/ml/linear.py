@@ -42,6 +42,9 @@ def linear_regressor(
     targets: int = 1,
     post_transform: str = "NONE",
 ) -> Tensor:
+    # ONNX Runtime reads only as many as the input needs, and its own sample model has more.
+    if x.rank and isinstance(features := x.shape[-1], int) and features > 0:
+        coefficients = coefficients[: targets * features]
     scores = _products(x, matrix_of(coefficients, targets, "coefficients"))
     if intercepts:
         require_count(intercepts, targets, "intercepts")
