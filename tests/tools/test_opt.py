@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from mlir_oracle import load, tool
+from mlir_oracle import load, optimized, tool
 
 from loopweave._analysis.affine import polyhedra
 from loopweave._driver.passes import PASSES

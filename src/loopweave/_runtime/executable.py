@@ -10,6 +10,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from loopweave._runtime.large_arrays import LEAST_BYTES, large_array
 from loopweave._runtime.signature import Signature
 from loopweave._runtime.sizer import Layout as Layout
 from loopweave._runtime.sizer import sizer_for
@@ -23,8 +24,12 @@ Allocate: TypeAlias = Callable[[Sequence[Layout]], Arrays]
 
 def allocate_outputs(layouts: Sequence[Layout]) -> Arrays:
     try:
-        return [np.empty(shape, dtype) for shape, dtype in layouts]
-    except (MemoryError, ValueError) as error:
+        # Pages that are never touched cost nothing.
+        return [
+            array if (array := np.empty(shape, dtype)).nbytes < LEAST_BYTES else large_array(shape, dtype)
+            for shape, dtype in layouts
+        ]
+    except (MemoryError, ValueError, OSError) as error:
         raise BackendError(f"{NO_MEMORY} for the outputs: {error}") from None
 
 

@@ -40,7 +40,7 @@ class Target:
     """The same for loops that people wrote, which are counted as scalar code and whose data has no home core."""
     unknown_work: int = 256
     """What a call, or a loop whose length depends on data, counts as in those."""
-    stream_ahead: int = 2 * KIB
+    stream_ahead: int = 4 * KIB
     """How far ahead a kernel asks for what it reads only once."""
     stencil_bytes: int = 2048 * KIB
     """One core's share of the last cache, in which a stencil keeps the rows between its steps."""

@@ -16,7 +16,6 @@ import numpy as np
 from xdsl.dialects.builtin import i32
 
 from loopweave._graph.attention import Empty, Rules
-from loopweave._ir import types
 from loopweave._ir.build.number import Number
 from loopweave._lowering.cpu.vectors import (
     Memory,
@@ -88,9 +87,6 @@ class _Attention:
     def integers(self, index: Dim) -> Number:
         return splat(Number(self.b, self.b.index(index)).convert("arith.index_cast", i32), self.lanes)
 
-    def lane_numbers(self) -> Number:
-        return Number(self.b, self.b.constant(list(range(self.lanes)), types.vector(i32, self.lanes)))
-
     def visible(self, row: Dim, token: Dim) -> tuple[Dim, Dim]:
         """The first key that a query sees, and the end of those."""
         position, end = self.firsts.index(row) + token, minimum(self.ends.index(row), self.length)
@@ -121,10 +117,12 @@ class _FewQueries(_Attention):
             low, high = self.visible(row, token)
             start = b.named(maximum(low, chunk * _KEYS_IN_A_CHUNK))
             count = b.named(maximum(minimum(high, (chunk + 1) * _KEYS_IN_A_CHUNK) - start, 0))
-            own = _rows_from(partial.at(row, token, chunk), group * self.members)
-            keys, values = (_rows_from(memory.at(row, group), start) for memory in (self.key, self.value))
+            own = partial.at(row, token, chunk).from_row(group * self.members)
+            keys, values = (memory.at(row, group).from_row(start) for memory in (self.key, self.value))
             weights = scratch(b, [self.members, _KEYS_IN_A_CHUNK])
-            self._score(weights, keys, values, count, row, group * self.members, token)
+            first = self.query.at(row, group * self.members, token).offset
+            queries = Memory(b, self.query.memref, [self.members], [self.query.strides[1], 1], first)
+            self._score(weights, keys, values, count, queries)
             with b.loop([0], [self.members]) as member:
                 head = group * self.members + member.indices[0]
                 if self.bias is not None:
@@ -137,31 +135,33 @@ class _FewQueries(_Attention):
             row, token, head = task.indices
             self._merge(partial.at(row, token), chunks, head, self.result.at(row, token, head))
 
-    def _lines(self, width: int) -> range:
-        return range(0, width, self.target.cache_line // 4)
+    def _score(self, scores: Memory, keys: Memory, values: Memory, count: Dim, queries: Memory) -> None:
+        b, lanes, line = self.b, self.lanes, self.target.cache_line // 4
+        steps, whole = self.depth // lanes, b.named(count // lanes * lanes)
+        share = -(-lanes * self.width // (line * self.members * steps))
+        with b.loop([0], [whole], lanes) as tile, b.loop([0], [self.members]) as member:
+            (top,), (number,) = tile.indices, member.indices
 
-    def _score(
-        self, scores: Memory, keys: Memory, values: Memory, count: Dim, row: Dim, first: Dim, token: Dim
-    ) -> None:
-        b, lanes = self.b, self.lanes
-        with b.loop([0], [count], lanes) as tile:
-            (top,) = tile.indices
-            # The last tile repeats its last key.
-            rows = [keys.at(minimum(top + number, count - 1)) for number in range(lanes)]
-            with b.loop([0], [lanes]) as key:
-                for feature in self._lines(self.width):
-                    values.prefetch(top + key.indices[0], feature)
-            is_open = self.lane_numbers() < self.integers(count - top)
-            with b.loop([0], [self.members]) as member:
-                query = self.query.at(row, first + member.indices[0], token)
+            def step(feature: Dim, totals: list[Number]) -> list[Number]:
+                # This tile's values and the next tile's keys. In one burst they would hold the arithmetic up.
+                for offset in range(share):
+                    ahead = ((number * steps + feature // lanes) * share + offset) * line
+                    values.prefetch(top, ahead=ahead)
+                    keys.prefetch(top + lanes, ahead=ahead)
+                x = queries.load(number, feature, lanes=lanes)
+                return [multiply_add(x, keys.load(top + n, feature, lanes=lanes), old) for n, old in enumerate(totals)]
 
-                def step(feature: Dim, totals: list[Number]) -> list[Number]:
-                    x = query.load(feature, lanes=lanes)
-                    return [multiply_add(x, own.load(feature, lanes=lanes), total) for own, total in zip(rows, totals)]
-
-                totals = fold(b, (0, self.depth, lanes), [self.vector(0)] * lanes, step)
-                found = self.capped(sums_of_lanes(totals) * self.rules.scale)
-                scores.store(self.vector(-math.inf).unless(is_open, found), member.indices[0], top)
+            totals = fold(b, (0, self.depth, lanes), [self.vector(0)] * lanes, step)
+            scores.store(self.capped(sums_of_lanes(totals) * self.rules.scale), number, top)
+        with b.loop([whole], [count], lanes), b.loop([0], [self.members]) as member:
+            (number,) = member.indices
+            scores.store(self.vector(-math.inf), number, whole)
+            with b.loop([whole], [count]) as key:
+                total = self.vector(0)
+                for feature in range(0, self.depth, lanes):
+                    x, y = queries.load(number, feature, lanes=lanes), keys.load(*key.indices, feature, lanes=lanes)
+                    total = multiply_add(x, y, total)
+                scores.store(self.capped(across("add", total) * self.rules.scale), number, *key.indices)
 
     def _soften(self, scores: Memory, own: Memory, count: Dim) -> None:
         span, lanes = (0, count, self.lanes), self.lanes
@@ -187,7 +187,7 @@ class _FewQueries(_Attention):
 
                 def step(key: Dim, totals: list[Number], members: range = members) -> list[Number]:
                     if members[0] == 0:
-                        for feature in self._lines(wide * self.lanes):
+                        for feature in range(0, wide * self.lanes, self.target.cache_line // 4):
                             keys.prefetch(key + _KEYS_IN_A_CHUNK, part.indices[0] + feature)
                     row = [values.load(key, feature, lanes=self.lanes) for feature in features]
                     factors = [splat(weights.load(member, key), self.lanes) for member in members]
@@ -214,10 +214,6 @@ class _FewQueries(_Attention):
         divided = self.divider(splat(whole, self.lanes))
         for feature, total in zip(features, totals):
             result.store(divided(total), feature)
-
-
-def _rows_from(memory: Memory, top: Dim) -> Memory:
-    return Memory(memory.b, memory.memref, memory.shape, memory.strides, memory.at(top).offset)
 
 
 def _cost(queries: int, size: int) -> int:
@@ -358,7 +354,7 @@ class _ManyQueries(_Attention):
             self.wholes.store(whole, first)
 
     def _weigh(self, start: Dim, count: Dim) -> None:
-        values, lanes = _rows_from(self.values, start), self.lanes
+        values, lanes = self.values.from_row(start), self.lanes
         with self.b.loop([0], [self.width], _TILE_HEIGHT) as tile:
             features = [tile.indices[0] + number for number in range(_TILE_HEIGHT)]
             columns = [Memory(self.b, values.memref, [count], values.strides[:1], values.offset + n) for n in features]

@@ -75,7 +75,7 @@ class _Product:
             result = self._result_of(panel)
 
             def compute(top: Dim, tall: int, share: Dim | None) -> None:
-                sums, own = self.sums(_from_row(rows, top), tall, panel, share), _from_row(result, top)
+                sums, own = self.sums(rows.from_row(top), tall, panel, share), result.from_row(top)
                 for total, place in zip(sums, itertools.product(range(tall), self.columns)):
                     own.store(total, *place)
 
@@ -111,10 +111,6 @@ class _Product:
             return
         for line in range(lines):
             weights.prefetch(position, ahead=self.target.stream_ahead // self.element_bytes + line * self.line)
-
-
-def _from_row(memory: Memory, top: Dim) -> Memory:
-    return Memory(memory.b, memory.memref, memory.shape, memory.strides, memory.at(top).offset)
 
 
 class _Floats(_Product):

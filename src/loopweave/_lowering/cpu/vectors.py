@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from xdsl.dialects.builtin import f32
 from xdsl.ir import Attribute, SSAValue
@@ -31,6 +31,9 @@ class Memory:
         """What is left when the first indices are fixed. The offset is computed here, once."""
         count, offset = len(indices), self.b.named(self.position(indices))
         return Memory(self.b, self.memref, self.shape[count:], self.strides[count:], offset)
+
+    def from_row(self, top: Dim) -> Memory:
+        return replace(self, offset=self.at(top).offset)
 
     def position(self, indices: Sequence[Dim]) -> Dim:
         return self.offset + dot(indices, self.strides[: len(indices)])
