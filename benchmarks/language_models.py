@@ -147,17 +147,21 @@ def quality(prompt):
     return float(np.exp(np.mean(losses))), greedy
 
 
-def traffic(threads, prompt):
-    """The bytes that a step of decoding reads, and the bytes a second that the machine can read."""
+def read_bandwidth(threads):
     from loopweave._target.cpu import find_target
     from loopweave._tools.profile import machine_limits
 
+    return machine_limits.__wrapped__(find_target("host"), threads)[1] * 1e9
+
+
+def traffic(prompt):
+    """The bytes that a step of decoding reads. Only a model that was just compiled knows its tables."""
     model = engine.session._model
     program = next(iter(model._plans.values())).executable
     tables = model._origin.artifact.tables
     weights = sum(segment.data.nbytes for segment in program.segments) - sum(end - start for start, end in tables)
     cache = sum(value.numpy().nbytes for value in engine.caches) * (prompt + NEW_TOKENS / 2) / (prompt + NEW_TOKENS)
-    return weights + cache, machine_limits(find_target("host"), threads, True)[1] * 1e9
+    return weights + cache
 
 
 def started(name, folder, options):
@@ -169,9 +173,13 @@ def measure(folder, options):
     peers = [name for name in options.peers if name != "llama.cpp" or (folder / "model.gguf").exists()]
     first, cold = started("loopweave", folder, options)
     compiling = first.submit(peak_megabytes).result()
+    read = first.submit(traffic, options.prompt).result()
     first.shutdown()
     engines, starts = zip(*(started(name, folder, options) for name in ("loopweave", *peers)))
-    rounds = [[engine.submit(rates, options.prompt).result() for engine in engines] for _ in range(options.rounds)]
+    rounds, bandwidths = [], []
+    for _ in range(options.rounds):
+        bandwidths.append(read_bandwidth(options.threads))
+        rounds.append([engine.submit(rates, options.prompt).result() for engine in engines])
     ours, *theirs = found = np.median(rounds, axis=0)
     for name, engine, start, (reading, decoding) in zip(("loopweave", *peers), engines, starts, found):
         memory = engine.submit(peak_megabytes).result()
@@ -182,7 +190,7 @@ def measure(folder, options):
     if options.quality:
         (own, greedy), (other, wanted) = (engines[n].submit(quality, options.prompt).result() for n in (0, -1))
         print(f"Perplexity {own:.3f} against {other:.3f}. Greedy tokens {'agree' if greedy == wanted else 'differ'}.")
-    read, bandwidth = engines[0].submit(traffic, options.threads, options.prompt).result()
+    bandwidth = np.median(bandwidths)
     print(f"A step reads {read / 1e6:.0f} MB, at {read * ours[1] / bandwidth:.0%} of {bandwidth / 1e9:.0f} GB/s.")
     for engine in engines:
         engine.shutdown()

@@ -197,7 +197,7 @@ class _Integers(_Product):
         stored, has_zeros = self.span * self.encoding.bits // 32, self.encoding.zero is None
 
         def step(span: Dim, totals: list[Number]) -> list[Number]:
-            def entry(row: int, place: int) -> Number:
+            def entry(row: int, place: Dim) -> Number:
                 return rows.load(row, span, place)
 
             block = span // (self.encoding.block // self.span)
@@ -212,6 +212,7 @@ class _Integers(_Product):
                 lambda word: [weights.load(span * stored + word, n, lanes=self.lanes) for n in self.columns],
                 lambda row, word: splat(entry(row, word), self.lanes),
                 starts,
+                len(self.columns),
             )
             scales = [self.widened(blockwise[0], block, column) for column in self.columns]
             zeros = [self.widened(blockwise[1], block, n) - self.dots.bias for n in self.columns if has_zeros]
