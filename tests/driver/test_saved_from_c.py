@@ -120,6 +120,16 @@ def test_threads_and_bad_arguments(installed):
     shell(installed("valgrind"), *VALGRIND, "./misuse")
 
 
+def test_buffers_for_the_outputs(installed):
+    body = "y = Neg(x) z = Slice(x, last, past, first, last)"
+    constants = {"last": np.array([-1]), "past": np.array([-(2**63)]), "first": np.array([0])}
+    compiled(model_of("float[n] x", "y z", body, **constants)).save("pair.so")
+    shell(installed("cc"), *STRICT, ROOT / "tests/driver/c/buffers.c", "./pair.so", "-o", "buffers")
+    causes = ["type differs", "'z' must have 3 along axis 0", "overlaps another", *["input that it cannot replace"] * 2]
+    for cause, message in zip(causes, shell("./buffers").splitlines(), strict=True):
+        assert cause in message
+
+
 @pytest.mark.parametrize(("compiler", "standard"), [("cc", "c99"), ("cc", "c17"), ("c++", "c++11"), ("c++", "c++20")])
 def test_the_header_compiles_whatever_the_names(installed, compiler, standard):
     model = model_of("float[n] x", "y", "y = Neg(x)")

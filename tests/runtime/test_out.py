@@ -157,3 +157,18 @@ def test_a_bad_buffer_is_refused_before_anything_is_written(pair, out, message):
     with pytest.raises(LoopweaveError, match=message):
         pair.run([normal(5, 24)], out=out)
     assert not GOOD.any()
+
+
+def test_a_large_result_lends_its_memory_only_once_nothing_views_it():
+    model = compiled(model_of("float[1] x, int64[1] shape", "y", "y = Expand(x, shape)"))
+
+    def filled(value):
+        return model.run({"x": np.float32([value]), "shape": np.array([9 << 20])})[0]
+
+    corner = filled(1)[-3:]
+    second = filled(2)
+    address = second.ctypes.data
+    assert (corner == 1).all() and (second == 2).all()
+    del second
+    third = filled(3)
+    assert (corner == 1).all() and (third == 3).all() and third.ctypes.data == address
