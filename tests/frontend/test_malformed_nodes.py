@@ -60,7 +60,7 @@ def with_known_integers(case):
     model = onnx.ModelProto()
     model.CopyFrom(case.model)
     for value, feed in zip(model.graph.input, map(as_array, case.data_sets[0][0])):
-        if feed.dtype == np.int64 or feed.size <= 4:
+        if isinstance(feed, np.ndarray) and (feed.dtype == np.int64 or feed.size <= 4):
             model.graph.initializer.append(numpy_helper.from_array(feed, value.name))
     return model
 

@@ -19,7 +19,7 @@ from loopweave._ir import types
 from loopweave._ir.accesses import Access, access_of
 from loopweave._ir.dialects import gpu, gpu_ops, krnl, simt
 from loopweave._ir.indexing import constant_of, values_in
-from loopweave._ir.nesting import Function, blocks_in, scope_of
+from loopweave._ir.nesting import Function, blocks_in, scope_of, walk
 from loopweave._support.symbolic import Dim
 
 WORLD: SSAValue = Block(arg_types=[types.flat(types.integer(8))]).args[0]
@@ -69,7 +69,7 @@ def untraced_memref(function: Function) -> Operation | None:
     """An op that yields a memref which may be any other, such as a select. It defeats this analysis."""
     if krnl.OVERLAPPING in function.attributes:
         return function
-    for op in function.body.walk():
+    for op in walk(function)[1:]:
         inner = (argument for block in blocks_in(op)[isinstance(op, gpu.LaunchOp) :] for argument in block.args)
         if _only_picks_result(op):
             continue
@@ -189,7 +189,7 @@ class Effects:
         return self.opaque.union(self.accesses)
 
     def add(self, root: Operation) -> Effects:
-        for op in root.walk():
+        for op in walk(root):
             if (access := access_of(op)) is not None:
                 buffer = buffer_of(access.memref)
                 self.accesses.setdefault(buffer, []).append(access)

@@ -32,6 +32,8 @@ if TYPE_CHECKING:
     import onnx
 
 _MAX_LLVM_WORKERS = 4
+# A smaller file's kernels take less time than the workers would need to load the compiler.
+_MANY_KERNELS_BYTES = 256 << 10
 # Releasing pages takes milliseconds, which a process that loads many small models would notice.
 _SMALL_MODEL_BYTES = 1 << 20
 _CHEAP_TO_KEEP_BYTES = 8 << 20
@@ -150,7 +152,8 @@ def obtain(source: Source, options: Options, cache: bool) -> Artifact:
     if slot and (artifact := slot.load()):
         return artifact
     workers = min(available_cores(), _MAX_LLVM_WORKERS)
-    machine_code.warm_up(workers)
+    in_workers = workers > 1 and options.target == "cpu" and len(source.data) > _MANY_KERNELS_BYTES
+    machine_code.warm_up(workers, ["loopweave._driver.kernel_objects"] if in_workers else [])
     with showing_progress(source.name) as progress:
         progress.begin("loading the compiler")
         # The runtime is the same for every model, so it is compiled meanwhile. A failure shows again when it is needed.
@@ -160,7 +163,7 @@ def obtain(source: Source, options: Options, cache: bool) -> Artifact:
             from loopweave._driver import pipeline
 
         try:
-            artifact = pipeline.build(source, options, workers, progress)
+            artifact = pipeline.build(source, options, workers, progress, cache=cache, in_workers=in_workers)
         except NeedsSpecialisation as unfinished:
             artifact = Artifact(unfinished.signature, (), np.empty(0, np.uint8))
         except MemoryError:

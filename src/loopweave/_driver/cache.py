@@ -7,14 +7,12 @@ digest of all the rest, records them.
 
 from __future__ import annotations
 
-import os
 from collections.abc import Sequence
-from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
 
-from loopweave._driver.cache_files import PAGE, add_entries, cache_folder, compiler_digest, limit_bytes, read_entry
+from loopweave._driver.cache_files import PAGE, add_entries, cache_folder, compiler_digest, limit_bytes, read_used_entry
 from loopweave._driver.options import Options
 from loopweave._runtime.artifact import Artifact
 from loopweave._runtime.signature import Signature
@@ -38,16 +36,13 @@ class CacheSlot:
 
     def load(self) -> Artifact | None:
         try:
-            locations, _ = read_entry(self._list)
+            locations, _ = read_used_entry(self._list)
             if not all(map(self._source.can_locate, locations)):
                 return None
             entry = self._entry(locations)
-            (signature, lengths, placements), payload = read_entry(entry)
+            (signature, lengths, placements), payload = read_used_entry(entry)
         except (OSError, ValueError):
             return None
-        with suppress(OSError):
-            for path in (self._list, entry):
-                os.utime(path)
         objects = []
         for length in lengths:
             objects.append(bytes(payload[len(payload) - length :]))

@@ -20,6 +20,8 @@ from loopweave._support.mapping import digest, map_file, read_once
 PAGE = 4096
 _DEFAULT_LIMIT_MB = 8192
 _CHECKSUM_BYTES = 16
+# Kernels are many and small, so they have a folder and a share of the limit of their own.
+_KERNELS_SHARE = 64
 _OUR_FILES = re.compile(rf"\.?[0-9a-f]{{32}}\.(model|files|kernel|seen|object)(\.\w+{re.escape(PARTIAL_SUFFIX)})?")
 _ABANDONED_SECONDS = 3600
 
@@ -46,6 +48,10 @@ def cache_folder() -> Path:
     return Path(platformdirs.user_cache_dir("loopweave"))
 
 
+def kernel_folder() -> Path:
+    return cache_folder() / "kernels"
+
+
 def limit_bytes() -> int:
     setting = os.environ.get("LOOPWEAVE_CACHE_MB") or str(_DEFAULT_LIMIT_MB)
     if not setting.isdecimal():
@@ -55,16 +61,29 @@ def limit_bytes() -> int:
 
 def add_entries(entries: Sequence[tuple[Path, Any, Sequence[Any]]], limit: int) -> None:
     """Each is a path, a manifest and a payload. A cache that cannot be written to is worth only a warning."""
-    folder = entries[0][0].parent
     try:
-        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        for entry in entries:
-            _write_entry(*entry)
-        _evict(folder, limit)
+        _add(entries, limit)
     except OSError as error:
         import logging
 
+        folder = cache_folder()
         logging.getLogger("loopweave").warning("loopweave: cannot write to the cache in %s: %s", folder, error.strerror)
+
+
+def add_kernel_entries(entries: Sequence[tuple[str, Any, Sequence[Any]]]) -> None:
+    """As `add_entries`, with names for paths. The model's own entry follows, and gives the warning if one is due."""
+    if limit := limit_bytes() // _KERNELS_SHARE:
+        with suppress(OSError):
+            _add([(kernel_folder() / name, *rest) for name, *rest in entries], limit)
+
+
+def _add(entries: Sequence[tuple[Any, ...]], limit: int) -> None:
+    folder = entries[0][0].parent
+    for needed in (cache_folder(), folder):
+        needed.mkdir(mode=0o700, parents=True, exist_ok=True)
+    for entry in entries:
+        _write_entry(*entry)
+    _evict(folder, limit)
 
 
 def _evict(folder: Path, limit: int) -> None:
@@ -91,6 +110,14 @@ def _write_entry(path: Path, manifest: Any, payload: Sequence[Any]) -> None:
     parts = [len(text).to_bytes(8, "little"), text, *payload]
     with write_atomically(path) as file:
         file.writelines([digest([path.name.encode(), *parts]), *parts])
+
+
+def read_used_entry(path: Path) -> tuple[Any, memoryview]:
+    """It then counts as the latest to be used."""
+    entry = read_entry(path)
+    with suppress(OSError):
+        os.utime(path)
+    return entry
 
 
 def read_entry(path: Path) -> tuple[Any, memoryview]:

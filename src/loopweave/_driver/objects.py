@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from concurrent.futures import Executor, Future
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from xdsl.dialects.builtin import ModuleOp
 
 from loopweave._codegen.backend import machine_code
 from loopweave._codegen.backend.runtime_objects import parts_for, runtime_object
+from loopweave._codegen.llvm.frame import External
 from loopweave._codegen.llvm.module import emit_units, link_text, share_out
 from loopweave._codegen.llvm.text import Unit
 from loopweave._driver.options import Options
@@ -36,6 +37,7 @@ class Loops:
     custom_calls: tuple[CustomCall, ...] = ()
     written: tuple[bool, ...] | None = None
     """Which inputs a kernel written in Python changes in place."""
+    externals: Mapping[str, External] = field(default_factory=dict)
 
 
 def llvm_text_of(loops: Loops, options: Options) -> str:
@@ -68,7 +70,7 @@ def _object(units: Sequence[Unit], target: Target, optimises: bool = False) -> b
 
 def _generate_for_cpu(loops: Loops, options: Options, pool: Executor, workers: int) -> list[Future[bytes]]:
     groups: dict[bool, list[Unit]] = {False: [], True: []}
-    for unit in emit_units(loops.module, loops.entry, options.cpu, loops.handwritten):
+    for unit in emit_units(loops.module, loops.entry, options.cpu, loops.handwritten, loops.externals):
         groups[is_optimised(loops, options, unit.name)].append(unit)
     return [
         pool.submit(_object, share, options.cpu, optimises)

@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager, nullcontext
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TypeAlias
 
 from loopweave._codegen.backend import machine_code
@@ -14,6 +14,7 @@ from loopweave._codegen.cuda.requirements import gpu_for
 from loopweave._codegen.llvm.module import emit_units
 from loopweave._codegen.llvm.supported import check_supported
 from loopweave._dispatch.plan import Dispatch, format_dispatch, plan_dispatch
+from loopweave._driver.kernel_objects import KernelObjects
 from loopweave._driver.objects import Loops, is_optimised, llvm_text_of, start_objects
 from loopweave._driver.options import Options
 from loopweave._driver.passes import GRAPH_PASSES, passes_named, run_passes
@@ -39,12 +40,14 @@ from loopweave._support.source import Source, decode_text
 Program: TypeAlias = Source | Graph | Dispatch | Loops
 
 
-def _through_stages(source: Source, options: Options) -> Iterator[tuple[Stage, Program]]:
-    """The program after each stage, up to the last that is MLIR."""
+def _through_stages(
+    source: Source, options: Options, apart: KernelObjects | None = None
+) -> Iterator[tuple[Stage, Program]]:
+    """The program after each stage, up to the last that is MLIR. Kernels that go `apart` take those stages there."""
     program: Program = source
     stages = [s for s in stages_of(options, is_mlir=source.is_mlir) if s.form not in (Form.LLVM, Form.ASSEMBLY)]
     for stage in stages:
-        program = _in_form(program, stage.form, options)
+        program = _in_form(program, stage.form, options, apart)
         if isinstance(program, Loops):
             run_passes(program.module, passes_named(stage.passes))
             if program.custom_calls and stage is stages[-1]:
@@ -57,7 +60,7 @@ def _through_stages(source: Source, options: Options) -> Iterator[tuple[Stage, P
         yield stage, program
 
 
-def _in_form(program: Program, form: Form, options: Options) -> Program:
+def _in_form(program: Program, form: Form, options: Options, apart: KernelObjects | None) -> Program:
     """The steps that are no passes, since they make one kind of program from another."""
     match program, form:
         case Source() as source, Form.GRAPH:
@@ -67,7 +70,7 @@ def _in_form(program: Program, form: Form, options: Options) -> Program:
         case Graph() as graph, Form.GROUPS:
             return plan_dispatch(graph, options.cpu if options.target == "cpu" else None)
         case Dispatch() as dispatch, Form.MLIR:
-            return _lowered(dispatch, options)
+            return _lowered(dispatch, options, apart)
     return program
 
 
@@ -91,9 +94,10 @@ def _parsed(source: Source, options: Options) -> Loops:
     return Loops(module, entry_point.ENTRY, signature, Weights(), handwritten=None)
 
 
-def _lowered(dispatch: Dispatch, options: Options) -> Loops:
+def _lowered(dispatch: Dispatch, options: Options, apart: KernelObjects | None) -> Loops:
     target = options.cpu if options.target == "cpu" else GpuSchedule(options.gpu, options.precision == "tf32")
-    module, weights, signature = model.lower_graph(dispatch, target, options.shared_weights, timed=options.timed)
+    weights = Weights(options.shared_weights)
+    module, signature = model.lower_graph(dispatch, target, weights, apart.start if apart else None, timed=options.timed)
     return Loops(module, model.ENTRY, signature, weights, custom_calls=dispatch.custom_calls)
 
 
@@ -107,19 +111,41 @@ def _compiling(source: Source) -> Iterator[None]:
         yield
 
 
-def build(source: Source, options: Options, workers: int, progress: Progress) -> Artifact:
-    with _compiling(source), ThreadPoolExecutor(workers) as pool:
+def build(
+    source: Source, options: Options, workers: int, progress: Progress, *, cache: bool, in_workers: bool
+) -> Artifact:
+    """`cache` and `in_workers` are for the kernels of a model for a CPU."""
+    with _compiling(source), _threads(workers) as pool:
         progress.begin("reading the model and scheduling kernels")
-        for stage, program in _through_stages(source, options):  # noqa: B007  The last program is wanted.
-            if stage.name == "krnl":
+        apart = None
+        if options.target == "cpu" and not source.is_mlir:
+            apart = KernelObjects(options, pool, cache=cache, in_workers=in_workers)
+        for stage, program in _through_stages(source, options, apart):  # noqa: B007  The last program is wanted.
+            if stage.name == ("group" if apart else "krnl"):
                 progress.begin("fusing loops and mapping them to the target")
         assert isinstance(program, Loops) and program.weights is not None
         progress.begin("generating machine code")
-        objects = start_objects(program, options, pool, workers)
-        program.weights.write(blob := zeroed_pages(program.weights.size))
-        tables = tuple(sorted(program.weights.tables.items()))
-        images = tuple(future.result() for future in objects)
-        return Artifact(program.signature, images, blob, program.weights.placements, tables)
+        weights, blob = program.weights, zeroed_pages(program.weights.size)
+        # The weights are written while LLVM has most to do.
+        if apart:
+            weights.write(blob)
+            externals, images = apart.finish()
+            objects = start_objects(replace(program, externals=externals), options, pool, workers)
+        else:
+            images, objects = [], start_objects(program, options, pool, workers)
+            weights.write(blob)
+        images += [future.result() for future in objects]
+        tables = tuple(sorted(weights.tables.items()))
+        return Artifact(program.signature, tuple(images), blob, weights.placements, tables)
+
+
+@contextmanager
+def _threads(count: int) -> Iterator[ThreadPoolExecutor]:
+    pool = ThreadPoolExecutor(count)
+    try:
+        yield pool
+    finally:
+        pool.shutdown(cancel_futures=True)
 
 
 def emit(source: Source, options: Options, name: str, *, locations: bool = False) -> str:

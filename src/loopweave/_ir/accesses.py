@@ -31,17 +31,17 @@ class Access:
     def is_plain(self) -> bool:
         return self.mask is None
 
-    @property
+    @cached_property
     def lanes(self) -> int | None:
         return types.lanes_of(self.value.type)
 
-    @property
+    @cached_property
     def alignment(self) -> int | None:
         """In bytes, if the op promises more than its element's."""
         promise = self.op.get_attr_or_prop("alignment")
         return int(promise.value.data) if isinstance(promise, IntegerAttr) else None
 
-    @property
+    @cached_property
     def map(self) -> AffineMapAttr | None:
         affine_map = self.op.properties.get("map")
         return affine_map if isinstance(affine_map, AffineMapAttr) else None

@@ -27,10 +27,13 @@ from loopweave._ir import types
 from loopweave._ir.dialects import gpu, krnl
 from loopweave._ir.dialects.affine_ops import IfOp
 from loopweave._ir.nesting import Function
+from loopweave._support.memo import by_identity
 from loopweave._support.symbolic import TYPICAL_SIZE, Call, Dim, as_atom, ceil_div, leaves, substitute, symbol, terms
 
 # Bounds the work on a long chain of index arithmetic, in which each value may be used twice.
 _MAX_DEPTH = 6
+_MOST_MAPS = 4096
+_linear_maps: dict[object, AffineMapAttr] = {}
 _ARITHMETIC: dict[str, Callable[[Dim, Dim], Dim]] = {
     "arith.addi": operator.add,
     "arith.subi": operator.sub,
@@ -44,7 +47,8 @@ def values_in(*indices: Dim) -> list[SSAValue]:
 
 def expression_of(value: SSAValue, depth: int = _MAX_DEPTH) -> Dim:
     """An index value, seen through constants, `affine.apply`, sums and constant factors."""
-    owner = value.owner
+    if type(owner := value.owner) is Block:
+        return symbol(value)
     if (number := constant_of(value)) is not None:
         return number
     if depth and isinstance(owner, affine.ApplyOp):
@@ -75,6 +79,35 @@ def results_of(affine_map: AffineMap, operands: Sequence[SSAValue]) -> list[Dim]
 
 
 def apply_map(affine_map: AffineMap, arguments: Sequence[Dim]) -> list[Dim]:
+    if (rows := _linear_form(affine_map)) is None:
+        return _evaluate_map(affine_map, arguments)
+    results = []
+    for summands in rows:
+        total: Dim = 0
+        for position, coefficient in summands:
+            total += coefficient if position is None else arguments[position] * coefficient
+        results.append(total)
+    return results
+
+
+@by_identity
+def _linear_form(affine_map: AffineMap) -> list[list[tuple[int | None, int]]] | None:
+    """For each result, the positions of its arguments with their coefficients. None stands for the constant."""
+    names = [symbol(str(position)) for position in range(affine_map.num_dims + affine_map.num_symbols)]
+    pending = list(affine_map.results)
+    while pending:
+        if isinstance(expr := pending.pop(), AffineBinaryOpExpr):
+            is_scaled = expr.kind is AffineBinaryOpKind.Mul and isinstance(expr.rhs, AffineConstantExpr)
+            if expr.kind is not AffineBinaryOpKind.Add and not is_scaled:
+                return None
+            pending += [expr.lhs, expr.rhs]
+    return [
+        [(int(cast(str, monomial[0])) if monomial else None, factor) for monomial, factor in terms(result).items()]
+        for result in _evaluate_map(affine_map, names)
+    ]
+
+
+def _evaluate_map(affine_map: AffineMap, arguments: Sequence[Dim]) -> list[Dim]:
     def convert(expr: AffineExpr) -> Dim:
         if isinstance(expr, AffineDimExpr):
             return arguments[expr.position]
@@ -180,7 +213,17 @@ def build_map(results: Sequence[Dim]) -> tuple[AffineMapAttr, list[SSAValue]]:
     values = values_in(*results)
     symbols = [value for value in values if is_symbol(value)]
     dims = [value for value in values if value not in symbols]
-    return AffineMapAttr(map_over(results, dims, symbols)), dims + symbols
+    operands = dims + symbols
+    if not all(len(m) < 2 and not (m and isinstance(m[0], Call)) for result in results for m in terms(result)):
+        return AffineMapAttr(map_over(results, dims, symbols)), operands
+    rows = (tuple((m and operands.index(cast(SSAValue, m[0])), c) for m, c in terms(r).items()) for r in results)
+    # Most maps are linear, and few of those differ.
+    key = len(dims), *rows
+    if (known := _linear_maps.get(key)) is None:
+        if len(_linear_maps) >= _MOST_MAPS:
+            _linear_maps.clear()
+        known = _linear_maps[key] = AffineMapAttr(map_over(results, dims, symbols))
+    return known, operands
 
 
 def build_set(constraints: Sequence[Dim]) -> tuple[AffineSetAttr, list[SSAValue]]:

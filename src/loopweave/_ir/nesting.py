@@ -25,6 +25,26 @@ def ops_in(op: Operation) -> list[Operation]:
     return [inner for block in blocks_in(op) for inner in block.ops]
 
 
+def walk(root: Operation) -> list[Operation]:
+    """As `list(root.walk())`, which passes each op up through three generators for each level."""
+    found = [root]
+
+    def visit(parent: Operation) -> None:
+        for region in parent.regions:
+            block = region.first_block
+            while block is not None:
+                op = block.first_op
+                while op is not None:
+                    found.append(op)
+                    if op.regions:
+                        visit(op)
+                    op = op.next_op
+                block = block.next_block
+
+    visit(root)
+    return found
+
+
 def ancestors(op: Operation) -> Iterator[Operation]:
     """From the innermost out."""
     while (parent := op.parent_op()) is not None:
@@ -32,7 +52,7 @@ def ancestors(op: Operation) -> Iterator[Operation]:
 
 
 def all_of(kind: type[_Op], root: Operation) -> list[_Op]:
-    return [op for op in root.walk() if isinstance(op, kind)]
+    return [op for op in walk(root) if isinstance(op, kind)]
 
 
 def functions_in(module: Module) -> list[Function]:

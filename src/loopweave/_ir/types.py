@@ -12,6 +12,7 @@ from xdsl.dialects import builtin
 from xdsl.dialects.builtin import IndexType, IntegerType, MemRefType, StridedLayoutAttr, VectorType
 from xdsl.ir import Attribute
 
+from loopweave._support.memo import by_identity
 from loopweave._support.symbolic import Dim
 
 INDEX = IndexType()
@@ -35,6 +36,7 @@ def from_dtype(dtype: np.dtype[Any]) -> Attribute:
     return integer(1 if dtype.kind == "b" else 8 * dtype.itemsize)
 
 
+@by_identity
 def element_of(kind: Attribute) -> Attribute:
     element: Attribute = kind.element_type if isinstance(kind, VectorType | MemRefType) else kind
     return element
@@ -56,10 +58,12 @@ def is_number_or_vector(kind: Attribute) -> bool:
     return is_number(kind)
 
 
+@by_identity
 def is_float(kind: Attribute) -> bool:
     return not isinstance(element_of(kind), IntegerType | IndexType)
 
 
+@by_identity
 def bits_of(kind: Attribute) -> int:
     element: Any = element_of(kind)
     return 64 if isinstance(element, IndexType) else int(element.bitwidth)
@@ -70,6 +74,7 @@ def bytes_of(kind: Attribute) -> int:
     return (bits_of(kind) + 7) // 8
 
 
+@by_identity
 def lanes_of(kind: Attribute) -> int | None:
     return math.prod(kind.get_shape()) if isinstance(kind, VectorType) else None
 
@@ -90,14 +95,25 @@ def memref(
     offset: Dim = 0,
     space: Attribute = _NO_SPACE,
 ) -> MemRefType:
-    sizes = [size if isinstance(size, int) else builtin.DYNAMIC_INDEX for size in shape]
+    sizes = tuple(size if isinstance(size, int) else builtin.DYNAMIC_INDEX for size in shape)
+    return _memref(element, sizes, None if strides is None else tuple(map(_known, strides)), _known(offset), space)
+
+
+@functools.lru_cache(1024)
+def _memref(
+    element: Attribute,
+    sizes: tuple[int, ...],
+    strides: tuple[int | None, ...] | None,
+    offset: int | None,
+    space: Attribute,
+) -> MemRefType:
     if strides is None:
         return MemRefType(element, sizes, memory_space=space)
-    return MemRefType(element, sizes, StridedLayoutAttr([_known(s) for s in strides], _known(offset)), space)
+    return MemRefType(element, sizes, StridedLayoutAttr(strides, offset), space)
 
 
 def flat(element: Attribute) -> MemRefType:
-    return MemRefType(element, [builtin.DYNAMIC_INDEX])
+    return _memref(element, (builtin.DYNAMIC_INDEX,), None, 0, _NO_SPACE)
 
 
 def shape_of(kind: Attribute) -> list[int | None]:
@@ -124,6 +140,7 @@ def strides_of(kind: Attribute) -> list[int | None] | None:
     return list(kind.layout.get_strides()) if isinstance(kind.layout, StridedLayoutAttr) else None
 
 
+@by_identity
 def has_unit_stride(kind: Attribute) -> bool:
     """Whether neighbours along a memref's last axis are neighbours in memory."""
     return bool(shape_of(kind)) if is_dense(kind) else (strides_of(kind) or [None])[-1] == 1

@@ -1,17 +1,20 @@
-"""Picks the kind of schedule for each kernel, and lowers each distinct one once."""
+"""Picks the kind of schedule for each kernel, and gives each distinct one a function."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import TypeAlias
 
 from xdsl.dialects import func
+from xdsl.dialects.builtin import UnitAttr
 
 from loopweave._dispatch.families import Families
 from loopweave._dispatch.kernels import Kernel, Launch, Step
 from loopweave._dispatch.tile_groups import GroupLaunch, TileGroup, Tiles
 from loopweave._graph.folding import static
+from loopweave._ir.dialects import krnl
 from loopweave._lowering.cpu.attention import lower_attention
 from loopweave._lowering.cpu.cache import lower_append
 from loopweave._lowering.cpu.contraction import lower_contraction
@@ -22,7 +25,7 @@ from loopweave._lowering.gpu.contraction import lower_gpu_contraction
 from loopweave._lowering.gpu.tiling import Plan, plan_contraction
 from loopweave._lowering.host.weights import Panels, Weights, layout_key
 from loopweave._lowering.kernels.contraction import Contraction
-from loopweave._lowering.kernels.function import Function, KernelFunction
+from loopweave._lowering.kernels.function import Function, KernelFunction, argument_types
 from loopweave._lowering.kernels.loops import lower_loops
 from loopweave._lowering.kernels.opaque_ops import lower_opaque_op
 from loopweave._lowering.kernels.packing import in_packed_units
@@ -43,54 +46,97 @@ class GpuSchedule:
 
 
 @dataclass(frozen=True)
-class Lowered:
-    op: func.FuncOp
-    panels: tuple[dict[int, Panels], ...]
-    """For each kernel in it, the layout that it wants for each of its prepacked buffers."""
+class Scheduled:
+    """All that the function of a kernel, or of a tile-and-fuse group, is made from. It is free of the graph."""
+
+    name: str
+    launches: tuple[Launch, ...]
+    """Without their buffers and sizes."""
+    schedules: tuple[Tiling | Plan | None, ...]
+    group: TileGroup | None
+    target: Target | GpuSchedule
+
+    @cached_property
+    def panels(self) -> tuple[dict[int, Panels], ...]:
+        """For each kernel, the layout that it wants for each of its prepacked buffers."""
+        return tuple(map(_panels_of, self.schedules))
+
+    @property
+    def description(self) -> str:
+        """The same, in any model, for functions with the same code."""
+        return ascii((self.group or self.launches[0].kernel, self.schedules, self.target))
+
+    def declaration(self) -> func.FuncOp:
+        op = func.FuncOp.external(self.name, argument_types(self.launches), [])
+        op.attributes[krnl.FINAL] = UnitAttr()
+        return op
+
+    def lower(self) -> func.FuncOp:
+        function = Function(self.name, self.launches, self.group)
+        for launch, tiles, schedule in zip(self.launches, _tiles_of(self.group), self.schedules):
+            self._lower_kernel(KernelFunction(function, launch, tiles), schedule)
+        return function.finish()
+
+    def _lower_kernel(self, function: KernelFunction, schedule: Tiling | Plan | None) -> None:
+        if function.kernel.is_opaque and (lower := _CPU_KERNELS.get(function.kernel.steps[0].op)):
+            assert isinstance(self.target, Target)
+            lower(function, self.target)
+        elif function.kernel.is_opaque:
+            lower_opaque_op(function)
+        elif step := _table(function.kernel, self.target):
+            lower_table(function, step)
+        elif isinstance(schedule, Tiling) and isinstance(self.target, Target):
+            lower_contraction(function, schedule, self.target)
+        elif isinstance(schedule, Plan) and isinstance(self.target, GpuSchedule):
+            lower_gpu_contraction(function, schedule, self.target.gpu)
+        else:
+            lower_loops(function)
+
+
+Announce: TypeAlias = Callable[[Scheduled], None]
+"""Is told of each function once, as soon as it is scheduled."""
 
 
 class Scheduler:
-    def __init__(self, target: Target | GpuSchedule, weights: Weights) -> None:
-        self._target, self.weights = target, weights
-        self._lowered: dict[object, Lowered] = {}
+    def __init__(self, target: Target | GpuSchedule, weights: Weights, announce: Announce | None = None) -> None:
+        self._target, self.weights, self._announce = target, weights, announce
+        self._scheduled: dict[object, Scheduled] = {}
         self._tilings: dict[object, Tiling | None] = {}
         self._families = Families()
 
     @property
-    def functions(self) -> list[func.FuncOp]:
-        return [lowered.op for lowered in self._lowered.values()]
+    def functions(self) -> list[Scheduled]:
+        return list(self._scheduled.values())
 
-    def lower(self, item: Launch | GroupLaunch) -> tuple[Sequence[Launch], Lowered]:
+    def schedule(self, item: Launch | GroupLaunch) -> tuple[Sequence[Launch], Scheduled]:
         """With the launches as the function wants to be called."""
         if isinstance(item, GroupLaunch):
-            return item.members, self._lower(item.members, item.group)
+            return item.members, self._schedule(item.members, item.group)
         launch, plan = in_packed_units(item), None
         if isinstance(self._target, GpuSchedule):
             # On a GPU the schedule also depends on the alignment of a launch's buffers.
             plan = plan_contraction(launch, self._target.gpu, self._target.tensor_cores)
             launch = _with_checked_indices(launch)
         launch = self._families.shared_form(launch)
-        return [launch], self._lower([launch], plan=plan)
+        return [launch], self._schedule([launch], None, plan)
 
-    def _lower(self, launches: Sequence[Launch], group: TileGroup | None = None, plan: Plan | None = None) -> Lowered:
-        tiles = [own for _, own in group.members] if group else [None]
-        schedules = [plan or self._tiling(launch, own) for launch, own in zip(launches, tiles)]
-        panels = tuple(_panels_of(schedule) if isinstance(schedule, Tiling) else {} for schedule in schedules)
-        key = group or launches[0].kernel, plan, tuple(tuple(own.items()) for own in panels)
-        if key in self._lowered:
-            return self._lowered[key]
+    def _schedule(self, launches: Sequence[Launch], group: TileGroup | None, plan: Plan | None = None) -> Scheduled:
+        schedules = tuple(plan or self._tiling(launch, own) for launch, own in zip(launches, _tiles_of(group)))
+        key = group or launches[0].kernel, plan, tuple(tuple(_panels_of(own).items()) for own in schedules)
+        if (found := self._scheduled.get(key)) is not None:
+            return found
         kinds = "+".join(self._kind(launch.kernel, schedule) for launch, schedule in zip(launches, schedules))
-        function = Function(f"{kinds}_{len(self._lowered)}", launches, group)
-        for launch, own, schedule in zip(launches, tiles, schedules):
-            self._lower_kernel(KernelFunction(function, launch, own), schedule)
-        return self._lowered.setdefault(key, Lowered(function.finish(), panels))
-
-    def _table(self, kernel: Kernel) -> Step | None:
-        return next((step for step in kernel.steps if step.table), None) if isinstance(self._target, Target) else None
+        name, bare = f"{kinds}_{len(self._scheduled)}", (replace(launch, buffers=(), sizes=()) for launch in launches)
+        scheduled = self._scheduled[key] = Scheduled(name, tuple(bare), schedules, group, self._target)
+        if self._announce is not None:
+            self._announce(scheduled)
+        return scheduled
 
     def _tiling(self, launch: Launch, tiles: Tiles | None) -> Tiling | None:
         kernel = launch.kernel
-        if not isinstance(self._target, Target) or self._table(kernel) or not (contraction := Contraction.of(kernel)):
+        if not isinstance(self._target, Target) or _table(kernel, self._target):
+            return None
+        if (contraction := Contraction.of(kernel)) is None:
             return None
         stored = self._stored_layouts(launch)
 
@@ -112,26 +158,19 @@ class Scheduler:
     def _kind(self, kernel: Kernel, schedule: Tiling | Plan | None) -> str:
         if kernel.is_opaque:
             return kernel.steps[0].op.partition(".")[0]
-        if self._table(kernel):
+        if _table(kernel, self._target):
             return "transform"
         if schedule is not None:
             return "contract"
         return "reduce" if kernel.inner else "map"
 
-    def _lower_kernel(self, function: KernelFunction, schedule: Tiling | Plan | None) -> None:
-        if function.kernel.is_opaque and (lower := _CPU_KERNELS.get(function.kernel.steps[0].op)):
-            assert isinstance(self._target, Target)
-            lower(function, self._target)
-        elif function.kernel.is_opaque:
-            lower_opaque_op(function)
-        elif step := self._table(function.kernel):
-            lower_table(function, step)
-        elif isinstance(schedule, Tiling) and isinstance(self._target, Target):
-            lower_contraction(function, schedule, self._target)
-        elif isinstance(schedule, Plan) and isinstance(self._target, GpuSchedule):
-            lower_gpu_contraction(function, schedule, self._target.gpu)
-        else:
-            lower_loops(function)
+
+def _tiles_of(group: TileGroup | None) -> Sequence[Tiles | None]:
+    return [tiles for _, tiles in group.members] if group else [None]
+
+
+def _table(kernel: Kernel, target: Target | GpuSchedule) -> Step | None:
+    return next((step for step in kernel.steps if step.table), None) if isinstance(target, Target) else None
 
 
 def _with_checked_indices(launch: Launch) -> Launch:
@@ -145,8 +184,8 @@ def _with_checked_indices(launch: Launch) -> Launch:
     return replace(launch, kernel=replace(launch.kernel, steps=tuple(steps)))
 
 
-def _panels_of(tiling: Tiling) -> dict[int, Panels]:
-    return _panels(tiling.contraction.kernel, tiling.roles, tiling.width)
+def _panels_of(schedule: Tiling | Plan | None) -> dict[int, Panels]:
+    return _panels(schedule.contraction.kernel, schedule.roles, schedule.width) if isinstance(schedule, Tiling) else {}
 
 
 def _panels(kernel: Kernel, roles: Roles, width: int) -> dict[int, Panels]:

@@ -8,14 +8,14 @@ from xdsl.ir import Operation, SSAValue
 from loopweave._analysis.effects import ALLOCATIONS, is_allocation, is_pure
 from loopweave._ir.accesses import access_of
 from loopweave._ir.build.copier import erase
-from loopweave._ir.nesting import Function
+from loopweave._ir.nesting import Function, walk
 
 
 def remove_dead_code(function: Function) -> None:
     """Unused values, temporaries that are only written, and loops that this leaves empty."""
-    for op in [op for op in function.walk() if op.name in ALLOCATIONS]:
+    for op in [op for op in walk(function) if op.name in ALLOCATIONS]:
         remove_if_unread(op.results[0])
-    for op in reversed(list(function.walk())):
+    for op in reversed(walk(function)):
         if not any(result.uses for result in op.results) and _does_nothing_else(op):
             erase(op)
 

@@ -16,7 +16,7 @@ from loopweave._ir.build.copier import Copier, erase
 from loopweave._ir.diagnostics import error_at, remark
 from loopweave._ir.dialects import krnl
 from loopweave._ir.indexing import results_of, trip_count
-from loopweave._ir.nesting import Function, ops_in
+from loopweave._ir.nesting import Function, ops_in, walk
 from loopweave._ir.text.syntax import Op
 from loopweave._support.symbolic import Dim, substitute, symbol
 
@@ -26,7 +26,7 @@ MAX_DEPTH = 64
 
 def convert_krnl_to_affine(function: Function, *, checked: bool) -> None:
     """Unrolling is left as a mark. The compiler's own schedules are not `checked`, and fusion may slice them."""
-    ops = list(function.walk())
+    ops = walk(function)
     if any(isinstance(op, Op) and op.name.startswith("krnl.") for op in ops):
         # Only text has these, so nothing else waits for the import.
         from loopweave._passes.expansion.krnl_buffers import expand_krnl_buffers
@@ -41,7 +41,7 @@ def convert_krnl_to_affine(function: Function, *, checked: bool) -> None:
         erase(op, [converter.value(result) for result in op.results])
     if checked:
         _check(function, converter.origins)
-    for op in reversed(list(function.walk())):
+    for op in reversed(walk(function)):
         if isinstance(op, krnl.SCHEDULE_OPS):
             erase(op)
 
@@ -70,7 +70,7 @@ def _check(function: Function, origins: dict[Operation, Origin]) -> None:
             message = "this schedule cannot be checked, because a memref may be any of several buffers"
             raise error_at(origin.threaded_by or origin.ordered_by, message, (op, "it comes from here"))
         if loop not in covered:
-            covered.update(loop.walk())
+            covered.update(walk(loop))
             check_schedule(loop, origins)
 
 

@@ -12,6 +12,7 @@ import math
 import weakref
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Literal, TypeAlias
 
 Dim: TypeAlias = "int | Expr"
@@ -26,13 +27,36 @@ UNBOUNDED: Interval = (-math.inf, math.inf)
 TYPICAL_SIZE = 127
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Call:
     """An atom that no polynomial can express."""
 
     kind: CallKind
     lhs: Dim
     rhs: Dim
+
+    def __post_init__(self) -> None:
+        self.__dict__["_hash"] = hash((self.kind, self.lhs, self.rhs))
+
+    def __hash__(self) -> int:
+        return self._hash  # type: ignore[attr-defined, no-any-return]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Call, (self.kind, self.lhs, self.rhs)
+
+    @cached_property
+    def rank(self) -> tuple[Any, ...]:
+        sides = (sorted((tuple(map(_rank, m)), c) for m, c in terms(side).items()) for side in (self.lhs, self.rhs))
+        return 2, self.kind, *sides
+
+    @cached_property
+    def leaves(self) -> tuple[Hashable, ...]:
+        return (*leaves(self.lhs), *leaves(self.rhs))
+
+    @cached_property
+    def interval(self) -> Interval:
+        """If names are sizes."""
+        return _call_bounds(self, _named_sizes)
 
     def __str__(self) -> str:
         return f"{self.kind}({self.lhs}, {self.rhs})"
@@ -64,18 +88,29 @@ class Expr:
             self._hash = hash(frozenset(self.terms.items()))
         return self._hash
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Without the hash, which differs between processes."""
+        return Expr, (self.terms,)
+
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Expr) and self.terms == other.terms
 
     def __add__(self, other: Dim) -> Dim:
-        total = dict(self.terms)
-        for monomial, coefficient in terms(other).items():
-            total[monomial] = total.get(monomial, 0) + coefficient
-        return from_terms(total)
+        if not (added := terms(other)):
+            return self
+        total = self.terms.copy()
+        for monomial, coefficient in added.items():
+            if coefficient := total.get(monomial, 0) + coefficient:
+                total[monomial] = coefficient
+            else:
+                del total[monomial]
+        return Expr(total) if any(total) else total.get((), 0)
 
     def __mul__(self, other: Dim) -> Dim:
         if not isinstance(other, Expr):
-            return from_terms({monomial: c * int(other) for monomial, c in self.terms.items()})
+            if (factor := int(other)) in (0, 1):
+                return self if factor else 0
+            return Expr({monomial: c * factor for monomial, c in self.terms.items()})
         if sum(map(len, self.terms)) * sum(map(len, other.terms)) > _MAX_PRODUCT:
             raise ExpressionTooLarge("an index expression is too large")
         total: dict[Monomial, int] = {}
@@ -123,6 +158,7 @@ class Expr:
 # Leaves that have no name are ordered by first use. Their addresses would make the output differ between runs.
 _serials: weakref.WeakKeyDictionary[Any, int] = weakref.WeakKeyDictionary()
 _counter = itertools.count()
+_NAMED = (str, Call)
 
 
 def _rank(atom: Hashable) -> tuple[Any, ...]:
@@ -130,13 +166,12 @@ def _rank(atom: Hashable) -> tuple[Any, ...]:
         return 0, atom
     if not isinstance(atom, Call):
         return 1, _serials[atom]
-    sides = (sorted((tuple(map(_rank, m)), c) for m, c in terms(side).items()) for side in (atom.lhs, atom.rhs))
-    return 2, atom.kind, *sides
+    return atom.rank
 
 
 def symbol(atom: Hashable) -> Expr:
-    if not isinstance(atom, str | Call):
-        _serials.setdefault(atom, next(_counter))
+    if not isinstance(atom, _NAMED) and atom not in _serials:
+        _serials[atom] = next(_counter)
     return Expr({(atom,): 1})
 
 
@@ -166,8 +201,7 @@ def leaves(value: Dim) -> Iterator[Hashable]:
     for monomial in terms(value):
         for atom in monomial:
             if isinstance(atom, Call):
-                yield from leaves(atom.lhs)
-                yield from leaves(atom.rhs)
+                yield from atom.leaves
             else:
                 yield atom
 
@@ -304,7 +338,10 @@ def bounds(value: Dim, of_leaf: Callable[[Any], Interval] = _named_sizes) -> Int
     for monomial, coefficient in terms(value).items():
         span: Interval = (coefficient, coefficient)
         for atom in monomial:
-            factor = _call_bounds(atom, of_leaf) if isinstance(atom, Call) else of_leaf(atom)
+            if isinstance(atom, Call):
+                factor = atom.interval if of_leaf is _named_sizes else _call_bounds(atom, of_leaf)
+            else:
+                factor = of_leaf(atom)
             corners = [a * b if a and b else 0 for a in span for b in factor]
             span = (min(corners), max(corners))
         low, high = low + span[0], high + span[1]

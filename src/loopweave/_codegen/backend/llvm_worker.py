@@ -1,25 +1,35 @@
 """The program that runs LLVM. It is a process of its own, because a failure in LLVM ends the process.
 
-It answers pickled requests on standard input until that closes or stays silent. It imports nothing of
-loopweave's, so that it starts quickly.
+It answers pickled calls on standard input until that closes or stays silent. It imports only what those need, so
+that it starts quickly.
 """
 
+import functools
+import importlib
 import os
 import pickle
 import select
 import sys
+from typing import Any
 
 IDLE_SECONDS = 10
+
+
+@functools.cache
+def _machine(triple: str, cpu: str, features: str) -> Any:
+    import llvmlite.binding as llvm
+
+    llvm.initialize_all_targets()
+    llvm.initialize_all_asmprinters()
+    return llvm.Target.from_triple(triple).create_target_machine(
+        cpu=cpu, features=features, opt=2, reloc="pic", codemodel="small"
+    )
 
 
 def generate(source: str, triple: str, cpu: str, features: str, assembly: bool, optimises: bool) -> bytes:
     import llvmlite.binding as llvm
 
-    llvm.initialize_all_targets()
-    llvm.initialize_all_asmprinters()
-    machine = llvm.Target.from_triple(triple).create_target_machine(
-        cpu=cpu, features=features, opt=2, reloc="pic", codemodel="small"
-    )
+    machine = _machine(triple, cpu, features)
     with llvm.parse_assembly(source) as module:
         module.data_layout = str(machine.target_data)
         module.verify()
@@ -40,13 +50,15 @@ def generate(source: str, triple: str, cpu: str, features: str, assembly: bool, 
 
 
 def serve() -> None:
-    import llvmlite.binding  # noqa: F401  Loaded while the compiler is still busy with the model.
-
+    # These are loaded while the compiler is still busy with the model.
+    for module in ("llvmlite.binding", *sys.argv[1:]):
+        importlib.import_module(module)
     # Whatever LLVM prints must not end up among the answers.
     requests, answers = sys.stdin.buffer, os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)
     while select.select([requests], [], [], IDLE_SECONDS)[0] and requests.peek(1):  # type: ignore[union-attr]
-        pickle.dump(generate(*pickle.load(requests)), answers)
+        function, arguments = pickle.load(requests)
+        pickle.dump((function or generate)(*arguments), answers)
         answers.flush()
 
 

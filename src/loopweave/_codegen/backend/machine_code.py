@@ -9,20 +9,24 @@ import pickle
 import subprocess
 import sys
 import tempfile
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar, cast
 
 from loopweave._codegen.backend import llvm_worker
 from loopweave._support.errors import BackendError
 from loopweave._target.cpu import Target
 from loopweave._target.gpu import Gpu
 
+_Result = TypeVar("_Result")
+
 
 class _Worker:
-    def __init__(self) -> None:
+    def __init__(self, modules: Sequence[str] = ()) -> None:
         self.log = tempfile.TemporaryFile()  # noqa: SIM115  It lives as long as the process.
         environment = os.environ | {"PYTHONPATH": os.pathsep.join(path for path in sys.path if path)}
         try:
             self.process = subprocess.Popen(
-                [sys.executable, "-P", llvm_worker.__file__],
+                [sys.executable, "-P", llvm_worker.__file__, *modules],
                 stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=self.log, bufsize=0,
                 env=environment, start_new_session=True,
             )  # fmt: skip
@@ -30,7 +34,7 @@ class _Worker:
             self.log.close()
             raise BackendError(f"cannot start a process for LLVM: {error}") from error
 
-    def ask(self, request: object) -> bytes | None:
+    def ask(self, request: object) -> Any:
         """The answer, or None if the process ended first."""
         stdin, stdout = self.process.stdin, self.process.stdout
         assert stdin is not None and stdout is not None
@@ -38,7 +42,7 @@ class _Worker:
             with open(stdin.fileno(), "wb", closefd=False) as pipe:
                 pickle.dump(request, pipe)
             with open(stdout.fileno(), "rb", closefd=False) as pipe:
-                return bytes(pickle.load(pipe))
+                return pickle.load(pipe)
         except (BrokenPipeError, EOFError, pickle.UnpicklingError):
             return None
 
@@ -67,8 +71,8 @@ def _take() -> _Worker:
         return _Worker()
 
 
-def warm_up(count: int) -> None:
-    """Start workers now, so that they load LLVM while the model is being read."""
+def warm_up(count: int, modules: Sequence[str] = ()) -> None:
+    """Start workers now, so that they load LLVM and those modules while the model is being read."""
     for _ in range(len(_idle)):
         with contextlib.suppress(IndexError):
             worker = _idle.pop(0)
@@ -78,7 +82,7 @@ def warm_up(count: int) -> None:
             else:
                 worker.release()
     with contextlib.suppress(BackendError):
-        _idle.extend([_Worker() for _ in range(count - len(_idle))])
+        _idle.extend([_Worker(modules) for _ in range(count - len(_idle))])
 
 
 def generate(source: str, target: Target | Gpu, *, assembly: bool = False, optimises: bool = False) -> bytes:
@@ -86,7 +90,24 @@ def generate(source: str, target: Target | Gpu, *, assembly: bool = False, optim
 
     Code that people wrote has branches and scalar loops, for which LLVM `optimises` as at -O2, but without unrolling.
     """
-    request = (source, target.triple, target.cpu, ",".join(target.features), assembly, optimises)
+    return bytes(_ask((None, (source, *_machine_of(target), assembly, optimises))))
+
+
+def generate_here(source: str, target: Target) -> bytes:
+    """Only for a function that a worker runs."""
+    return llvm_worker.generate(source, *_machine_of(target), assembly=False, optimises=False)
+
+
+def call_in_worker(function: Callable[..., _Result], *arguments: Any) -> _Result:
+    """The function must not return None."""
+    return cast("_Result", _ask((function, arguments)))
+
+
+def _machine_of(target: Target | Gpu) -> tuple[str, str, str]:
+    return target.triple, target.cpu, ",".join(target.features)
+
+
+def _ask(request: object) -> Any:
     worker, is_retry = _take(), False
     while True:
         try:

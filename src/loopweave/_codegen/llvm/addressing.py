@@ -110,14 +110,23 @@ class Addressing:
 
     def advance(self, pointer: str, element: str, offset: Dim) -> str:
         """Adds the offset loop by loop, and its constant last, where an addressing mode can take it."""
+        constant, computed = terms(offset).get((), 0), self.text.scopes[-1].computed
+        if not isinstance(offset, int):
+            # The copies of an unrolled access mostly differ only in the constant.
+            if (key := ("base", pointer, element, offset - constant)) not in computed:
+                computed[key] = self._base(pointer, element, offset - constant)
+            pointer = computed[key]
+        if constant and (cell := (pointer, element, constant)) not in computed:
+            computed[cell] = self.text.compute(f"getelementptr {element}, ptr {pointer}, i64 {constant}")
+        return computed[cell] if constant else pointer
+
+    def _base(self, pointer: str, element: str, offset: Dim) -> str:
         by_depth: dict[int, dict[Monomial, int]] = {}
         for monomial, coefficient in terms(offset).items():
-            if monomial:
-                by_depth.setdefault(self.depth_of(from_terms({monomial: 1})), {})[monomial] = coefficient
+            by_depth.setdefault(self.depth_of(from_terms({monomial: 1})), {})[monomial] = coefficient
         for depth in sorted(by_depth):
             pointer = self._step(pointer, element, from_terms(by_depth[depth]), depth)
-        constant = terms(offset).get((), 0)
-        return self._step(pointer, element, constant, len(self.text.scopes) - 1) if constant else pointer
+        return pointer
 
     def _step(self, pointer: str, element: str, amount: Dim, depth: int) -> str:
         depth = max(depth, self.text.depth_of(pointer))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import operator
 from collections.abc import Callable, Sequence
 from functools import reduce
@@ -44,6 +45,8 @@ class Emitter:
     def __init__(self, frame: Frame, poller: Poller | None = None) -> None:
         self.frame, self.text = frame, frame.text
         self.poller = poller or Poller(frame)
+        # An unrolled op is met many times.
+        self._access_of = functools.cache(access_of)
 
     def block(self, block: Block) -> list[Typed]:
         """Emit all but the terminator, and return what that passes on."""
@@ -54,7 +57,7 @@ class Emitter:
 
     def op(self, op: Any) -> None:
         frame, name = self.frame, op.name
-        if (access := access_of(op)) is not None:
+        if (access := self._access_of(op)) is not None:
             emit_access(frame, access)
         elif name in ("vector.gather", "vector.scatter"):
             emit_gather(frame, op)

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import itertools
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
@@ -42,6 +42,17 @@ class Summary:
     """By a person, so that nothing is known of how long its loops run."""
 
 
+@dataclass(frozen=True)
+class External:
+    """A function that was compiled apart."""
+
+    symbol: str
+    slots: int
+    may_fail: bool
+    work: float
+    """A bound on its instructions."""
+
+
 @dataclass
 class Program:
     hosted: bool
@@ -54,8 +65,10 @@ class Program:
     """Whether long loops ask the runtime if they should stop."""
     handwritten: frozenset[str] | None = frozenset()
     """The functions that people wrote, or None for all of them."""
+    externals: Mapping[str, External] = field(default_factory=dict)
 
     def symbol(self, name: str) -> str:
+        name = self.externals[name].symbol if name in self.externals else name
         return quoted(f"model.{name}" if self.hosted else name)
 
 

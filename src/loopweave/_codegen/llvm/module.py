@@ -4,21 +4,22 @@ from __future__ import annotations
 
 import graphlib
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 
 from xdsl.dialects import func
 from xdsl.dialects.builtin import DenseIntOrFPElementsAttr, ModuleOp
 
 from loopweave._analysis.effects import reachable_functions
 from loopweave._codegen.llvm.emitter import Emitter
-from loopweave._codegen.llvm.frame import WORKER, Frame, Program, Summary, passed_types
+from loopweave._codegen.llvm.frame import WORKER, External, Frame, Program, Summary, passed_types
+from loopweave._codegen.llvm.polling import most_work
 from loopweave._codegen.llvm.text import FunctionText, Typed, Unit, quoted
 from loopweave._codegen.llvm.threads import ThreadedEmitter
 from loopweave._ir import types
 from loopweave._ir.diagnostics import error_at, within_limits
 from loopweave._ir.dialects import krnl
 from loopweave._ir.dialects.memref_ops import GlobalOp
-from loopweave._ir.nesting import Module
+from loopweave._ir.nesting import Module, walk
 from loopweave._target.cpu import Target
 from loopweave._target.gpu import Gpu
 
@@ -29,11 +30,25 @@ _STAYS_SCALAR = ("!100 = distinct !{!100, !101}", '!101 = !{!"llvm.loop.isvector
 MakeEmitter = Callable[[Frame], Emitter]
 
 
-def emit_units(module: ModuleOp, entry: str, target: Target, handwritten: frozenset[str] | None) -> list[Unit]:
+def emit_units(
+    module: ModuleOp,
+    entry: str,
+    target: Target,
+    handwritten: frozenset[str] | None,
+    externals: Mapping[str, External] | None = None,
+) -> list[Unit]:
     """A unit for each function and global, and one by which the runtime enters."""
-    program = Program(hosted=True, polls=True, handwritten=handwritten)
+    program = Program(hosted=True, polls=True, handwritten=handwritten, externals=externals or {})
     units = emit_host(module, program, entry, lambda frame: ThreadedEmitter(frame, target))
     return [*units, entry_unit(module, entry, program)]
+
+
+def emit_apart(module: ModuleOp, target: Target) -> tuple[Unit, External]:
+    """Of a module with one function, which calls no other."""
+    program = Program(hosted=True, polls=True)
+    (unit,) = emit_host(module, program, None, lambda frame: ThreadedEmitter(frame, target))
+    summary, work = program.summaries[unit.name], most_work(program.functions[unit.name], program)
+    return unit, External(unit.name, summary.slots, summary.may_fail, work)
 
 
 def emit_plain(module: ModuleOp, target: Target) -> str:
@@ -51,7 +66,7 @@ def function_named(module: ModuleOp, name: str) -> func.FuncOp:
 
 
 def _calls(function: func.FuncOp) -> list[str]:
-    return [op.callee.root_reference.data for op in function.walk() if isinstance(op, func.CallOp)]
+    return [op.callee.root_reference.data for op in walk(function) if isinstance(op, func.CallOp)]
 
 
 def emit_host(module: ModuleOp, program: Program, entry: str | None, make: MakeEmitter) -> list[Unit]:
@@ -89,7 +104,9 @@ def callees_first(module: Module, program: Program, entry: str | None) -> Iterat
         is_written = program.handwritten is None or name in program.handwritten
         program.summaries[name] = Summary(slots, runs_once=runs_once, is_written=is_written)
         program.functions[name] = functions[name]
-        if not (function := functions[name]).is_declaration:
+        if (external := program.externals.get(name)) is not None:
+            program.summaries[name] = Summary(external.slots, external.may_fail)
+        elif not (function := functions[name]).is_declaration:
             yield function
         elif program.hosted and any(name in called for called in calls.values()):
             raise error_at(function, "this function is called, but has no body")

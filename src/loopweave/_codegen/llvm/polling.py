@@ -8,7 +8,7 @@ when they end, and cut into strips if they could take long.
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager
 from enum import Enum, auto
 
@@ -16,7 +16,7 @@ from xdsl.dialects import func, scf
 from xdsl.ir import Block, Operation
 
 from loopweave._analysis.counters import Counter, counter_of
-from loopweave._codegen.llvm.frame import WORKER, Frame
+from loopweave._codegen.llvm.frame import WORKER, Frame, Program
 from loopweave._ir.accesses import access_of
 from loopweave._ir.dialects import krnl
 from loopweave._ir.loops import Loop, counts_in_indices, index_value, is_repetition, range_of_loop, size_of
@@ -47,7 +47,7 @@ class Poller:
 
     def __init__(self, frame: Frame, *, counts_loops: bool = True) -> None:
         self._frame, self._counts_loops = frame, counts_loops
-        self._work = _Work(frame.program.functions)
+        self._work = _Work(frame.program)
         self._count: str | None = None
         self._depth = 0
 
@@ -116,14 +116,18 @@ class Poller:
         text.unit.declarations["lw_poll"] = _POLL
 
 
+def most_work(function: func.FuncOp, program: Program) -> float:
+    return _Work(program).of(function)
+
+
 class _Work:
     """Upper bounds on the instructions that ops take."""
 
-    def __init__(self, functions: Mapping[str, func.FuncOp]) -> None:
-        self._functions, self._known = functions, dict[Operation, float]()
+    def __init__(self, program: Program) -> None:
+        self._program, self._known = program, dict[Operation, float]()
 
     def is_little(self, op: Operation) -> bool:
-        return self._of(op) <= _LITTLE_WORK
+        return self.of(op) <= _LITTLE_WORK
 
     def has_long_loops(self, op: Operation) -> bool:
         return any(not self.is_little(o) and (is_repetition(o) or self.has_long_loops(o)) for o in ops_in(op))
@@ -132,14 +136,15 @@ class _Work:
         work = 0.0
         for inner in ops_in(op):
             if self.is_little(inner) or not inner.regions:
-                work += self._of(inner)
+                work += self.of(inner)
             else:
                 work += 1 if is_repetition(inner) else self.of_iteration(inner)
         return work
 
-    def _of(self, op: Operation) -> float:
+    def of(self, op: Operation) -> float:
         if isinstance(op, func.CallOp):
-            return self._of(self._functions[op.callee.root_reference.data])
+            external = self._program.externals.get(name := op.callee.root_reference.data)
+            return external.work if external else self.of(self._program.functions[name])
         if not op.regions:
             return math.inf if op.name in _ANY_LENGTH else 1
         if op not in self._known:
@@ -148,7 +153,7 @@ class _Work:
         return self._known[op]
 
     def _in(self, block: Block) -> float:
-        return sum(map(self._of, block.ops))
+        return sum(map(self.of, block.ops))
 
 
 def _most_trips(op: Operation) -> float:

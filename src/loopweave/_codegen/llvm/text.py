@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 import itertools
 import re
 import struct
@@ -14,6 +13,7 @@ from xdsl.dialects.builtin import MemRefType
 from xdsl.ir import Attribute
 
 from loopweave._ir import types
+from loopweave._support.memo import by_identity
 
 Typed = tuple[str, str]
 """A type and a register or a constant."""
@@ -22,7 +22,7 @@ _FLOATS = {16: "half", 32: "float", 64: "double"}
 _MAX_COUNTED_TRIPS = 1 << 20
 
 
-@functools.cache
+@by_identity
 def type_name(kind: Attribute) -> str:
     if isinstance(kind, MemRefType):
         return "ptr"
@@ -49,6 +49,7 @@ def with_lanes(element: str, lanes: int | None) -> str:
     return element if lanes is None else f"<{lanes} x {element}>"
 
 
+@by_identity
 def stored_type(kind: Attribute) -> str:
     """The type of one element in memory, where a bool takes a byte."""
     return "i8" if types.bits_of(kind) == 1 else type_name(types.element_of(kind))

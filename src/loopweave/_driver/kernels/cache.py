@@ -3,14 +3,13 @@ its arguments, the settings, the processor and the compiler."""
 
 from __future__ import annotations
 
-import os
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
 from types import FunctionType
 from typing import Any
 
-from loopweave._driver.cache_files import PAGE, add_entries, cache_folder, compiler_digest, limit_bytes, read_entry
+from loopweave._driver.cache_files import PAGE, add_entries, cache_folder, compiler_digest, limit_bytes, read_used_entry
 from loopweave._driver.kernels.compiled import Compiled, from_json, to_json
 from loopweave._driver.kernels.request import Request
 from loopweave._frontend.python.interface import Mode
@@ -23,11 +22,9 @@ def _path(suffix: str, *key: Any) -> Path:
 
 def _load(path: Path) -> tuple[Any, list[bytes]] | None:
     try:
-        (manifest, lengths), payload = read_entry(path)
+        (manifest, lengths), payload = read_used_entry(path)
     except (OSError, ValueError):
         return None
-    with suppress(OSError):
-        os.utime(path)
     objects = []
     for length in lengths:
         objects.append(bytes(payload[:length]))

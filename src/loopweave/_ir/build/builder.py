@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 from collections import ChainMap
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any, cast
@@ -74,7 +74,7 @@ class Builder:
         self._block = function.body.blocks[0]
         self._before: Operation | None = None
         self._constants: dict[tuple[str, Attribute], SSAValue] = {}
-        self._indices: ChainMap[Dim, SSAValue] = ChainMap()
+        self._indices: ChainMap[Hashable, SSAValue] = ChainMap()
 
     @property
     def insertion_block(self) -> Block:
@@ -170,9 +170,15 @@ class Builder:
             return self.constant(index, INDEX)
         if isinstance(atom := as_atom(index), SSAValue):
             return atom
-        if index not in self._indices:
-            self._indices[index] = self._compute(index)
-        return self._indices[index]
+        return self.remembered(index, lambda: self._compute(index))
+
+    def remembered(self, key: Hashable, make: Callable[[], SSAValue]) -> SSAValue:
+        """What was made for `key` at a place that dominates this one, or else a new value."""
+        for known in self._indices.maps:
+            if key in known:
+                return known[key]
+        value = self._indices[key] = make()
+        return value
 
     def _apply(self, index: Dim) -> SSAValue:
         affine_map, operands = build_map([index])

@@ -46,12 +46,15 @@ class Host:
         def of_atom(atom: Any) -> Dim:
             if not isinstance(atom, Call):
                 return self.sizes[atom]
-            return symbol(self.b.index(symbol(Call(atom.kind, self.lowered(atom.lhs), self.lowered(atom.rhs)))))
+            return symbol(self.b.remembered(atom, lambda: self.b.index(of_call(atom))))
+
+        def of_call(call: Call) -> Dim:
+            return symbol(Call(call.kind, self.lowered(call.lhs), self.lowered(call.rhs)))
 
         return dot(terms(size).values(), (product(map(of_atom, monomial)) for monomial in terms(size)))
 
     def index(self, size: Dim) -> SSAValue:
-        return self.b.index(self.lowered(size))
+        return self.b.remembered((self, size), lambda: self.b.index(self.lowered(size)))
 
     def named(self, size: Dim) -> Dim:
         """As one value, unless it is a number."""
@@ -85,15 +88,15 @@ class Host:
     def call(self, item: Launch | GroupLaunch) -> str:
         """Returns the function's name."""
         item = self._tied.through_panels(item) if isinstance(item, Launch) else item
-        (launches, lowered), operands = self._scheduler.lower(item), []
+        (launches, function), operands = self._scheduler.schedule(item), []
         self.b.location = location_of(launches[-1].origins[-1])
-        for launch, panels in zip(launches, lowered.panels):
+        for launch, panels in zip(launches, function.panels):
             for number, (buffer, view) in enumerate(zip(launch.kernel.buffers, launch.buffers)):
                 if buffer.temporary is None:
                     operands.append(self._memref(buffer, view, panels.get(number)))
         operands += map(self.index, launches[0].sizes)
-        self.b.create("func.call", operands, [], {"callee": SymbolRefAttr(lowered.op.sym_name)})
-        return lowered.op.sym_name.data
+        self.b.create("func.call", operands, [], {"callee": SymbolRefAttr(function.name)})
+        return function.name
 
     def call_custom(self, call: CustomCall) -> list[SSAValue]:
         """Returns the memory of its results."""

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -22,8 +21,7 @@ from loopweave._lowering.host.control import Flow
 from loopweave._lowering.host.custom_calls import parameter_types
 from loopweave._lowering.host.tied_weights import TiedWeights
 from loopweave._lowering.host.weights import Weights
-from loopweave._lowering.schedules import GpuSchedule, Scheduler
-from loopweave._runtime.artifact import Placements
+from loopweave._lowering.schedules import Announce, GpuSchedule, Scheduler
 from loopweave._runtime.signature import KernelWork, Port, Signature
 from loopweave._support.dtypes import stored_as
 from loopweave._support.symbolic import is_measured, symbol
@@ -33,14 +31,23 @@ ENTRY = "main_graph"
 
 
 def lower_graph(
-    dispatch: Dispatch, target: Target | GpuSchedule, shared: Sequence[Placements] = (), *, timed: bool = False
-) -> tuple[ModuleOp, Weights, Signature]:
+    dispatch: Dispatch,
+    target: Target | GpuSchedule,
+    weights: Weights,
+    compile_apart: Announce | None = None,
+    *,
+    timed: bool = False,
+) -> tuple[ModuleOp, Signature]:
     """The entry function takes the inputs, the outputs and the weights as bytes, then the symbols' values.
 
-    The weights are a segment of its own, and then the `shared` ones. If the outputs' sizes are found only during the
-    run, it returns the outputs instead.
+    The weights are a segment of its own, and then the shared ones. If the outputs' sizes are found only during the
+    run, it returns the outputs instead. With `compile_apart`, the kernels are only declared.
     """
-    body, signature, scheduler = dispatch.graph.body, dispatch.graph.signature, Scheduler(target, Weights(shared))
+    body, signature, scheduler = (
+        dispatch.graph.body,
+        dispatch.graph.signature,
+        Scheduler(target, weights, compile_apart),
+    )
     # A GPU's launches can be replayed only if the host takes no steps between them.
     returns = any(is_measured(size) for port in signature.outputs for size in port.shape) or (
         isinstance(target, GpuSchedule) and any(isinstance(node, Control) for node in body.nodes)
@@ -51,7 +58,7 @@ def lower_graph(
     outputs, inputs = (*body.outputs, *clock), len(signature.inputs)
 
     buffers = inputs if returns else inputs + len(outputs)
-    first_symbol = buffers + 1 + len(shared)
+    first_symbol = buffers + weights.segment_count
     results = [types.memref(types.from_dtype(stored_as(port.dtype)), port.shape) for port in ports if returns]
     entry = func.FuncOp(ENTRY, ([BYTES] * first_symbol + [types.INDEX] * len(signature.symbols), results))
     entry.attributes[krnl.FINAL], entry.location = UnitAttr(), location_of("the graph")
@@ -81,4 +88,5 @@ def lower_graph(
     declarations = [func.FuncOp.external(c.function, parameter_types(c), []) for c in dispatch.custom_calls]
     for declaration in declarations:
         declaration.attributes[krnl.FINAL] = UnitAttr()
-    return ModuleOp([*scheduler.functions, *declarations, entry]), host.weights, signature
+    kernels = [own.declaration() if compile_apart else own.lower() for own in scheduler.functions]
+    return ModuleOp([*kernels, *declarations, entry]), signature

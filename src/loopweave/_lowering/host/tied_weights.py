@@ -21,7 +21,7 @@ class TiedWeights:
         self.packed: dict[Node, tuple[View, Panels]] = {}
         for launch in launches:
             for number in (n for n in launch.kernel.factors if launch.buffers[n].node in tables):
-                view, panels = launch.buffers[number], scheduler.lower(launch)[1].panels[0].get(number)
+                view, panels = launch.buffers[number], scheduler.schedule(launch)[1].panels[0].get(number)
                 if panels is not None and _holds_rows(view, panels):
                     self.packed.setdefault(view.node, (view, panels))
 

@@ -62,6 +62,10 @@ class Weights:
         self._own: list[tuple[View, Panels | None, int]] = []
         self._digests: dict[Node, str] = {}
 
+    @property
+    def segment_count(self) -> int:
+        return len(self._segments)
+
     @staticmethod
     def bytes_of(view: View, panels: Panels | None) -> int:
         size = (

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from xdsl.dialects import func
-from xdsl.ir import SSAValue
+from xdsl.ir import Attribute, SSAValue
 
 from loopweave._dispatch.kernels import Argument, Buffer, Launch, Literal, Load, Position, Step
 from loopweave._dispatch.tile_groups import TileGroup, Tiles
@@ -39,17 +39,22 @@ class _Memory:
         return [row // self.panel_width, column, row % self.panel_width]
 
 
+def argument_types(launches: Sequence[Launch]) -> list[Attribute]:
+    """Their buffers, and then the sizes."""
+    buffers = [buffer for launch in launches for buffer in launch.kernel.buffers if buffer.temporary is None]
+    memrefs: list[Attribute] = [types.flat(types.from_dtype(buffer.dtype)) for buffer in buffers]
+    return memrefs + [types.INDEX] * len(launches[0].kernel.symbols)
+
+
 class Function:
-    """Of one kernel, or of the members of a tile-and-fuse group. It takes their buffers, then the sizes."""
+    """Of one kernel, or of the members of a tile-and-fuse group."""
 
     def __init__(self, name: str, launches: Sequence[Launch], group: TileGroup | None = None) -> None:
-        buffers = [buffer for launch in launches for buffer in launch.kernel.buffers if buffer.temporary is None]
-        symbols = launches[0].kernel.symbols
-        kinds = [types.flat(types.from_dtype(buffer.dtype)) for buffer in buffers] + [types.INDEX] * len(symbols)
+        symbols, kinds = launches[0].kernel.symbols, argument_types(launches)
         self.op = func.FuncOp(name, (kinds, []), visibility="private")
         self.op.location = location_of(launches[-1].origins[-1])
         self.b = KrnlBuilder(self.op)
-        self.symbols = {name: symbol(value) for name, value in zip(symbols, self.op.args[len(buffers) :])}
+        self.symbols = {name: symbol(value) for name, value in zip(symbols, self.op.args[len(kinds) - len(symbols) :])}
         self.temporaries = []
         for launch, (dtype, shape) in zip(launches, group.temporaries if group else ()):
             self.b.location = location_of(launch.origins[-1])

@@ -22,7 +22,7 @@ from loopweave._ir.build.builder import Builder
 from loopweave._ir.diagnostics import place_of, remark
 from loopweave._ir.dialects import krnl
 from loopweave._ir.indexing import span_of, typical_trips
-from loopweave._ir.nesting import Function, blocks_in, ops_in
+from loopweave._ir.nesting import Function, blocks_in, ops_in, walk
 from loopweave._passes.fusion.aligned import are_aligned, merge
 from loopweave._passes.fusion.forward_stores import forward_stores
 from loopweave._passes.fusion.placement import find_placement
@@ -187,7 +187,7 @@ class _Fuser:
 
     def _best_slice(self, first: ForOp, second: ForOp) -> Slice | str:
         """The slice that saves most loops, or why there is none. Of equals, the first into the second, deepest."""
-        is_tiled = any(krnl.UNROLL in op.attributes for loop in (first, second) for op in loop.walk())
+        is_tiled = any(krnl.UNROLL in op.attributes for loop in (first, second) for op in walk(loop))
         if is_tiled and not (is_marked_parallel(first) and is_marked_parallel(second)):
             return "a schedule unrolls one of them, and they differ in range or order"
         # Tasks with register tiles keep their order: the producer joins the consumer, one level at a time.

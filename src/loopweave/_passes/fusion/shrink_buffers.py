@@ -18,7 +18,7 @@ from loopweave._ir.build.builder import Builder
 from loopweave._ir.build.copier import erase
 from loopweave._ir.diagnostics import remark
 from loopweave._ir.indexing import allocated_shape
-from loopweave._ir.nesting import Function
+from loopweave._ir.nesting import Function, walk
 from loopweave._support.symbolic import Dim
 
 
@@ -32,7 +32,7 @@ class _Window:
 
 def shrink_buffers(function: Function) -> None:
     builder = Builder(function)
-    for op in [op for op in function.walk() if op.name in ALLOCATIONS]:
+    for op in [op for op in walk(function) if op.name in ALLOCATIONS]:
         buffer = op.results[0]
         users = [use.operation for use in buffer.uses]
         frees = [user for user in users if user.name == "memref.dealloc" and user.parent is op.parent]

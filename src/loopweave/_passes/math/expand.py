@@ -8,7 +8,7 @@ from loopweave._ir import types
 from loopweave._ir.build.builder import Builder
 from loopweave._ir.build.copier import erase
 from loopweave._ir.build.number import Number
-from loopweave._ir.nesting import Function
+from loopweave._ir.nesting import Function, walk
 from loopweave._passes.dead_code import remove_dead_code
 from loopweave._passes.math import functions
 
@@ -25,7 +25,7 @@ _EXPANSIONS: dict[str, Callable[..., Number]] = {
 def expand_math(function: Function) -> None:
     """Half precision is computed in float32."""
     builder = Builder(function)
-    found = [op for op in function.walk() if op.name in _EXPANSIONS and types.is_number_or_vector(op.results[0].type)]
+    found = [op for op in walk(function) if op.name in _EXPANSIONS and types.is_number_or_vector(op.results[0].type)]
     for op in found:
         builder.move_before(op)
         operands = [Number(builder, operand) for operand in op.operands]
