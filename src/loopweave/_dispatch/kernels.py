@@ -10,6 +10,7 @@ from typing import TypeAlias
 from loopweave._dispatch.grouping import Axis, Group, form_groups
 from loopweave._graph.folding import scalar_of, static, value_of
 from loopweave._graph.nodes import (
+    COMPUTED,
     INT32,
     Body,
     Constant,
@@ -45,6 +46,8 @@ class Buffer:
     """In a tile-and-fuse group, which of the group's temporaries it is."""
     panel_width: int = 0
     """For a table that a product reads too, how many of its rows that product's panels hold side by side."""
+    has_margin: bool = False
+    """A vector that starts in it may be read whole. Only a factor that could be read in lanes is told so."""
 
 
 @dataclass(frozen=True)
@@ -164,6 +167,10 @@ class SizeNames:
         return tuple(self._names)
 
 
+def tensors_in_arena(body: Body) -> set[Node]:
+    return {node for node in body.nodes if isinstance(node, COMPUTED) and node not in body.outputs}
+
+
 def plan_launches(body: Body) -> list[Launch | HostStep]:
     assignments: dict[Node, View] = {}
     for node in body.nodes:
@@ -176,13 +183,15 @@ def plan_launches(body: Body) -> list[Launch | HostStep]:
         readers = group.members or [group.root]
         stored.update(o.node for reader in readers for o in reader.operands if o.node not in group.members)
 
+    in_arena = tensors_in_arena(body)
+
     def describe(group: Group) -> Launch | HostStep:
         if isinstance(group.root, Control):
             return HostStep(group.root)
         return (
             _opaque_launch(group.root)
             if isinstance(group.root, OpaqueOp)
-            else _Describer(group, stored, assignments).launch()
+            else _Describer(group, stored, assignments, in_arena).launch()
         )
 
     return [*map(describe, groups)]
@@ -211,8 +220,8 @@ def _opaque_launch(node: OpaqueOp) -> Launch:
 class _Describer:
     """Collects a group's views over its axes, then merges the axes that no view tells apart."""
 
-    def __init__(self, group: Group, stored: set[Node], assignments: dict[Node, View]) -> None:
-        self.group, self.stored, self.assignments = group, stored, assignments
+    def __init__(self, group: Group, stored: set[Node], assignments: dict[Node, View], in_arena: set[Node]) -> None:
+        self.group, self.stored, self.assignments, self.in_arena = group, stored, assignments, in_arena
         self.axes: list[Axis] = group.outer + group.inner
         self.members = list(reversed(group.members))
         self.views: dict[View, int] = {}
@@ -236,12 +245,14 @@ class _Describer:
 
         extents = tuple(self._abstract(product(self.axes[axis].extent for axis in run)) for run in runs)
         buffers, bound = [], []
-        for view, layout, free in zip(views, layouts, prepacked):
+        factors = [argument for step in steps if step.op == "dot" for argument in step.arguments]
+        for number, (view, layout, free) in enumerate(zip(views, layouts, prepacked)):
+            has_margin = Load(number) in factors and view.node in self.in_arena and 1 in layout[: len(self.group.outer)]
             memory = view.permute([a for a in range(view.rank) if layout[a] != 0]) if free else _span(view)
             tail = zip(view.shape[len(self.axes) :], view.strides[len(self.axes) :])
             indexed = tuple((self._abstract(size), self._abstract(stride)) for size, stride in tail)
             offset = self._abstract(view.offset - memory.offset)
-            buffers.append(Buffer(stored_as(view.dtype), merged(layout), indexed, offset, free))
+            buffers.append(Buffer(stored_as(view.dtype), merged(layout), indexed, offset, free, has_margin=has_margin))
             bound.append(memory)
         steps = [replace(step, arguments=tuple(map(finished, step.arguments))) for step in steps]
         split = sum(run[0] < len(self.group.outer) for run in runs)

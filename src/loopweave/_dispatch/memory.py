@@ -9,11 +9,14 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from loopweave._dispatch.kernels import tensors_in_arena
 from loopweave._dispatch.tile_groups import Item
-from loopweave._graph.nodes import COMPUTED, Body, Control, Loop, Node
+from loopweave._graph.nodes import Body, Control, Loop, Node
 from loopweave._support.symbolic import Dim, estimate, leaves, maximum, product, round_up
 
 ALIGNMENT = 64
+MARGIN = 64
+"""The bytes after an arena that may be read: the widest vector."""
 
 
 @dataclass(frozen=True)
@@ -54,7 +57,7 @@ def _margin(slot: _Slot, node: Node) -> Dim:
 
 
 def plan_memory(body: Body, items: Sequence[Item]) -> MemoryPlan:
-    own = {node for node in body.nodes if isinstance(node, COMPUTED)}.difference(body.outputs)
+    own = tensors_in_arena(body)
     touched = [[view.node for view in item.buffers if view.node in own] for item in items]
     last_use: dict[Node, int] = {node: time for time, nodes in enumerate(touched) for node in nodes}
     controls = [node for node in body.nodes if isinstance(node, Control)]

@@ -1,8 +1,9 @@
 """Picks the kernels that share a function, so that loop fusion can run them tile by tile.
 
 A tile-and-fuse group is a run of kernels from one product to another, each of which feeds only the next: attention,
-however it was spelled, or a depthwise convolution and the product after it. This gives the members common leading axes
-and a tile size. Slicing one into the next, and shrinking the tensors between them, is left to affine fusion.
+however it was spelled, a depthwise convolution and the product after it, or Winograd's three steps. This gives the
+members common leading axes and a tile size. Slicing one into the next, and shrinking the tensors between them, is left
+to affine fusion.
 """
 
 from __future__ import annotations
@@ -118,11 +119,15 @@ def _least(size: Dim) -> int:
 
 def _group(launches: Sequence[Launch], target: Target) -> GroupLaunch:
     for step in (step for launch in launches for step in launch.kernel.steps):
-        if step.op == "gather" or step.table or any(isinstance(a, Position) for a in step.arguments):
-            raise Declined("one of the kernels gathers, counts positions or applies a transform")
+        if step.op == "gather" or any(isinstance(a, Position) for a in step.arguments):
+            raise Declined("one of the kernels gathers or counts positions")
     if any(launch.kernel.step_to_restate for launch in launches):
         raise Declined("one of the kernels is a packed dot product")
     passed = [node for launch in launches[:-1] if (node := _only_output(launch)) is not None]
+    if any(transforms := [*map(_is_transform, launches)]):
+        if transforms != [True, False, True]:
+            raise Declined("a transform belongs with the product between it and its inverse")
+        return _winograd_group(launches, passed, target)
     passed_bytes = [product(node.shape) * node.dtype.itemsize for node in passed]
     weights = [
         launch.buffers[n] for launch in launches for n in launch.kernel.factors if launch.kernel.buffers[n].prepacked
@@ -142,6 +147,26 @@ def _group(launches: Sequence[Launch], target: Target) -> GroupLaunch:
     else:
         size = _rows_for_threads(_least(product(shared)), rows, target)
     return _launch_of(members, passed, (*shared, rows), size)
+
+
+def _is_transform(launch: Launch) -> bool:
+    return any(step.table for step in launch.kernel.steps)
+
+
+def _winograd_group(launches: Sequence[Launch], passed: Sequence[Node], target: Target) -> GroupLaunch:
+    """Its temporaries are several times the size of its input and its result, so they are worth more fetches."""
+    members, middle = [Member(launch, passed) for launch in launches], launches[1]
+    shared, rows = share_leading_axes(members)
+    matrices = middle.buffers[middle.kernel.factors[1]]
+    if 2 * (weights := estimate(matrices.size) * matrices.dtype.itemsize) > 3 * target.l2_bytes:
+        raise Declined("their weights would not stay in cache from tile to tile")
+    total = sum(product(node.shape) * node.dtype.itemsize for node in passed)
+    if isinstance(total, int) and total < target.l2_bytes * target.threads:
+        raise Declined("what passes between them stays in cache anyway")
+    # A tile's temporaries take about as much room as the weights that it must fetch.
+    size = max(weights, target.l2_bytes // 4) // estimate(exact_quotient(total, product(shared) * rows) or 1)
+    size = min(size, estimate(product(shared) * rows) // (2 * target.threads))
+    return _launch_of(members, passed, (*shared, rows), max(size // _ROW_MULTIPLE, 1) * _ROW_MULTIPLE)
 
 
 def _rows_for_threads(others: int, rows: Dim, target: Target) -> int:

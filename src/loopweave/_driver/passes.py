@@ -64,6 +64,7 @@ requantize = _deferred("_graph.passes.requantize", "requantize")
 widen_halves = _deferred("_graph.passes.halves", "widen_halves")
 fuse_attention = _deferred("_graph.passes.attention", "fuse_attention")
 pack_products = _deferred("_graph.passes.packed_products", "pack_products")
+fold_scales = _deferred("_graph.passes.fold_scales", "fold_scales")
 use_winograd = _deferred("_graph.passes.winograd", "use_winograd")
 check_bounds = _deferred("_passes.check_bounds", "check_bounds")
 expand_ops = _deferred("_passes.expansion.expand", "expand_ops")
@@ -92,6 +93,7 @@ GRAPH_PASSES: dict[str, Callable[[Graph, Target], Graph]] = {
     "requantize": requantize,
     "fuse-attention": fuse_attention,
     "pack-products": pack_products,
+    "fold-scales": fold_scales,
     "winograd": use_winograd,
     "decompose": decompose,
     "round-to-bf16": round_to_bf16,

@@ -97,7 +97,9 @@ def _parsed(source: Source, options: Options) -> Loops:
 def _lowered(dispatch: Dispatch, options: Options, apart: KernelObjects | None) -> Loops:
     target = options.cpu if options.target == "cpu" else GpuSchedule(options.gpu, options.precision == "tf32")
     weights = Weights(options.shared_weights)
-    module, signature = model.lower_graph(dispatch, target, weights, apart.start if apart else None, timed=options.timed)
+    module, signature = model.lower_graph(
+        dispatch, target, weights, apart.start if apart else None, timed=options.timed
+    )
     return Loops(module, model.ENTRY, signature, weights, custom_calls=dispatch.custom_calls)
 
 

@@ -79,7 +79,8 @@ def _graph_stages(options: Options) -> list[Stage]:
         narrow = "widen-halves", "move-bytes", "quantize", "requantize"
         stages.append(Stage("quantize", Form.GRAPH, "Products of 8-bit integers packed, and float16 widened.", narrow))
         stages.append(Stage("attention", Form.GRAPH, "Attention that stores no scores.", ("fuse-attention",)))
-        stages.append(Stage("weights", Form.GRAPH, "Products whose weights stay packed.", ("pack-products",)))
+        weights = "fold-scales", "pack-products"
+        stages.append(Stage("weights", Form.GRAPH, "Scales folded into weights, and narrow weights packed.", weights))
     if options.target == "cpu" and options.precision == "fp32":
         stages.append(Stage("winograd", Form.GRAPH, "Convolutions that gain from Winograd's algorithm.", ("winograd",)))
     last = ("decompose", "round-to-bf16") if options.precision == "bf16" else ("decompose",)

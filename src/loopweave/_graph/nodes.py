@@ -114,6 +114,8 @@ class InsertSlices(Node):
     """A buffer that its operands' nodes are written straight into: concatenation and padding."""
 
     offsets: tuple[Dim, ...] = field(kw_only=True)
+    corners: tuple[Shape, ...] = field(default=(), kw_only=True)
+    """The same places as subscripts, if those are known."""
 
 
 @dataclass(eq=False, repr=False)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import math
+import operator
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -21,6 +22,7 @@ from loopweave._graph.nodes import (
     Gather,
     InsertSlices,
     Iota,
+    Map,
     Reduce,
     Shape,
     dense_strides,
@@ -116,10 +118,11 @@ def _stored(x: Tensor) -> Tensor:
     return x if value is None or value.size > _MAX_REPEATED_WEIGHTS else constant(value)
 
 
-def gather(data: Tensor, indices: Sequence[Tensor], *, trusted: bool = False) -> Tensor:
+def gather(data: Tensor, indices: Sequence[Tensor], *, trusted: bool = False, like: Tensor | None = None) -> Tensor:
     """Index the last axes of `data`, one for each of `indices`; the other axes broadcast with those.
 
     A negative index counts from the end. `trusted` indices are known to be in range and not negative.
+    The result's axes lie in memory as those of `like` do, which has its rank, or else as those of `data`.
     """
     rank = data.rank - len(indices)
     limits = data.shape[rank:]
@@ -134,7 +137,8 @@ def gather(data: Tensor, indices: Sequence[Tensor], *, trusted: bool = False) ->
     problem = f"an index is out of range for {'an axis' if len(limits) == 1 else 'axes'} of size {ranges}"
     trusted = trusted or all(_check_known_indices(*pair, problem) for pair in zip(indices, limits))
 
-    axes = data.memory_order(a for a in range(len(shape)) if any(t.strides[a] != 0 for t in (data, *indices)))
+    moving = [axis for axis in range(len(shape)) if any(t.strides[axis] != 0 for t in (data, *indices))]
+    axes = (like or data).memory_order(moving)
     data = data.permute([*axes, *range(len(shape), data.rank)])
     indices = [index.permute(axes) for index in indices]
     result = _fold_gather(data, indices)
@@ -228,7 +232,32 @@ def pad(x: Tensor, widths: Sequence[tuple[Dim, Dim]], fill: Tensor, order: Seque
             corner[axis], extent[axis] = start, width
             pieces.append((fill.broadcast(extent), tuple(corner)))
         corner[axis], extent[axis] = before, x.shape[axis]
-    return _insert_slices(shape, [(x, tuple(corner)), *pieces], order)
+    inside = [(piece, tuple(map(operator.add, corner, start))) for piece, start in _pieces_of(x)]
+    return _insert_slices(shape, [*inside, *pieces], order)
+
+
+def _pieces_of(x: Tensor) -> list[tuple[Tensor, Shape]]:
+    """What a join or a pad was made of, so that padding it has those write to their places, and copies nothing."""
+    node = x.node
+    whole: list[tuple[Tensor, Shape]] = [(x, (0,) * x.rank)]
+    if not isinstance(node, InsertSlices) or not node.corners or node.level != current_scope().level or x.offset != 0:
+        return whole
+    own = Tensor.of(node)
+    stored = list(zip(own.shape, own.strides))
+    axes = [stored.index(axis) if axis in stored and axis[0] != 1 else None for axis in zip(x.shape, x.strides)]
+    moving = [axis for axis in axes if axis is not None]
+    if sorted(moving) != [axis for axis in range(own.rank) if own.shape[axis] != 1] or x.size != own.size:
+        return whole
+    pieces = []
+    for part, corner in zip(node.operands, node.corners):
+        if not (part.is_whole and isinstance(part.node, Map) and part.node.op == "cast"):
+            return whole
+        if (source := part.node.operands[0]).dtype != x.dtype or source.shape != part.shape:
+            return whole
+        sides = [(1, 0, 0) if a is None else (source.shape[a], source.strides[a], corner[a]) for a in axes]
+        shape, strides, start = zip(*sides)
+        pieces.append((Tensor(source.node, shape, strides, source.offset), start))
+    return pieces
 
 
 def _insert_slices(shape: Shape, pieces: Sequence[tuple[Tensor, Shape]], order: Sequence[int]) -> Tensor:
@@ -240,9 +269,10 @@ def _insert_slices(shape: Shape, pieces: Sequence[tuple[Tensor, Shape]], order: 
     if (folded := _fold_pieces(shape, pieces)) is not None:
         return folded
     stored = tuple(shape[axis] for axis in order)
-    offsets = tuple(dot((corner[axis] for axis in order), dense_strides(stored)) for _, corner in pieces)
+    corners = tuple(tuple(corner[axis] for axis in order) for _, corner in pieces)
+    offsets = tuple(dot(corner, dense_strides(stored)) for corner in corners)
     parts = tuple(copy(piece.permute(order)) for piece, _ in pieces)
-    node = current_scope().add(InsertSlices(dtype, stored, parts, offsets=offsets), None)
+    node = current_scope().add(InsertSlices(dtype, stored, parts, offsets=offsets, corners=corners), None)
     return Tensor.of(node).scatter_axes(order, shape)
 
 

@@ -2,15 +2,13 @@
 
 from __future__ import annotations
 
-from collections import Counter
-
 from loopweave._graph.attention import Append, Attention, Rules, keeps_a_cache
 from loopweave._graph.build.opaque_ops import opaque
 from loopweave._graph.build.primitives import pad, reshape
 from loopweave._graph.build.tensor import Tensor, constant, copy, where
 from loopweave._graph.composites import tensors_of
 from loopweave._graph.nodes import FLOAT32, Graph, Node
-from loopweave._graph.passes.rewriting import bodies_in, rewrite
+from loopweave._graph.passes.rewriting import count_readers, rewrite
 from loopweave._graph.passes.spelled_attention import Match, match_attention
 from loopweave._ir.diagnostics import remark_on
 from loopweave._support.symbolic import round_up
@@ -24,10 +22,7 @@ BIAS_PADDING = 192
 def fuse_attention(graph: Graph, _target: Target) -> Graph:
     turned: dict[Tensor, Tensor] = {}
     is_decoder = keeps_a_cache(graph)
-    readers = Counter(
-        operand.node for body in bodies_in(graph.body) for node in body.nodes for operand in node.operands
-    )
-    readers.update(node for body in bodies_in(graph.body) for node in body.outputs)
+    readers = count_readers(graph)
 
     def online(node: Node, operands: list[Tensor], rules: Rules) -> Tensor | None:
         if node.dtype != FLOAT32 or not all(suits_vectors(x) for x in operands[:3]):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 
@@ -26,6 +27,14 @@ def bodies_in(body: Body) -> Iterator[Body]:
     for node in body.nodes:
         for inner in node.bodies if isinstance(node, Branch | Loop) else ():
             yield from bodies_in(inner)
+
+
+def count_readers(graph: Graph) -> Counter[Node]:
+    """Being an output counts as one."""
+    bodies = list(bodies_in(graph.body))
+    readers = Counter(operand.node for body in bodies for node in body.nodes for operand in node.operands)
+    readers.update(node for body in bodies for node in body.outputs)
+    return readers
 
 
 class _Rewriter:

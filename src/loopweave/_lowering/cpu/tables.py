@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 
 import numpy as np
 from numpy.typing import NDArray
@@ -26,11 +27,11 @@ def lower_table(function: KernelFunction, step: Step) -> None:
     matrix = np.frombuffer(step.table, step.dtype).astype(np.float32).reshape(estimate(product(sizes)), -1)
     function.declare_buffers(skip=table)
     length = function.extents[last]
-    with b.nest([function.extents[axis] for axis in free], parallel=len(free)) as outer:
+    with _points_of(function, free) as outer:
         results = b.alloc(types.from_dtype(step.dtype), [len(matrix), length]) if len(kernel.steps) > 1 else None
 
         def point(row: Dim, lane: Dim, term: Dim = 0) -> list[Dim]:
-            indices = dict(zip((*free, last, *spanned), (*outer.indices, lane, *unflatten(row, sizes))))
+            indices = dict(zip((*free, last, *spanned), (*outer, lane, *unflatten(row, sizes))))
             return [*(indices[axis] for axis in range(rank)), *unflatten(term, kernel.inner)]
 
         with b.nest([length], parallel=1) as inner:
@@ -44,6 +45,21 @@ def lower_table(function: KernelFunction, step: Step) -> None:
         if results is not None:
             with b.nest([len(matrix), length], parallel=2) as cell:
                 function.finish_point(b.read(results, cell.indices), point(*cell.indices))
+
+
+@contextmanager
+def _points_of(function: KernelFunction, axes: Sequence[int]) -> Iterator[Sequence[Dim]]:
+    """In a tile-and-fuse group, the tasks are its tiles."""
+    b, tiles, extents = function.b, function.tiles, [function.extents[axis] for axis in axes]
+    if tiles is None:
+        with b.nest(extents, parallel=len(axes)) as body:
+            yield body.indices
+        return
+    start, end = tiles.shared, tiles.shared + tiles.row_axes
+    shared, (blocks, rows) = b.loops_to(extents[:start]), b.blocked(b.named(product(extents[start:end])), tiles.rows)
+    b.parallel(*shared, blocks)
+    with b.iterate(*shared, blocks) as task, b.iterate(rows) as row, b.nest(extents[end:]) as rest:
+        yield [*task.indices[:-1], *unflatten(row.indices[0], extents[start:end]), *rest.indices]
 
 
 def _apply(matrix: NDArray[np.float32], terms: Sequence[Number]) -> list[Number]:

@@ -13,7 +13,7 @@ from dataclasses import dataclass
 
 from loopweave._dispatch.tile_groups import Tiles
 from loopweave._lowering.kernels.contraction import Contraction, Factor
-from loopweave._support.symbolic import Dim, estimate, provably_le
+from loopweave._support.symbolic import Dim, estimate, provably_le, round_up
 from loopweave._target.cpu import Target
 from loopweave._target.dot_products import DOT_PRODUCTS, instruction_for
 
@@ -135,8 +135,10 @@ class _CostModel:
 
     def tiles(self, roles: Roles) -> Iterator[tuple[int, int]]:
         rows, columns = self.extent(roles.rows), self.kernel.outer[roles.column]
+        # A lanewise operand is not padded, so its tiles may overhang only into its margin.
+        if roles.streamed.buffer.has_margin and roles.streamed.buffer.temporary is None:
+            columns = round_up(columns, self.lanes)
         for vectors in range(1, _MAX_VECTORS + 1):
-            # A lanewise operand is not padded, so its tiles must not overhang.
             if not roles.lanewise or columns % (vectors * self.lanes) == 0:
                 room = (self.target.vector_registers - vectors - 1 - self.spare) // vectors
                 if roles.lanewise:
@@ -195,7 +197,7 @@ class _CostModel:
         last = self.kernel.inner[-1]
         # Where a product and its sum are separate instructions, LLVM reorders unrolled sums until they spill.
         most = 1 if self.spare else _MAX_LANEWISE_UNROLL if roles.lanewise else _MAX_UNROLL
-        prefetch = roles.packed.buffer.prepacked and not self._is_resident(roles)
+        prefetch = roles.packed.buffer.prepacked and not self._is_resident(roles, estimate(self.extent(roles.batch)))
         if prefetch:
             lines, rows = (estimate(self.extent(axes)) for axes in (roles.lines, roles.rows))
             tiles = min(lines, block_lines) * -(-min(rows, block_rows) // height)
@@ -211,9 +213,9 @@ class _CostModel:
         """An iteration prefetches one cache line, so few tiles need short iterations to fetch the whole next panel."""
         return max(tiles * self.target.cache_line // (vectors * self.target.vector_bytes), _MIN_UNROLL)
 
-    def _is_resident(self, roles: Roles) -> bool:
+    def _is_resident(self, roles: Roles, matrices: int = 1) -> bool:
         """Whether the panels are weights that stay in cache."""
-        size = estimate(self.kernel.outer[roles.column]) * self.depth * self.itemsize
+        size = matrices * estimate(self.kernel.outer[roles.column]) * self.depth * self.itemsize
         return roles.packed.buffer.prepacked and size <= self.target.l2_bytes // 2
 
     def _blocks(self, roles: Roles, height: int, width: int) -> tuple[int, int]:

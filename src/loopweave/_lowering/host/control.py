@@ -12,6 +12,7 @@ from xdsl.dialects.builtin import StringAttr, UnitAttr, i64
 from xdsl.ir import SSAValue
 
 from loopweave._dispatch.kernels import Launch
+from loopweave._dispatch.memory import MARGIN
 from loopweave._dispatch.plan import BodyPlan
 from loopweave._dispatch.tile_groups import GroupLaunch, Item
 from loopweave._graph.nodes import Body, Branch, Control, CustomCall, Draw, Loop, Measure, Node, Outcome, View
@@ -31,7 +32,7 @@ class Flow:
     def steps(self, host: Host, body: Body) -> Iterator[tuple[Item, str]]:
         """Emits each item, and then yields it with its function's name. The caller finds the outputs' memory."""
         items, plan = self.plans[body].items, self.plans[body].memory
-        arena = functools.cache(lambda number: host.keep(plan.sizes[number]))
+        arena = functools.cache(lambda number: host.keep(plan.sizes[number] + MARGIN))
 
         def planned(node: Node) -> Assignment:
             return arena(plan.places[node][0]), plan.places[node][1]

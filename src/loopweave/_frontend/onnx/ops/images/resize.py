@@ -9,7 +9,7 @@ from fractions import Fraction
 import numpy as np
 
 from loopweave._frontend.onnx.operands import along, known_numbers, known_sizes, normal_axes, one_of
-from loopweave._frontend.onnx.ops.images.resize_axes import TRANSFORMS, Axis
+from loopweave._frontend.onnx.ops.images.resize_axes import TRANSFORMS, Axis, pick
 from loopweave._frontend.onnx.ops.images.resize_filters import Filter
 from loopweave._frontend.onnx.ops.images.resize_integers import filtered_integers, linear_on_integers, saturated
 from loopweave._frontend.onnx.registry import lowers
@@ -72,9 +72,7 @@ def resize(
         return x
 
     if one_of(mode, "mode", "nearest", "linear", "cubic") == "nearest":
-        result = x
-        for axis in moved:
-            result = axis.pick(result, _nearest(axis, nearest_mode))
+        result = pick(x, {axis: _nearest(axis, nearest_mode) for axis in moved})
     elif mode == "linear" and x.dtype.kind in "iu" and not antialias:
         result = linear_on_integers(x, every)
     else:

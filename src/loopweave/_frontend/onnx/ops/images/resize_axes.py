@@ -6,9 +6,11 @@ same precision as ONNX Runtime.
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
-from loopweave._graph.build.primitives import take
+from loopweave._frontend.onnx.operands import along
+from loopweave._graph.build.primitives import gather
 from loopweave._graph.build.tensor import Tensor, apply, iota, scalar, where
 from loopweave._graph.nodes import FLOAT32, FLOAT64, INT64
 from loopweave._support.symbolic import Dim
@@ -66,5 +68,13 @@ class Axis:
         return where(count > 1, centred, 0) if self.transform == "pytorch_half_pixel" else centred
 
     def pick(self, x: Tensor, places: Tensor) -> Tensor:
-        """The slices at whole `places`. Beyond either end, the last repeats."""
-        return take(x, self.number, places.cast(INT64).clamp(0, self.length - 1), trusted=True)
+        return pick(x, {self: places})
+
+
+def pick(x: Tensor, places: Mapping[Axis, Tensor]) -> Tensor:
+    """The slices at whole places along some axes, in the layout of `x`. Beyond either end, the last repeats."""
+    numbers = [axis.number for axis in places]
+    kept = [(1, 0) if number in numbers else side for number, side in enumerate(zip(x.shape, x.strides))]
+    shape, strides = zip(*kept, *((x.shape[number], x.strides[number]) for number in numbers))
+    indices = [along(own.cast(INT64).clamp(0, axis.length - 1), axis.number, x.rank) for axis, own in places.items()]
+    return gather(x.restride(shape, strides), indices, trusted=True, like=x)
