@@ -9,7 +9,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 
-from loopweave._dispatch.kernels import Launch, Literal
+from loopweave._dispatch.kernels import Launch
 from loopweave._dispatch.tile_groups import Item
 from loopweave._graph.nodes import Body, InsertSlices, Node
 
@@ -23,7 +23,7 @@ def reuse_borders(body: Body, items: Sequence[Item]) -> list[Item]:
     excluded = {*body.outputs, *(view.node for item in items if not isinstance(item, Launch) for view in item.buffers)}
     for time, item in enumerate(items):
         for padded in (view.node for view in item.buffers if isinstance(view.node, InsertSlices)):
-            if isinstance(item, Launch) and _is_fill(item):
+            if isinstance(item, Launch) and item.is_fill:
                 fills[padded].append(item)
             else:
                 uses[padded].append(time)
@@ -46,10 +46,5 @@ def reuse_borders(body: Body, items: Sequence[Item]) -> list[Item]:
     return [
         moved(item) if isinstance(item, Launch) else item
         for item in items
-        if not (isinstance(item, Launch) and _is_fill(item) and item.buffers[0].node in assignments)
+        if not (isinstance(item, Launch) and item.is_fill and item.buffers[0].node in assignments)
     ]
-
-
-def _is_fill(launch: Launch) -> bool:
-    arguments = (argument for step in launch.kernel.steps for argument in step.arguments)
-    return len(launch.buffers) == 1 and all(isinstance(argument, Literal) for argument in arguments)

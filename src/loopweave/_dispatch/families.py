@@ -1,6 +1,7 @@
 """Lets kernels that differ only in their sizes share a function, once a model has shown many of them.
 
-Outside its innermost axis, a kernel with no product gains next to nothing from knowing its sizes.
+Outside its innermost axis, a kernel with no product gains next to nothing from knowing its sizes. One that fills
+memory with a number gains nothing.
 """
 
 from __future__ import annotations
@@ -25,6 +26,8 @@ class Families:
         has_layouts = any(step.op == "dot" for step in kernel.steps) or any(b.panel_width for b in kernel.buffers)
         if kernel.is_opaque or has_layouts:
             return launch
+        if launch.is_fill:
+            return _with_dynamic_sizes(launch, 0)
         return self._admit(self._admit(launch, len(kernel.inner) or 1, _MAX_WITH_OUTER_SIZES), 0, _MAX_WITH_SIZES)
 
     def _admit(self, launch: Launch, kept: int, limit: int) -> Launch:

@@ -135,6 +135,11 @@ class Launch:
     origins: tuple[str, ...]
     """The ONNX node behind each step."""
 
+    @property
+    def is_fill(self) -> bool:
+        arguments = (argument for step in self.kernel.steps for argument in step.arguments)
+        return len(self.kernel.buffers) == 1 and all(isinstance(argument, Literal) for argument in arguments)
+
     def size(self, size: Dim) -> Dim:
         """One of the kernel's sizes, in terms of the model's."""
         return substitute(size, lambda name: self.sizes[self.kernel.symbols.index(name)])

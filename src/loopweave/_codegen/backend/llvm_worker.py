@@ -5,6 +5,7 @@ that it starts quickly.
 """
 
 import functools
+import gc
 import importlib
 import os
 import pickle
@@ -29,6 +30,10 @@ def _machine(triple: str, cpu: str, features: str) -> Any:
 def generate(source: str, triple: str, cpu: str, features: str, assembly: bool, optimises: bool) -> bytes:
     import llvmlite.binding as llvm
 
+    # Strength reduction's whole search is a third of LLVM's time, and finds nothing more in the emitter's addresses.
+    is_thorough = optimises or triple.startswith("nvptx")
+    llvm.set_option("", f"--lsr-complexity-limit={65535 if is_thorough else 16}")
+    llvm.set_option("", f"--lsr-setupcost-depth-limit={7 if is_thorough else 1}")
     machine = _machine(triple, cpu, features)
     with llvm.parse_assembly(source) as module:
         module.data_layout = str(machine.target_data)
@@ -51,8 +56,11 @@ def generate(source: str, triple: str, cpu: str, features: str, assembly: bool, 
 
 def serve() -> None:
     # These are loaded while the compiler is still busy with the model.
+    gc.disable()
     for module in ("llvmlite.binding", *sys.argv[1:]):
         importlib.import_module(module)
+    gc.freeze()
+    gc.enable()
     # Whatever LLVM prints must not end up among the answers.
     requests, answers = sys.stdin.buffer, os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)

@@ -24,6 +24,8 @@ class _Worker:
     def __init__(self, modules: Sequence[str] = ()) -> None:
         self.log = tempfile.TemporaryFile()  # noqa: SIM115  It lives as long as the process.
         environment = os.environ | {"PYTHONPATH": os.pathsep.join(path for path in sys.path if path)}
+        # NumPy's own threads would spin beside the compile.
+        environment["OPENBLAS_NUM_THREADS"] = "1"
         try:
             self.process = subprocess.Popen(
                 [sys.executable, "-P", llvm_worker.__file__, *modules],

@@ -17,6 +17,7 @@ from loopweave._codegen.llvm.arithmetic import constant, emit_arithmetic
 from loopweave._codegen.llvm.frame import WORKER, Frame, as_index, passed_types
 from loopweave._codegen.llvm.memory import emit_access, emit_gather, emit_memref_op
 from loopweave._codegen.llvm.polling import INTERVAL, LONGEST_UNPOLLED, Poller, Polling
+from loopweave._codegen.llvm.repeats import Repeats, repeats_in
 from loopweave._codegen.llvm.text import Typed, type_name
 from loopweave._ir import types
 from loopweave._ir.accesses import access_of
@@ -47,12 +48,16 @@ class Emitter:
         self.poller = poller or Poller(frame)
         # An unrolled op is met many times.
         self._access_of = functools.cache(access_of)
+        self._repeats: Repeats | None = None
 
     def block(self, block: Block) -> list[Typed]:
         """Emit all but the terminator, and return what that passes on."""
         *ops, terminator = block.ops
         for op in ops:
-            self.op(op)
+            if self._repeats is None or op not in self._repeats.ops:
+                self.op(op)
+            else:
+                self._repeats.emit(op, self.frame.values, self.op)
         return self.frame.send(terminator.operands)
 
     def op(self, op: Any) -> None:
@@ -130,8 +135,10 @@ class Emitter:
             return [register for _, register in self.block(loop.body.block)]
 
         if trips is not None and (trips <= 1 or (krnl.UNROLL in loop.attributes and isinstance(loop, affine.ForOp))):
+            enclosing, self._repeats = self._repeats, self._repeats or (repeats_in(loop) if trips > 1 else None)
             for iteration in range(trips):
                 carried = run_body(lower + iteration * step, carried)
+            self._repeats = enclosing
         else:
             carried = self._counted(loop, lower, reduce(minimum, uppers), step, initial, run_body)
         frame.receive(loop.results, carried)

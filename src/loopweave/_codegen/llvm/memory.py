@@ -34,10 +34,7 @@ def emit_access(frame: Frame, access: Access) -> None:
     text, kind = frame.text, access.value.type
     if access.lanes and not types.has_unit_stride(access.memref.type):
         raise error_at(access.op, "a vector can be moved only along an axis whose stride is 1")
-    subscripts = [frame.values[index] for index in access.indices]
-    if access.map is not None:
-        subscripts = apply_map(access.map.data, subscripts)
-    address = frame.addressing.address(frame.values[access.memref], subscripts)
+    address = _address_of(frame, access)
     stored, alignment = with_lanes(stored_type(kind), access.lanes), access.alignment or types.bytes_of(kind)
     is_bool = types.bits_of(kind) == 1
 
@@ -61,6 +58,16 @@ def emit_access(frame: Frame, access: Access) -> None:
     else:
         loaded = text.compute(f"load {stored}, ptr {address}, align {alignment}")
     frame.bind(access.value, text.compute(f"icmp ne {stored} {loaded}, zeroinitializer") if is_bool else loaded)
+
+
+def _address_of(frame: Frame, access: Access) -> str:
+    memref, subscripts = frame.values[access.memref], [frame.values[index] for index in access.indices]
+    # Unrolling brings an op back with the same indices. The memref is kept, so that no other gets its identity.
+    key, known = (access.op, id(memref), *subscripts), frame.text.scopes[-1].addresses
+    if key not in known:
+        subscripts = subscripts if access.map is None else apply_map(access.map.data, subscripts)
+        known[key] = frame.addressing.address(memref, subscripts), memref
+    return known[key][0]
 
 
 def _keep_whole(text: FunctionText, value: Typed) -> None:

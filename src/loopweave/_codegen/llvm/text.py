@@ -108,6 +108,7 @@ class Unit:
 class Scope:
     lines: list[str] = field(default_factory=list)
     computed: dict[Hashable, str] = field(default_factory=dict)
+    addresses: dict[Hashable, tuple[str, object]] = field(default_factory=dict)
 
 
 def _bundle(kinds: Sequence[str]) -> str:

@@ -13,7 +13,7 @@ from loopweave._dispatch.kernels import Load, Step
 from loopweave._ir import types
 from loopweave._ir.build.number import Number
 from loopweave._lowering.kernels.function import KernelFunction
-from loopweave._support.symbolic import Dim, estimate, product, unflatten
+from loopweave._support.symbolic import Dim, estimate, flatten, product, unflatten
 
 
 def lower_table(function: KernelFunction, step: Step) -> None:
@@ -30,21 +30,31 @@ def lower_table(function: KernelFunction, step: Step) -> None:
     with _points_of(function, free) as outer:
         results = b.alloc(types.from_dtype(step.dtype), [len(matrix), length]) if len(kernel.steps) > 1 else None
 
-        def point(row: Dim, lane: Dim, term: Dim = 0) -> list[Dim]:
-            indices = dict(zip((*free, last, *spanned), (*outer, lane, *unflatten(row, sizes))))
-            return [*(indices[axis] for axis in range(rank)), *unflatten(term, kernel.inner)]
+        def point(row: Sequence[Dim], lane: Dim) -> list[Dim]:
+            indices = dict(zip((*free, last, *spanned), (*outer, lane, *row)))
+            return [indices[axis] for axis in range(rank)]
 
         with b.nest([length], parallel=1) as inner:
             (lane,) = inner.indices
-            terms = [Number(b, function.read(data, point(0, lane, term))) for term in range(matrix.shape[1])]
-            for row, value in enumerate(_apply(matrix, terms)):
+            # These end in registers. They leave the passes two accesses to analyse, where there would be dozens.
+            loaded, sums = (b.alloc(types.from_dtype(step.dtype), [count]) for count in matrix.shape[::-1])
+            with b.nest(kernel.inner, unroll=True) as term:
+                value = function.read(data, [*point([0] * len(sizes), lane), *term.indices])
+                b.write(value, loaded, [flatten(term.indices, kernel.inner)])
+            terms = [Number(b, b.read(loaded, [number])) for number in range(matrix.shape[1])]
+            for number, total in enumerate(_apply(matrix, terms)):
+                b.write(total.value, sums, [number])
+            with b.nest(sizes, unroll=True) as row:
+                value = b.read(sums, [flatten(row.indices, sizes)])
                 if results is not None:
-                    b.write(value.value, results, [row, lane])
+                    b.write(value, results, [flatten(row.indices, sizes), lane])
                 elif step.output is not None:
-                    function.write(value.value, step.output, point(row, lane))
+                    function.write(value, step.output, point(row.indices, lane))
         if results is not None:
             with b.nest([len(matrix), length], parallel=2) as cell:
-                function.finish_point(b.read(results, cell.indices), point(*cell.indices))
+                function.finish_point(
+                    b.read(results, cell.indices), point(unflatten(cell.indices[0], sizes), cell.indices[1])
+                )
 
 
 @contextmanager
