@@ -5,6 +5,7 @@ As a script it does that for a range of random programs: `python tests/support/p
 
 import copy
 import random
+import re
 import runpy
 import sys
 import tempfile
@@ -115,6 +116,9 @@ def check_seed(seed, target, folder):
     rounds_to_single = "f4" in calls.dtypes or "float32" in program.text
     tolerance = 1e-300 if is_exact and " @ " not in program.text and ".sum(" not in program.text else None
     tolerance = tolerance or (1e-4 if rounds_to_single else 1e-10)
+    # NumPy 2.4 means to copy the source of an overlapping assignment first, but for some views of rank 1 it does not.
+    exec(re.sub(r"(\[\.\.\.\] = )(.*)", r"\1copied(\2)", program.text), names := {"copied": copy.copy})
+    function = names["program"]
     for call in calls.calls:
         expected = outcome_of(function, calls.arguments(*call))
         problem = difference(expected, outcome_of(kernel, calls.arguments(*call)), tolerance)

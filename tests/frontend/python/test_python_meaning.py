@@ -35,6 +35,13 @@ def calls(*arguments):
     return register
 
 
+@calls([M, 4], [M, 1], [M, 0])
+def a_temporary_in_a_loop_that_does_not_run(a, n):
+    for i in range(1, n - 1):
+        a[2:n, 0 : max(n - 2, 0)].T[...] = (a[0 : max(n - 2, 0), 1 : max(n - 1, 0)] @ a[0 : max(n - 2, 0), i]) % 7
+    return a
+
+
 @calls([SINGLES], [BYTES], [INTS], [SINGLES[:0]], [X > 0])
 def a_sum_takes_the_type_of_its_terms(x):
     whole, real = 0, 0.0

@@ -19,7 +19,7 @@ from loopweave._ir.accesses import Access
 from loopweave._ir.diagnostics import error_at
 from loopweave._ir.dialects.memref_ops import ATOMIC_KINDS, KEPT, SCOPED
 from loopweave._ir.indexing import apply_map
-from loopweave._support.symbolic import Dim, product
+from loopweave._support.symbolic import Dim, maximum, product
 
 _MAX_STACK_BYTES = 32 * 1024
 # Products have no instruction.
@@ -198,7 +198,8 @@ def _allocate(frame: Frame, op: Operation, count: Dim) -> str:
         and not is_freed
     ):
         return text.stack_slot(stored_type(kind), count)
-    wanted = ("i64", frame.addressing.index(size))
+    # It may be hoisted out of a loop that does not run, to where its sizes are negative.
+    wanted = ("i64", frame.addressing.index(maximum(size, 0) if frame.summary.is_written else size))
     if not frame.program.hosted:
         return text.call("ptr", "malloc", [wanted])
     summary.may_fail = True
