@@ -146,6 +146,30 @@ def test_the_header_compiles_whatever_the_names(installed, compiler, standard):
 
 
 @on_x86
+def test_a_library_picks_its_code_as_it_is_loaded(installed, cli):
+    onnx.save(model := small_cnn(), "cnn.onnx")
+    assert cli("compile", "cnn.onnx", "-o", "minilm.so", "--cpu", "x86-64-v4, x86-64-v2") == (0, "", "")
+    build_example(installed("cc"))
+    for processor in ([], [installed("qemu-x86_64-static"), "-cpu", "Nehalem"]):
+        shell(*processor, "./run_saved", 2, "./minilm.so")
+        assert_example_agrees("minilm", model)
+
+
+@on_x86
+def test_the_code_that_a_library_picks_is_the_best():
+    """Without FMA the square is rounded before the sum."""
+    model = compiled(model_of("float[n] x, float[n] z", "y", "s = Mul(x, x) y = Add(s, z)"))
+    feeds = [np.float32([1 + 2**-12]), np.float32([-1 - 2**-11])]
+    results = []
+    for cpu in (["x86-64-v2"], ["host"], ["host", "x86-64-v2"]):
+        model.save("model.so", cpu=cpu)
+        results.append(loopweave.load("model.so").run(feeds)[0].item())
+    assert results == [0, 2**-24, 2**-24]
+    with pytest.raises(loopweave.LoopweaveError, match="one architecture"):
+        model.save("model.so", cpu="host,aarch64")
+
+
+@on_x86
 @pytest.mark.long
 def test_a_model_for_aarch64_runs_under_qemu(installed, cli, minilm):
     assert cli("compile", minilm, "-o", "minilm.so", "--cpu", "AArch64") == (0, "", "")

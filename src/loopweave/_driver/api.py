@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping
+import sys
+from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -13,11 +15,11 @@ import numpy as np
 
 from loopweave._codegen.backend import machine_code
 from loopweave._codegen.backend.runtime_objects import parts_for, runtime_object
-from loopweave._driver.cache import CacheSlot
-from loopweave._driver.options import Options, make_options
+from loopweave._driver.cache import CacheSlot, recall_host
+from loopweave._driver.options import Options, cpu_names, make_options
 from loopweave._driver.progress import showing_progress
 from loopweave._runtime.artifact import Artifact, Placements
-from loopweave._runtime.code import link_objects, release_llvm_pages
+from loopweave._runtime.code import Code, link_objects, open_library, release_llvm_pages
 from loopweave._runtime.model import Model, Unfinished, Variant
 from loopweave._runtime.native_program import Segment
 from loopweave._runtime.program import FUNCTIONS, Program
@@ -69,6 +71,8 @@ def compile(
     Raises:
         LoopweaveError: If the model cannot be read or compiled, or an option is wrong.
     """
+    if cache:
+        recall_host()
     options = make_options(target, cpu, dims, precision, fuse, gpu, threads)
     return load_model(open_source(model), options, threads, cache)
 
@@ -110,15 +114,17 @@ class _Compiled:
             raise LoopweaveError("the model's bytes were not kept for another compile", hint="compile it from a file")
         return obtain(self.source.open(), options, self.cache)
 
-    def save(self, path: Path, name: str | None, cpu: str | None) -> None:
-        from loopweave._driver.saving import save_artifact
+    def save(self, path: Path, name: str | None, cpu: str | Sequence[str] | None) -> None:
+        from loopweave._driver.saving import save_model
 
         old = self.options
-        options = old
-        if cpu is not None:
+
+        def for_processor(cpu: str) -> Options:
             options = make_options(old.target, cpu, old.dims, old.precision, old.fuse, old.gpu.cpu, old.cpu.threads)
-            options = replace(options, optional_dims=old.optional_dims, custom_ops=old.custom_ops)
-        save_artifact(self.artifact if options == old else self.again(options), options.cpu, path, name)
+            return replace(options, optional_dims=old.optional_dims, custom_ops=old.custom_ops)
+
+        choices = [old] if cpu is None else [*map(for_processor, cpu_names(cpu))]
+        save_model(choices, lambda options: self.artifact if options == old else self.again(options), path, name)
 
 
 class _Variants:
@@ -137,14 +143,29 @@ class _Variants:
         if artifact.signature.missing_keys:
             return Unfinished(artifact.signature)
         own, shared = Segment(artifact.weights), [segment for segment, _ in self._shared]
-        code = link_objects(artifact.objects, FUNCTIONS)
+        code = _opened(artifact.library) or link_objects(artifact.objects, FUNCTIONS)
         program = Program(artifact.signature, code, [own, *shared], thread_count(self._origin.threads))
         shared_bytes = sum(segment.data.nbytes for segment in shared)
         if own.data.nbytes > _LEAST_SHARED_FRACTION * shared_bytes:
             self._shared.append((own, artifact.placements))
-        if own.data.nbytes + shared_bytes > _SMALL_MODEL_BYTES:
+        if own.data.nbytes + shared_bytes > _SMALL_MODEL_BYTES and "llvmlite.binding" in sys.modules:
             release_llvm_pages()
         return program
+
+
+def _opened(library: bytes) -> Code | None:
+    """Some sandboxes load no library from memory."""
+    with suppress(OSError):
+        return open_library(library, FUNCTIONS) if library else None
+    return None
+
+
+def _with_library(artifact: Artifact) -> Artifact:
+    from loopweave._codegen.library.linker import link_library
+
+    with suppress(BackendError):
+        return replace(artifact, library=link_library(artifact.objects, FUNCTIONS)) if artifact.objects else artifact
+    return artifact
 
 
 def obtain(source: Source, options: Options, cache: bool) -> Artifact:
@@ -171,5 +192,5 @@ def obtain(source: Source, options: Options, cache: bool) -> Artifact:
         source.require_unchanged()
         if slot:
             progress.begin("writing the cache")
-            slot.store(artifact)
+            slot.store(artifact if options.placing.tag else _with_library(artifact))
     return artifact

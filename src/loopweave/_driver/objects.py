@@ -55,7 +55,8 @@ def is_optimised(loops: Loops, options: Options, function: str = "") -> bool:
 
 def start_objects(loops: Loops, options: Options, pool: Executor, workers: int) -> list[Future[bytes]]:
     objects = start_own_objects(loops, options, pool, workers)
-    return objects + [pool.submit(runtime_object, part, options.cpu) for part in parts_for(options.target)]
+    parts = parts_for(options.target) if options.placing.has_runtime else []
+    return objects + [pool.submit(runtime_object, part, options.cpu) for part in parts]
 
 
 def start_own_objects(loops: Loops, options: Options, pool: Executor, workers: int) -> list[Future[bytes]]:
@@ -70,7 +71,9 @@ def _object(units: Sequence[Unit], target: Target, optimises: bool = False) -> b
 
 def _generate_for_cpu(loops: Loops, options: Options, pool: Executor, workers: int) -> list[Future[bytes]]:
     groups: dict[bool, list[Unit]] = {False: [], True: []}
-    for unit in emit_units(loops.module, loops.entry, options.cpu, loops.handwritten, loops.externals):
+    for unit in emit_units(
+        loops.module, loops.entry, options.cpu, loops.handwritten, loops.externals, options.placing.tag
+    ):
         groups[is_optimised(loops, options, unit.name)].append(unit)
     return [
         pool.submit(_object, share, options.cpu, optimises)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from loopweave._frontend.onnx.custom_ops import CUSTOM_OPS
@@ -17,6 +17,16 @@ from loopweave._target.gpu import DEFAULT_GPU, Gpu, find_gpu
 from loopweave._target.names import TARGETS
 
 PRECISIONS = ("fp32", "bf16", "tf32")
+
+
+@dataclass(frozen=True)
+class Placing:
+    """Of one processor's code, in a library that has several."""
+
+    tag: str = ""
+    """Part of its symbols."""
+    weights_start: int = 0
+    has_runtime: bool = True
 
 
 @dataclass(frozen=True)
@@ -37,10 +47,18 @@ class Options:
     """The name and the digest of each that was registered."""
     last_logits: bool = False
     """The output `logits` is wanted only for the last token."""
+    placing: Placing = Placing()
 
     @property
     def key_for_import(self) -> SpecialisationKey:
         return self.specialisation._replace(sizes=(*self.optional_dims.items(), *self.specialisation.sizes))
+
+
+def cpu_names(cpu: str | Sequence[str]) -> list[str]:
+    names = [name.strip() for name in cpu.split(",")] if isinstance(cpu, str) else cpu
+    if not isinstance(names, list | tuple) or not names:
+        raise LoopweaveError(f"cpu must name one instruction set or several, not be {cpu!r}")
+    return list(names)
 
 
 def checked_dims(dims: Mapping[str, int] | None) -> dict[str, int]:

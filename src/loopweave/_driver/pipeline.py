@@ -96,7 +96,7 @@ def _parsed(source: Source, options: Options) -> Loops:
 
 def _lowered(dispatch: Dispatch, options: Options, apart: KernelObjects | None) -> Loops:
     target = options.cpu if options.target == "cpu" else GpuSchedule(options.gpu, options.precision == "tf32")
-    weights = Weights(options.shared_weights)
+    weights = Weights(options.shared_weights, options.placing.weights_start)
     module, signature = model.lower_graph(
         dispatch, target, weights, apart.start if apart else None, timed=options.timed
     )

@@ -100,9 +100,18 @@ class Quantize(Composite):
 
 def rounded_to_integers(x: Tensor, zero: Tensor) -> Tensor:
     """Of float32, to 8 or 16 bits. A NaN becomes the least value."""
+    return (_shifted(x, zero).bitcast(INT32) + zero.cast(INT32)).cast(zero.dtype)
+
+
+def rounded_to_steps(x: Tensor, zero: Tensor) -> Tensor:
+    """The same less the zero, as floats."""
+    return _shifted(x, zero) - _ROUNDING_SHIFT
+
+
+def _shifted(x: Tensor, zero: Tensor) -> Tensor:
     low, high = (limit - zero.cast(FLOAT32) for limit in (np.iinfo(zero.dtype).min, np.iinfo(zero.dtype).max))
     x = where(x > low, x, low)
-    return ((where(x < high, x, high) + _ROUNDING_SHIFT).bitcast(INT32) + zero.cast(INT32)).cast(zero.dtype)
+    return where(x < high, x, high) + _ROUNDING_SHIFT
 
 
 def quantize(x: Tensor, scale: Tensor, zero: Tensor) -> Tensor:

@@ -26,6 +26,8 @@ class Artifact:
     placements: Placements = field(default_factory=dict)
     tables: tuple[tuple[int, int], ...] = ()
     """The ranges of the weights, in order, of which a run reads only a few rows. Only a fresh compile knows them."""
+    library: bytes = b""
+    """The objects, if they were linked for the cache. They can then be loaded without LLVM."""
 
     def weight_pieces(self) -> list[memoryview]:
         """The system maps a file in units as large as its writes, and a row of a table needs only a small one."""

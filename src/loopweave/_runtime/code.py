@@ -53,5 +53,5 @@ def release_llvm_pages() -> None:
 
 
 def open_library(image: bytes, functions: Sequence[str]) -> Code:
-    library = PrivateLibrary(image, [*functions, CHECK_PROCESSOR])
+    library = PrivateLibrary(image, functions)
     return Code(library.addresses, library.close)

@@ -114,7 +114,7 @@ class Origin(Protocol):
 
     def load(self) -> Model: ...
 
-    def save(self, path: Path, name: str | None, cpu: str | None) -> None: ...
+    def save(self, path: Path, name: str | None, cpu: str | Sequence[str] | None) -> None: ...
 
 
 class Model:
@@ -163,13 +163,16 @@ class Model:
             self._plans = {key: better if old is plan else old for key, old in list(self._plans.items())}
             plan = better
 
-    def save(self, path: str | os.PathLike[str], *, name: str | None = None, cpu: str | None = None) -> None:
+    def save(
+        self, path: str | os.PathLike[str], *, name: str | None = None, cpu: str | Sequence[str] | None = None
+    ) -> None:
         """Write a shared library that holds the weights, and beside it a C header.
 
         Args:
             path: Such as `"model.so"`, which also writes `model.h`.
             name: What the C functions start with. By default it is taken from `path`.
-            cpu: Compile anew for this instruction set, which may be another machine's.
+            cpu: Compile anew for this instruction set, which may be another machine's. With several, the library
+                picks the best that suits when it is loaded.
         """
         self._origin.save(Path(path), name, cpu)
 

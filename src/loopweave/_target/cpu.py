@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import ctypes
-import functools
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -108,9 +108,23 @@ def _arm_features() -> tuple[str, ...]:
     return tuple(f"+{name}" for name, (entry, bit) in ARM_FEATURES.items() if ask(entry) >> bit & 1)
 
 
-@functools.cache
+_host: list[Target] = []
+
+
 def host() -> Target:
-    import llvmlite.binding as llvm  # Loading LLVM takes a tenth of a second, so `import loopweave` does not.
+    if not _host:
+        _host.append(_detect_host())
+    return _host[0]
+
+
+def assume_host(recall: Callable[[], Target | None]) -> None:
+    """Asking LLVM takes 40 MB, which a process that compiles nothing can spare if an earlier one has asked."""
+    if not _host and (known := recall()) is not None:
+        _host.append(known)
+
+
+def _detect_host() -> Target:
+    import llvmlite.binding as llvm
 
     triple = llvm.get_process_triple()
     architecture = triple.partition("-")[0].replace("arm64", "aarch64")

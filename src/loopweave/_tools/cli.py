@@ -16,7 +16,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from loopweave._driver import api
-from loopweave._driver.options import PRECISIONS, make_options
+from loopweave._driver.options import PRECISIONS, cpu_names, make_options
 from loopweave._driver.stages import format_stages, stages_of
 from loopweave._runtime.model import Model
 from loopweave._runtime.saved.file import open_saved
@@ -46,6 +46,11 @@ def _parse_dims(_context: click.Context, _option: click.Parameter, settings: Seq
     return {name: int(size) for name, _, size in pairs}
 
 
+def _check_cpus(context: click.Context, option: click.Parameter, setting: str) -> str:
+    known = click.Choice(CPU_NAMES, case_sensitive=False)
+    return ",".join(known.convert(name, option, context) for name in cpu_names(setting))
+
+
 def _compile_options(command: Command) -> Command:
     """The arguments of `loopweave.compile`, under the same names."""
     for decorate in (
@@ -54,7 +59,11 @@ def _compile_options(command: Command) -> Command:
         click.option("--precision", type=click.Choice(PRECISIONS), default="fp32"),
         click.option("--dim", "dims", multiple=True, metavar="NAME=N", callback=_parse_dims, help="Fix a dimension."),
         click.option(
-            "--cpu", type=click.Choice(CPU_NAMES, case_sensitive=False), default="host", help="The instruction set."
+            "--cpu",
+            default="host",
+            metavar=f"[{'|'.join(CPU_NAMES)}]",
+            callback=_check_cpus,
+            help="The instruction set. A library may have several, between commas.",
         ),
         click.option("--gpu", type=click.Choice(tuple(GPUS)), default=DEFAULT_GPU, help="The oldest GPU to run on."),
         click.option("--target", type=click.Choice(TARGETS), default="cpu"),
@@ -102,10 +111,10 @@ def compile_command(
         write_text(pipeline.emit(open_source(model), make_options(**options), emit, locations=locations), output)
         return
     if output is not None:
-        from loopweave._driver.saving import save_artifact
+        from loopweave._driver.saving import save_model
 
-        settings = make_options(**options)
-        save_artifact(api.obtain(open_source(model), settings, cache), settings.cpu, output, name)
+        choices = [make_options(cpu=cpu, **options) for cpu in cpu_names(options.pop("cpu"))]
+        save_model(choices, lambda settings: api.obtain(open_source(model), settings, cache), output, name)
         return
     compiled = api.compile(model, cache=cache, **options)
     for role, ports in (("input", compiled.inputs), ("output", compiled.outputs)):

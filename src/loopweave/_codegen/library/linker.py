@@ -20,10 +20,12 @@ _LLD = (sys.executable, "-P", "-m", "ziglang", "ld.lld")
 _C_LIBRARY = ("libc.so.6", "libm.so.6")
 
 
-def link_library(objects: Sequence[bytes], exported: Iterable[str], target: Target) -> bytes:
+def link_library(objects: Sequence[bytes], exported: Iterable[str], target: Target | None = None) -> bytes:
+    """Without a target, it counts on its process to have the C library."""
     files = {f"{number}.o": image for number, image in enumerate(objects)}
     script = f"{{ global: {' '.join(f'{name};' for name in exported)} local: *; }};"
-    empty = machine_code.generate(link_text([], target), target)
+    needed = _C_LIBRARY if target else ()
+    empty = machine_code.generate(link_text([], target), target) if target else b""
     try:
         with tempfile.TemporaryDirectory() as folder:
 
@@ -35,10 +37,10 @@ def link_library(objects: Sequence[bytes], exported: Iterable[str], target: Targ
             for name, data in (files | {"exports": script.encode(), "empty.o": empty}).items():
                 Path(folder, name).write_bytes(data)
             # An empty library of the same name is enough to have the dependency recorded.
-            for name in _C_LIBRARY:
+            for name in needed:
                 link("empty.o", "-soname", name, "-o", name)
             settings = ["-Bsymbolic", "--version-script=exports", "--eh-frame-hdr", "-z", "noexecstack", "-z", "now"]
-            link(*files, *settings, "--no-as-needed", *_C_LIBRARY, "-o", "library")
+            link(*files, *settings, "--no-as-needed", *needed, "-o", "library")
             return Path(folder, "library").read_bytes()
     except OSError as error:
         raise BackendError(f"cannot link the library: {error}") from None

@@ -66,10 +66,12 @@ class Program:
     handwritten: frozenset[str] | None = frozenset()
     """The functions that people wrote, or None for all of them."""
     externals: Mapping[str, External] = field(default_factory=dict)
+    tag: str = ""
 
     def symbol(self, name: str) -> str:
-        name = self.externals[name].symbol if name in self.externals else name
-        return quoted(f"model.{name}" if self.hosted else name)
+        if name in self.externals:
+            return quoted(f"model.{self.externals[name].symbol}")
+        return quoted(f"model{self.tag}.{name}" if self.hosted else name)
 
 
 def passed_types(kinds: Iterable[Attribute]) -> list[str]:

@@ -36,9 +36,10 @@ def emit_units(
     target: Target,
     handwritten: frozenset[str] | None,
     externals: Mapping[str, External] | None = None,
+    tag: str = "",
 ) -> list[Unit]:
     """A unit for each function and global, and one by which the runtime enters."""
-    program = Program(hosted=True, polls=True, handwritten=handwritten, externals=externals or {})
+    program = Program(hosted=True, polls=True, handwritten=handwritten, externals=externals or {}, tag=tag)
     units = emit_host(module, program, entry, lambda frame: ThreadedEmitter(frame, target))
     return [*units, entry_unit(module, entry, program)]
 
@@ -156,7 +157,7 @@ def entry_unit(module: ModuleOp, entry: str, program: Program, *, device: str = 
         unit.declarations[device] = f"@{device} = external constant i8"
         unit.table(["@lw_enter", 0, int(takes_turns or has_variables), f"@{device}"], "@lw_code")
     else:
-        unit.table(["@lw_enter", slots, int(takes_turns or has_variables), 0], "@lw_code")
+        unit.table(["@lw_enter", slots, int(takes_turns or has_variables), 0], f"@lw_code{program.tag}")
     return unit
 
 

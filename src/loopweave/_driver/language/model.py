@@ -12,6 +12,7 @@ from typing import Any
 
 import numpy as np
 
+from loopweave._driver.cache import recall_host
 from loopweave._driver.language.decoder import Decoder
 from loopweave._driver.language.folder import read_folder
 from loopweave._driver.language.sampling import Sampling
@@ -59,6 +60,8 @@ class LanguageModel:
         cache: bool = True,
     ) -> None:
         self._folder, self._cache = read_folder(folder), cache
+        if cache:
+            recall_host()
         self._decoder = Decoder(
             self._folder, make_options(target, cpu, None, "fp32", True, gpu, threads), threads, cache
         )

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from loopweave._driver import api
+from loopweave._driver.cache import recall_host
 from loopweave._driver.options import checked_dims, make_options
 from loopweave._driver.session.options import DATA_FOLDER, SessionOptions, check_entries
 from loopweave._driver.session.process import settings
@@ -35,6 +36,7 @@ def load(path_or_bytes: Any, given: Any, target: str) -> Model:
         source = edited(source, options, settings.seed)
     asked = options.intra_op_num_threads if options.use_per_session_threads else settings.threads
     threads = asked if asked > 0 else None
+    recall_host()
     # ONNX Runtime passes over a dimension that the model does not have.
     compiling = replace(
         make_options(target, "host", None, "fp32", threads=threads), optional_dims=checked_dims(options._dims)

@@ -78,7 +78,7 @@ class Host:
 
     def _stored(self, view: View, panels: Panels | None = None) -> Assignment:
         segment, offset = self.weights.place(view, panels)
-        return self._segments[segment], offset
+        return self._segments[segment], offset + (0 if segment else self.weights.start)
 
     def read(self, scalar: View) -> SSAValue:
         memory, start = self.assignment(scalar.node)
@@ -127,7 +127,8 @@ class Host:
             is_table = isinstance(view.node, Constant) and not isinstance(view.node, Deferred)
             is_own = memory is self._segments[0]
             if buffer.indexed and is_own and is_table and isinstance(start, int):
-                self.weights.tables[start] = start + cast(Constant, view.node).data.nbytes
+                offset = start - self.weights.start
+                self.weights.tables[offset] = offset + cast(Constant, view.node).data.nbytes
             start, size = start + view.offset * view.dtype.itemsize, view.size * view.dtype.itemsize
         shift, length = symbol(self.index(start)), symbol(self.index(size // buffer.dtype.itemsize))
         return self.b.view(memory, shift, types.from_dtype(buffer.dtype), [length])

@@ -53,8 +53,10 @@ def layout_key(panels: Panels | None) -> str:
 class Weights:
     """The blob is this compile's own segment, number 0. What a `shared` segment already holds is read from there."""
 
-    def __init__(self, shared: Sequence[Placements] = ()) -> None:
+    def __init__(self, shared: Sequence[Placements] = (), start: int = 0) -> None:
         self.size = 0
+        self.start = start
+        """Where the blob will lie in its segment."""
         self.tables: dict[int, int] = {}
         """The start and the end of each constant that is gathered from."""
         self.placements: Placements = {}

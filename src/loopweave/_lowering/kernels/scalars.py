@@ -42,11 +42,13 @@ _PREDICATES = {
 _FLAGS = {"addf": "contract", "subf": "contract", "mulf": "contract", "maximumf": "nsz", "minimumf": "nsz"}
 _MATH_NAMES = {"pow": "powf", "round": "roundeven", "abs": "absf"}
 _CHEAP = {*_BINARY, *_PREDICATES, "cast", "bitcast", "select", "neg", "abs", "sqrt", "floor", "ceil", "round"}
+# A select joins its comparison as a minimum or a maximum, or becomes a mask.
+_FREE = {"bitcast", "select"}
 
 
 def instructions_of(op: str) -> int:
     """Roughly how much code the op becomes."""
-    return 1 if op in _CHEAP else 20
+    return 0 if op in _FREE else 1 if op in _CHEAP else 20
 
 
 def _column(dtype: DType) -> int:

@@ -90,6 +90,7 @@ extern const struct lw_library {
 } lw_library;
 
 // processor.c
+const char *lw_missing_feature(int64_t count, const lw_feature *features);
 const char *lw_check_processor(void);
 
 // tensors.c

@@ -29,8 +29,10 @@ static bool has_feature(const lw_feature *feature) {
 #endif
 
 // Null, or a message that names the first feature that is missing.
-const char *lw_check_processor(void) {
-  for (int64_t n = 0; n < lw_library.feature_count; n++)
-    if (!has_feature(&lw_library.features[n])) return lw_library.features[n].message;
+const char *lw_missing_feature(int64_t count, const lw_feature *features) {
+  for (int64_t n = 0; n < count; n++)
+    if (!has_feature(&features[n])) return features[n].message;
   return NULL;
 }
+
+const char *lw_check_processor(void) { return lw_missing_feature(lw_library.feature_count, lw_library.features); }

@@ -73,7 +73,7 @@ class SavedFile:
         image = Image(self._contents.library).without_missing_segments()
         self._require_unchanged()
         try:
-            code = open_library(image, functions)
+            code = open_library(image, [*functions, CHECK_PROCESSOR])
         except OSError as error:
             raise BackendError(f"{self._name}: cannot load the library: {error}") from None
         if (problem := ctypes.CFUNCTYPE(ctypes.c_char_p)(code.addresses[CHECK_PROCESSOR])()) is not None:
@@ -95,7 +95,7 @@ class SavedFile:
             executable = program.Program(signature, code, [Segment(weights)], count)
         return Model(_CheckedExecutable(executable, self._require_unchanged), self)
 
-    def save(self, path: Path, name: str | None, cpu: str | None) -> None:
+    def save(self, path: Path, name: str | None, cpu: str | Sequence[str] | None) -> None:
         if name is not None or cpu is not None:
             raise LoopweaveError("a model that was loaded can be saved only as it is, with no name or cpu")
         self._require_unchanged()

@@ -68,51 +68,53 @@
 @.str.30 = private unnamed_addr constant [30 x i8] c"out of memory for the results\00", align 1
 @llvm.compiler.used = appending global [2 x ptr] [ptr @on_load, ptr @on_unload], section "llvm.metadata"
 
-define ptr @lw_check_processor() local_unnamed_addr #0 {
-  %1 = load i64, ptr getelementptr inbounds nuw (i8, ptr @lw_library, i64 120), align 8
-  %2 = icmp sgt i64 %1, 0
-  br i1 %2, label %3, label %21
+define ptr @lw_missing_feature(i64 noundef %0, ptr noundef readonly captures(none) %1) local_unnamed_addr #0 {
+  %3 = icmp sgt i64 %0, 0
+  br i1 %3, label %7, label %20
 
-3:
-  %4 = load ptr, ptr getelementptr inbounds nuw (i8, ptr @lw_library, i64 128), align 8
-  br label %8
+4:
+  %5 = add nuw nsw i64 %8, 1
+  %6 = icmp eq i64 %5, %0
+  br i1 %6, label %20, label %7, !llvm.loop !4
 
-5:
-  %6 = add nuw nsw i64 %9, 1
-  %7 = icmp eq i64 %6, %1
-  br i1 %7, label %21, label %8, !llvm.loop !4
+7:
+  %8 = phi i64 [ %5, %4 ], [ 0, %2 ]
+  %9 = getelementptr inbounds nuw %struct.lw_feature, ptr %1, i64 %8
+  %10 = getelementptr inbounds nuw i8, ptr %9, i64 8
+  %11 = load i64, ptr %10, align 8
+  %12 = tail call i64 @getauxval(i64 noundef %11) #21
+  %13 = getelementptr inbounds nuw i8, ptr %9, i64 32
+  %14 = load i64, ptr %13, align 8
+  %15 = shl nuw i64 1, %14
+  %16 = and i64 %15, %12
+  %17 = icmp eq i64 %16, 0
+  br i1 %17, label %18, label %4
 
-8:
-  %9 = phi i64 [ 0, %3 ], [ %6, %5 ]
-  %10 = getelementptr inbounds nuw %struct.lw_feature, ptr %4, i64 %9
-  %11 = getelementptr inbounds nuw i8, ptr %10, i64 8
-  %12 = load i64, ptr %11, align 8
-  %13 = tail call i64 @getauxval(i64 noundef %12) #21
-  %14 = getelementptr inbounds nuw i8, ptr %10, i64 32
-  %15 = load i64, ptr %14, align 8
-  %16 = shl nuw i64 1, %15
-  %17 = and i64 %16, %13
-  %18 = icmp eq i64 %17, 0
-  br i1 %18, label %19, label %5
+18:
+  %19 = load ptr, ptr %9, align 8
+  br label %20
 
-19:
-  %20 = load ptr, ptr %10, align 8
-  br label %21
-
-21:
-  %22 = phi ptr [ %20, %19 ], [ null, %0 ], [ null, %5 ]
-  ret ptr %22
+20:
+  %21 = phi ptr [ %19, %18 ], [ null, %2 ], [ null, %4 ]
+  ret ptr %21
 }
 
 declare void @llvm.lifetime.start.p0(ptr captures(none)) #1
 
 declare void @llvm.lifetime.end.p0(ptr captures(none)) #1
 
+define ptr @lw_check_processor() local_unnamed_addr #0 {
+  %1 = load i64, ptr getelementptr inbounds nuw (i8, ptr @lw_library, i64 120), align 8
+  %2 = load ptr, ptr getelementptr inbounds nuw (i8, ptr @lw_library, i64 128), align 8
+  %3 = tail call ptr @lw_missing_feature(i64 noundef %1, ptr noundef %2) #22
+  ret ptr %3
+}
+
 define internal void @map_weights() #0 {
   %1 = alloca %struct.Dl_info, align 8
   %2 = alloca %struct.Dl_info, align 8
   %3 = alloca %struct.file_footer, align 8
-  call void @llvm.lifetime.start.p0(ptr nonnull %2) #22
+  call void @llvm.lifetime.start.p0(ptr nonnull %2) #23
   %4 = call i32 @dladdr(ptr noundef nonnull @weights, ptr noundef nonnull %2) #21
   %5 = icmp eq i32 %4, 0
   br i1 %5, label %15, label %6
@@ -132,19 +134,19 @@ define internal void @map_weights() #0 {
   br i1 %14, label %15, label %16
 
 15:
-  call void @llvm.lifetime.end.p0(ptr nonnull %2) #22
+  call void @llvm.lifetime.end.p0(ptr nonnull %2) #23
   store ptr null, ptr @file, align 8
   br label %92
 
 16:
-  call void @llvm.lifetime.end.p0(ptr nonnull %2) #22
+  call void @llvm.lifetime.end.p0(ptr nonnull %2) #23
   store ptr %12, ptr @file, align 8
   %17 = icmp eq ptr %12, null
   br i1 %17, label %92, label %18
 
 18:
-  call void @llvm.lifetime.start.p0(ptr nonnull %3) #22
-  call void @llvm.lifetime.start.p0(ptr nonnull %1) #22
+  call void @llvm.lifetime.start.p0(ptr nonnull %3) #23
+  call void @llvm.lifetime.start.p0(ptr nonnull %1) #23
   %19 = call i32 @dladdr(ptr noundef nonnull @weights, ptr noundef nonnull %1) #21
   %20 = icmp eq i32 %19, 0
   br i1 %20, label %50, label %21
@@ -189,11 +191,11 @@ define internal void @map_weights() #0 {
   br i1 %49, label %51, label %32, !llvm.loop !6
 
 50:
-  call void @llvm.lifetime.end.p0(ptr nonnull %1) #22
+  call void @llvm.lifetime.end.p0(ptr nonnull %1) #23
   br label %54
 
 51:
-  call void @llvm.lifetime.end.p0(ptr nonnull %1) #22
+  call void @llvm.lifetime.end.p0(ptr nonnull %1) #23
   %52 = load i64, ptr @file_bytes, align 8
   %53 = icmp ugt i64 %47, %52
   br i1 %53, label %59, label %54
@@ -257,7 +259,7 @@ define internal void @map_weights() #0 {
 
 90:
   %91 = phi ptr [ %60, %59 ], [ %69, %68 ], [ null, %88 ], [ @.str.10, %81 ], [ @.str.10, %70 ], [ @.str.10, %73 ], [ @.str.10, %78 ]
-  call void @llvm.lifetime.end.p0(ptr nonnull %3) #22
+  call void @llvm.lifetime.end.p0(ptr nonnull %3) #23
   br label %92
 
 92:
@@ -294,8 +296,8 @@ define i32 @lw_interface_create(i32 noundef %0, ptr noundef writeonly captures(a
   br i1 %6, label %7, label %9
 
 7:
-  %8 = tail call i32 (ptr, i32, ptr, ...) @report(ptr noundef %2, i32 noundef 1, ptr noundef nonnull @.str) #23
-  br label %72
+  %8 = tail call i32 (ptr, i32, ptr, ...) @report(ptr noundef %2, i32 noundef 1, ptr noundef nonnull @.str) #22
+  br label %74
 
 9:
   store ptr null, ptr %1, align 8
@@ -303,147 +305,149 @@ define i32 @lw_interface_create(i32 noundef %0, ptr noundef writeonly captures(a
   br i1 %10, label %11, label %13
 
 11:
-  %12 = tail call i32 (ptr, i32, ptr, ...) @report(ptr noundef %2, i32 noundef 1, ptr noundef nonnull @.str.1, i32 noundef 1024) #23
-  br label %72
+  %12 = tail call i32 (ptr, i32, ptr, ...) @report(ptr noundef %2, i32 noundef 1, ptr noundef nonnull @.str.1, i32 noundef 1024) #22
+  br label %74
 
 13:
-  %14 = tail call ptr @lw_check_processor() #23
-  %15 = icmp eq ptr %14, null
-  br i1 %15, label %18, label %16
-
-16:
-  %17 = tail call i32 (ptr, i32, ptr, ...) @report(ptr noundef %2, i32 noundef 3, ptr noundef nonnull @.str.2, ptr noundef nonnull %14) #23
-  br label %72
+  %14 = load i64, ptr getelementptr inbounds nuw (i8, ptr @lw_library, i64 120), align 8
+  %15 = load ptr, ptr getelementptr inbounds nuw (i8, ptr @lw_library, i64 128), align 8
+  %16 = tail call ptr @lw_missing_feature(i64 noundef %14, ptr noundef %15) #22
+  %17 = icmp eq ptr %16, null
+  br i1 %17, label %20, label %18
 
 18:
-  %19 = load ptr, ptr @problem, align 8
-  %20 = icmp eq ptr %19, null
-  br i1 %20, label %23, label %21
+  %19 = tail call i32 (ptr, i32, ptr, ...) @report(ptr noundef %2, i32 noundef 3, ptr noundef nonnull @.str.2, ptr noundef nonnull %16) #22
+  br label %74
 
-21:
-  %22 = tail call i32 (ptr, i32, ptr, ...) @report(ptr noundef %2, i32 noundef 4, ptr noundef nonnull @.str.2, ptr noundef nonnull %19) #23
-  br label %72
+20:
+  %21 = load ptr, ptr @problem, align 8
+  %22 = icmp eq ptr %21, null
+  br i1 %22, label %25, label %23
 
 23:
-  %24 = tail call noalias dereferenceable_or_null(16) ptr @malloc(i64 noundef 16) #24
-  %25 = icmp eq ptr %24, null
-  br i1 %25, label %52, label %26
+  %24 = tail call i32 (ptr, i32, ptr, ...) @report(ptr noundef %2, i32 noundef 4, ptr noundef nonnull @.str.2, ptr noundef nonnull %21) #22
+  br label %74
 
-26:
-  call void @llvm.lifetime.start.p0(ptr nonnull %5) #22
+25:
+  %26 = tail call noalias dereferenceable_or_null(16) ptr @malloc(i64 noundef 16) #24
+  %27 = icmp eq ptr %26, null
+  br i1 %27, label %54, label %28
+
+28:
+  call void @llvm.lifetime.start.p0(ptr nonnull %5) #23
   store ptr @lw_pool_note, ptr %5, align 8
-  %27 = getelementptr inbounds nuw i8, ptr %5, i64 8
-  store ptr @hold_pool_of, ptr %27, align 8
-  %28 = getelementptr inbounds nuw i8, ptr %5, i64 16
-  store ptr null, ptr %28, align 8
-  %29 = call i32 @dl_iterate_phdr(ptr noundef nonnull @lw_search_library, ptr noundef nonnull %5) #21
-  %30 = load ptr, ptr %28, align 8
-  call void @llvm.lifetime.end.p0(ptr nonnull %5) #22
-  %31 = icmp eq ptr %30, null
-  br i1 %31, label %32, label %37
+  %29 = getelementptr inbounds nuw i8, ptr %5, i64 8
+  store ptr @hold_pool_of, ptr %29, align 8
+  %30 = getelementptr inbounds nuw i8, ptr %5, i64 16
+  store ptr null, ptr %30, align 8
+  %31 = call i32 @dl_iterate_phdr(ptr noundef nonnull @lw_search_library, ptr noundef nonnull %5) #21
+  %32 = load ptr, ptr %30, align 8
+  call void @llvm.lifetime.end.p0(ptr nonnull %5) #23
+  %33 = icmp eq ptr %32, null
+  br i1 %33, label %34, label %39
 
-32:
-  %33 = call ptr @lw_create_pool() #21
-  %34 = icmp eq ptr %33, null
-  br i1 %34, label %52, label %35
-
-35:
-  %36 = getelementptr inbounds nuw i8, ptr %33, i64 8
-  store atomic i64 1, ptr %36 seq_cst, align 8
-  br label %37
+34:
+  %35 = call ptr @lw_create_pool() #21
+  %36 = icmp eq ptr %35, null
+  br i1 %36, label %54, label %37
 
 37:
-  %38 = phi ptr [ %30, %26 ], [ %33, %35 ]
-  call fastcc void @lock_membership(ptr noundef nonnull @lw_membership) #23
-  %39 = load i64, ptr getelementptr inbounds nuw (i8, ptr @lw_membership, i64 8), align 8
-  %40 = add nsw i64 %39, 1
-  store i64 %40, ptr getelementptr inbounds nuw (i8, ptr @lw_membership, i64 8), align 8
-  %41 = icmp eq i64 %39, 0
-  br i1 %41, label %42, label %43
+  %38 = getelementptr inbounds nuw i8, ptr %35, i64 8
+  store atomic i64 1, ptr %38 seq_cst, align 8
+  br label %39
 
-42:
-  store ptr %38, ptr getelementptr inbounds nuw (i8, ptr @lw_membership, i64 16), align 8
+39:
+  %40 = phi ptr [ %32, %28 ], [ %35, %37 ]
+  call fastcc void @lock_membership(ptr noundef nonnull @lw_membership) #22
+  %41 = load i64, ptr getelementptr inbounds nuw (i8, ptr @lw_membership, i64 8), align 8
+  %42 = add nsw i64 %41, 1
+  store i64 %42, ptr getelementptr inbounds nuw (i8, ptr @lw_membership, i64 8), align 8
+  %43 = icmp eq i64 %41, 0
+  br i1 %43, label %44, label %45
+
+44:
+  store ptr %40, ptr getelementptr inbounds nuw (i8, ptr @lw_membership, i64 16), align 8
   store atomic i32 0, ptr @lw_membership seq_cst, align 8
-  br label %54
+  br label %56
 
-43:
-  %44 = load ptr, ptr getelementptr inbounds nuw (i8, ptr @lw_membership, i64 16), align 8
+45:
+  %46 = load ptr, ptr getelementptr inbounds nuw (i8, ptr @lw_membership, i64 16), align 8
   store atomic i32 0, ptr @lw_membership seq_cst, align 8
-  %45 = getelementptr inbounds nuw i8, ptr %38, i64 8
-  %46 = atomicrmw sub ptr %45, i64 1 seq_cst, align 8
-  %47 = icmp eq i64 %46, 1
-  br i1 %47, label %48, label %50
-
-48:
-  %49 = call i32 @munmap(ptr noundef nonnull %38, i64 noundef 392960) #21
-  br label %50
+  %47 = getelementptr inbounds nuw i8, ptr %40, i64 8
+  %48 = atomicrmw sub ptr %47, i64 1 seq_cst, align 8
+  %49 = icmp eq i64 %48, 1
+  br i1 %49, label %50, label %52
 
 50:
-  %51 = icmp eq ptr %44, null
-  br i1 %51, label %52, label %54
+  %51 = call i32 @munmap(ptr noundef nonnull %40, i64 noundef 392960) #21
+  br label %52
 
 52:
-  call void @free(ptr noundef %24) #21
-  %53 = call i32 (ptr, i32, ptr, ...) @report(ptr noundef %2, i32 noundef 2, ptr noundef nonnull @.str.3) #23
-  br label %72
+  %53 = icmp eq ptr %46, null
+  br i1 %53, label %54, label %56
 
 54:
-  %55 = phi ptr [ %38, %42 ], [ %44, %50 ]
-  call void @llvm.lifetime.start.p0(ptr nonnull %4) #22
-  %56 = call i32 @sched_getaffinity(i32 noundef 0, i64 noundef 128, ptr noundef nonnull %4) #21
-  %57 = icmp eq i32 %56, 0
-  br i1 %57, label %58, label %61
+  call void @free(ptr noundef %26) #21
+  %55 = call i32 (ptr, i32, ptr, ...) @report(ptr noundef %2, i32 noundef 2, ptr noundef nonnull @.str.3) #22
+  br label %74
 
-58:
-  %59 = call i32 @__sched_cpucount(i64 noundef 128, ptr noundef nonnull %4) #21
-  %60 = sext i32 %59 to i64
-  br label %61
+56:
+  %57 = phi ptr [ %40, %44 ], [ %46, %52 ]
+  call void @llvm.lifetime.start.p0(ptr nonnull %4) #23
+  %58 = call i32 @sched_getaffinity(i32 noundef 0, i64 noundef 128, ptr noundef nonnull %4) #21
+  %59 = icmp eq i32 %58, 0
+  br i1 %59, label %60, label %63
 
-61:
-  %62 = phi i64 [ %60, %58 ], [ 1, %54 ]
-  call void @llvm.lifetime.end.p0(ptr nonnull %4) #22
-  %63 = icmp eq i32 %0, 0
-  %64 = zext nneg i32 %0 to i64
-  %65 = select i1 %63, i64 %62, i64 %64
-  %66 = call i32 @lw_create_program(ptr noundef nonnull %24, ptr noundef nonnull %55, i64 noundef %65, i64 noundef %62, ptr noundef nonnull @weight_segments.segments, i64 noundef 1, ptr noundef %2) #21
-  %67 = icmp eq i32 %66, 0
-  br i1 %67, label %69, label %68
+60:
+  %61 = call i32 @__sched_cpucount(i64 noundef 128, ptr noundef nonnull %4) #21
+  %62 = sext i32 %61 to i64
+  br label %63
 
-68:
-  call fastcc void @remove_model() #23
-  call void @free(ptr noundef nonnull %24) #21
-  br label %72
+63:
+  %64 = phi i64 [ %62, %60 ], [ 1, %56 ]
+  call void @llvm.lifetime.end.p0(ptr nonnull %4) #23
+  %65 = icmp eq i32 %0, 0
+  %66 = zext nneg i32 %0 to i64
+  %67 = select i1 %65, i64 %64, i64 %66
+  %68 = call i32 @lw_create_program(ptr noundef nonnull %26, ptr noundef nonnull %57, i64 noundef %67, i64 noundef %64, ptr noundef nonnull @weight_segments.segments, i64 noundef 1, ptr noundef %2) #21
+  %69 = icmp eq i32 %68, 0
+  br i1 %69, label %71, label %70
 
-69:
-  %70 = call i32 @getpid() #21
-  %71 = getelementptr inbounds nuw i8, ptr %24, i64 8
-  store i32 %70, ptr %71, align 8
-  store ptr %24, ptr %1, align 8
-  br label %72
+70:
+  call fastcc void @remove_model() #22
+  call void @free(ptr noundef nonnull %26) #21
+  br label %74
 
-72:
-  %73 = phi i32 [ 1, %11 ], [ 1, %7 ], [ 3, %16 ], [ 4, %21 ], [ 2, %52 ], [ %66, %68 ], [ 0, %69 ]
-  ret i32 %73
+71:
+  %72 = call i32 @getpid() #21
+  %73 = getelementptr inbounds nuw i8, ptr %26, i64 8
+  store i32 %72, ptr %73, align 8
+  store ptr %26, ptr %1, align 8
+  br label %74
+
+74:
+  %75 = phi i32 [ 1, %11 ], [ 1, %7 ], [ 3, %18 ], [ 4, %23 ], [ 2, %54 ], [ %68, %70 ], [ 0, %71 ]
+  ret i32 %75
 }
 
 define internal noundef range(i32 1, 0) i32 @report(ptr noundef captures(address_is_null) %0, i32 noundef returned range(i32 1, 0) %1, ptr noundef readonly captures(none) %2, ...) unnamed_addr #3 {
   %4 = alloca %struct.__va_list, align 8
   %5 = alloca %struct.__va_list, align 8
-  call void @llvm.lifetime.start.p0(ptr nonnull %4) #22
+  call void @llvm.lifetime.start.p0(ptr nonnull %4) #23
   call void @llvm.va_start.p0(ptr nonnull %4)
   %6 = icmp eq ptr %0, null
   br i1 %6, label %9, label %7
 
 7:
-  call void @llvm.lifetime.start.p0(ptr nonnull %5) #22
+  call void @llvm.lifetime.start.p0(ptr nonnull %5) #23
   call void @llvm.memcpy.p0.p0.i64(ptr noundef nonnull align 8 dereferenceable(32) %5, ptr noundef nonnull align 8 dereferenceable(32) %4, i64 32, i1 false)
   %8 = call i32 @vsnprintf(ptr noundef nonnull %0, i64 noundef 1024, ptr noundef %2, ptr dead_on_return noundef nonnull %5) #21
-  call void @llvm.lifetime.end.p0(ptr nonnull %5) #22
+  call void @llvm.lifetime.end.p0(ptr nonnull %5) #23
   br label %9
 
 9:
   call void @llvm.va_end.p0(ptr nonnull %4)
-  call void @llvm.lifetime.end.p0(ptr nonnull %4) #22
+  call void @llvm.lifetime.end.p0(ptr nonnull %4) #23
   ret i32 %1
 }
 
@@ -454,7 +458,7 @@ declare void @free(ptr allocptr noundef captures(none)) #5
 declare i32 @lw_create_program(ptr noundef, ptr noundef, i64 noundef, i64 noundef, ptr noundef, i64 noundef, ptr noundef) local_unnamed_addr #6
 
 define internal fastcc void @remove_model() unnamed_addr #0 {
-  tail call fastcc void @lock_membership(ptr noundef nonnull @lw_membership) #23
+  tail call fastcc void @lock_membership(ptr noundef nonnull @lw_membership) #22
   %1 = load ptr, ptr getelementptr inbounds nuw (i8, ptr @lw_membership, i64 16), align 8
   %2 = load i64, ptr getelementptr inbounds nuw (i8, ptr @lw_membership, i64 8), align 8
   %3 = add nsw i64 %2, -1
@@ -498,7 +502,7 @@ define void @lw_interface_destroy(ptr noundef captures(address_is_null) %0) loca
   %9 = load ptr, ptr %0, align 8
   tail call void @lw_destroy_program(ptr noundef %9) #21
   tail call void @free(ptr noundef nonnull %0) #21
-  tail call fastcc void @remove_model() #23
+  tail call fastcc void @remove_model() #22
   br label %10
 
 10:
@@ -544,7 +548,7 @@ define i32 @lw_interface_run_into(ptr noundef readonly captures(address_is_null)
 
 29:
   %30 = load ptr, ptr %0, align 8
-  %31 = tail call fastcc i32 @run_checked(ptr noundef %30, ptr noundef %1, ptr noundef %2, ptr noundef %3, ptr noundef %4) #23
+  %31 = tail call fastcc i32 @run_checked(ptr noundef %30, ptr noundef %1, ptr noundef %2, ptr noundef %3, ptr noundef %4) #22
   %32 = icmp ne i32 %31, 0
   %33 = select i1 %32, i1 %8, i1 false
   br i1 %33, label %34, label %43
@@ -561,7 +565,7 @@ define i32 @lw_interface_run_into(ptr noundef readonly captures(address_is_null)
 
 40:
   %41 = phi ptr [ @.str.7, %24 ], [ %23, %17 ], [ @.str.4, %10 ]
-  %42 = tail call i32 (ptr, i32, ptr, ...) @report(ptr noundef %4, i32 noundef 1, ptr noundef nonnull %41) #23
+  %42 = tail call i32 (ptr, i32, ptr, ...) @report(ptr noundef %4, i32 noundef 1, ptr noundef nonnull %41) #22
   br label %43
 
 43:
@@ -599,13 +603,13 @@ define internal fastcc i32 @run_checked(ptr noundef %0, ptr noundef readonly cap
   %23 = getelementptr inbounds nuw %struct.loopweave_port, ptr %19, i64 %22
   %24 = getelementptr inbounds nuw %struct.lw_input, ptr %20, i64 %22
   %25 = getelementptr inbounds nuw %struct.DLTensor, ptr %1, i64 %22
-  %26 = tail call fastcc ptr @objection_to(ptr noundef readonly %25, ptr noundef %23) #23
+  %26 = tail call fastcc ptr @objection_to(ptr noundef readonly %25, ptr noundef %23) #22
   %27 = icmp eq ptr %26, null
   br i1 %27, label %31, label %28
 
 28:
   %29 = load ptr, ptr %24, align 8
-  %30 = tail call i32 (ptr, i32, ptr, ...) @report(ptr noundef %4, i32 noundef 1, ptr noundef nonnull @.str.11, ptr noundef %29, ptr noundef nonnull %26) #23
+  %30 = tail call i32 (ptr, i32, ptr, ...) @report(ptr noundef %4, i32 noundef 1, ptr noundef nonnull @.str.11, ptr noundef %29, ptr noundef nonnull %26) #22
   br label %344
 
 31:
@@ -655,7 +659,7 @@ define internal fastcc i32 @run_checked(ptr noundef %0, ptr noundef readonly cap
   %64 = load ptr, ptr %63, align 8
   %65 = getelementptr inbounds nuw ptr, ptr %64, i64 %42
   %66 = load ptr, ptr %65, align 8
-  %67 = tail call i32 (ptr, i32, ptr, ...) @report(ptr noundef %4, i32 noundef 1, ptr noundef nonnull @.str.12, ptr noundef %62, ptr noundef %66, i64 noundef %54, i64 noundef %53) #23
+  %67 = tail call i32 (ptr, i32, ptr, ...) @report(ptr noundef %4, i32 noundef 1, ptr noundef nonnull @.str.12, ptr noundef %62, ptr noundef %66, i64 noundef %54, i64 noundef %53) #22
   br label %344
 
 68:
@@ -696,7 +700,7 @@ define internal fastcc i32 @run_checked(ptr noundef %0, ptr noundef readonly cap
 
 92:
   %93 = getelementptr inbounds nuw %struct.loopweave_port, ptr %82, i64 %87
-  %94 = tail call fastcc ptr @objection_to(ptr noundef nonnull readonly %89, ptr noundef nonnull %93) #23
+  %94 = tail call fastcc ptr @objection_to(ptr noundef nonnull readonly %89, ptr noundef nonnull %93) #22
   %95 = icmp ne i64 %87, 0
   %96 = icmp eq ptr %94, null
   %97 = and i1 %95, %96
@@ -726,7 +730,7 @@ define internal fastcc i32 @run_checked(ptr noundef %0, ptr noundef readonly cap
   br i1 %114, label %118, label %115
 
 115:
-  %116 = tail call fastcc i1 @overlap(ptr noundef nonnull readonly %89, ptr noundef nonnull readonly %112) #23
+  %116 = tail call fastcc i1 @overlap(ptr noundef nonnull readonly %89, ptr noundef nonnull readonly %112) #22
   %117 = select i1 %116, ptr @.str.22, ptr null
   br label %118
 
@@ -803,11 +807,11 @@ define internal fastcc i32 @run_checked(ptr noundef %0, ptr noundef readonly cap
 
 171:
   %172 = phi i64 [ %157, %153 ], [ %168, %163 ]
-  %173 = tail call fastcc i1 @overlap(ptr noundef nonnull readonly %127, ptr noundef nonnull readonly %89) #23
+  %173 = tail call fastcc i1 @overlap(ptr noundef nonnull readonly %127, ptr noundef nonnull readonly %89) #22
   br i1 %173, label %176, label %190
 
 174:
-  %175 = tail call fastcc i1 @overlap(ptr noundef nonnull readonly %127, ptr noundef nonnull readonly %89) #23
+  %175 = tail call fastcc i1 @overlap(ptr noundef nonnull readonly %127, ptr noundef nonnull readonly %89) #22
   br i1 %175, label %193, label %190
 
 176:
@@ -840,7 +844,7 @@ define internal fastcc i32 @run_checked(ptr noundef %0, ptr noundef readonly cap
 193:
   %194 = phi ptr [ @.str.23, %189 ], [ @.str.23, %174 ], [ @.str.23, %176 ], [ %99, %124 ]
   %195 = load ptr, ptr %93, align 8
-  %196 = tail call i32 (ptr, i32, ptr, ...) @report(ptr noundef %4, i32 noundef 1, ptr noundef nonnull @.str.24, ptr noundef %195, ptr noundef nonnull %194) #23
+  %196 = tail call i32 (ptr, i32, ptr, ...) @report(ptr noundef %4, i32 noundef 1, ptr noundef nonnull @.str.24, ptr noundef %195, ptr noundef nonnull %194) #22
   br label %344
 
 197:
@@ -885,7 +889,7 @@ define internal fastcc i32 @run_checked(ptr noundef %0, ptr noundef readonly cap
   %221 = getelementptr inbounds nuw %struct.lw_guard, ptr %205, i64 %207
   %222 = getelementptr inbounds nuw i8, ptr %221, i64 8
   %223 = load ptr, ptr %222, align 8
-  %224 = call i32 (ptr, i32, ptr, ...) @report(ptr noundef %4, i32 noundef 1, ptr noundef nonnull @.str.2, ptr noundef %223) #23
+  %224 = call i32 (ptr, i32, ptr, ...) @report(ptr noundef %4, i32 noundef 1, ptr noundef nonnull @.str.2, ptr noundef %223) #22
   br label %344
 
 225:
@@ -895,7 +899,7 @@ define internal fastcc i32 @run_checked(ptr noundef %0, ptr noundef readonly cap
 
 228:
   %229 = getelementptr inbounds i64, ptr %11, i64 %202
-  %230 = call fastcc i32 @make_outputs(ptr noundef %2, ptr noundef %3, ptr noundef %229, ptr noundef %4) #23
+  %230 = call fastcc i32 @make_outputs(ptr noundef %2, ptr noundef %3, ptr noundef %229, ptr noundef %4) #22
   %231 = icmp eq i32 %230, 0
   br i1 %231, label %232, label %344
 
@@ -1033,7 +1037,7 @@ define internal fastcc i32 @run_checked(ptr noundef %0, ptr noundef readonly cap
   br i1 %327, label %328, label %330
 
 328:
-  %329 = call i32 (ptr, i32, ptr, ...) @report(ptr noundef %4, i32 noundef 2, ptr noundef nonnull @.str.3) #23
+  %329 = call i32 (ptr, i32, ptr, ...) @report(ptr noundef %4, i32 noundef 2, ptr noundef nonnull @.str.3) #22
   br label %344
 
 330:
@@ -1046,14 +1050,14 @@ define internal fastcc i32 @run_checked(ptr noundef %0, ptr noundef readonly cap
 335:
   %336 = getelementptr inbounds nuw i8, ptr %326, i64 24
   %337 = load ptr, ptr %336, align 8
-  %338 = call i32 (ptr, i32, ptr, ...) @report(ptr noundef %4, i32 noundef %333, ptr noundef nonnull @.str.2, ptr noundef %337) #23
+  %338 = call i32 (ptr, i32, ptr, ...) @report(ptr noundef %4, i32 noundef %333, ptr noundef nonnull @.str.2, ptr noundef %337) #22
   br label %342
 
 339:
   br i1 %227, label %342, label %340
 
 340:
-  %341 = call fastcc i32 @make_outputs(ptr noundef %2, ptr noundef %3, ptr noundef %325, ptr noundef %4) #23
+  %341 = call fastcc i32 @make_outputs(ptr noundef %2, ptr noundef %3, ptr noundef %325, ptr noundef %4) #22
   br label %342
 
 342:
@@ -1067,7 +1071,7 @@ define internal fastcc i32 @run_checked(ptr noundef %0, ptr noundef readonly cap
 }
 
 define i32 @lw_interface_run(ptr noundef readonly captures(address_is_null) %0, ptr noundef readonly captures(address_is_null) %1, ptr noundef captures(address_is_null) %2, ptr noundef captures(address_is_null) %3) local_unnamed_addr #0 {
-  %5 = tail call i32 @lw_interface_run_into(ptr noundef %0, ptr noundef %1, ptr noundef null, ptr noundef %2, ptr noundef %3) #23
+  %5 = tail call i32 @lw_interface_run_into(ptr noundef %0, ptr noundef %1, ptr noundef null, ptr noundef %2, ptr noundef %3) #22
   ret i32 %5
 }
 
@@ -1118,7 +1122,7 @@ define i32 @lw_interface_call(ptr noundef readonly captures(address_is_null) %0,
 
 31:
   %32 = load ptr, ptr %0, align 8
-  %33 = tail call fastcc i32 @run_in_mode(ptr noundef %32, ptr noundef %1, i64 noundef 0, ptr noundef %2) #23
+  %33 = tail call fastcc i32 @run_in_mode(ptr noundef %32, ptr noundef %1, i64 noundef 0, ptr noundef %2) #22
   %34 = icmp eq i32 %33, 0
   %35 = or i1 %7, %34
   br i1 %35, label %56, label %36
@@ -1154,7 +1158,7 @@ define i32 @lw_interface_call(ptr noundef readonly captures(address_is_null) %0,
 
 53:
   %54 = phi ptr [ @.str.4, %24 ], [ @.str.7, %26 ]
-  %55 = tail call i32 (ptr, i32, ptr, ...) @report(ptr noundef %2, i32 noundef 1, ptr noundef nonnull %54) #23
+  %55 = tail call i32 (ptr, i32, ptr, ...) @report(ptr noundef %2, i32 noundef 1, ptr noundef nonnull %54) #22
   br label %56
 
 56:
@@ -1170,7 +1174,7 @@ define internal fastcc i32 @run_in_mode(ptr noundef %0, ptr noundef %1, i64 noun
   %9 = load i64, ptr @lw_kernel, align 8
   %10 = add nsw i64 %9, 1
   %11 = alloca i8, i64 %10, align 1
-  call void @llvm.lifetime.start.p0(ptr nonnull %6) #22
+  call void @llvm.lifetime.start.p0(ptr nonnull %6) #23
   tail call void @llvm.experimental.noalias.scope.decl(metadata !20)
   %12 = shl nsw i64 %9, 4
   %13 = getelementptr inbounds i8, ptr %8, i64 %12
@@ -1185,7 +1189,7 @@ define internal fastcc i32 @run_in_mode(ptr noundef %0, ptr noundef %1, i64 noun
   store ptr %11, ptr %17, align 8, !alias.scope !20
   %18 = getelementptr inbounds nuw i8, ptr %6, i64 24
   call void @llvm.memset.p0.i64(ptr noundef nonnull align 8 dereferenceable(16) %18, i8 0, i64 16, i1 false), !alias.scope !20
-  %19 = call fastcc i32 @pack_arguments(ptr noundef %6, ptr noundef %1, ptr noundef %3) #23
+  %19 = call fastcc i32 @pack_arguments(ptr noundef %6, ptr noundef %1, ptr noundef %3) #22
   %20 = icmp eq i32 %19, 0
   br i1 %20, label %21, label %158
 
@@ -1258,7 +1262,7 @@ define internal fastcc i32 @run_in_mode(ptr noundef %0, ptr noundef %1, i64 noun
   br i1 %66, label %69, label %35, !llvm.loop !26
 
 67:
-  %68 = call fastcc i32 @run_in_mode(ptr noundef %0, ptr noundef %1, i64 noundef 2, ptr noundef %3) #23
+  %68 = call fastcc i32 @run_in_mode(ptr noundef %0, ptr noundef %1, i64 noundef 2, ptr noundef %3) #22
   br label %158
 
 69:
@@ -1267,7 +1271,7 @@ define internal fastcc i32 @run_in_mode(ptr noundef %0, ptr noundef %1, i64 noun
   br i1 %71, label %72, label %74
 
 72:
-  %73 = call i32 (ptr, i32, ptr, ...) @report(ptr noundef %3, i32 noundef 2, ptr noundef nonnull @.str.3) #23
+  %73 = call i32 (ptr, i32, ptr, ...) @report(ptr noundef %3, i32 noundef 2, ptr noundef nonnull @.str.3) #22
   br label %158
 
 74:
@@ -1294,7 +1298,7 @@ define internal fastcc i32 @run_in_mode(ptr noundef %0, ptr noundef %1, i64 noun
   %86 = getelementptr inbounds nuw %struct.lw_kernel_result, ptr %83, i64 %85
   %87 = load i64, ptr %86, align 8
   %88 = getelementptr inbounds i64, ptr %79, i64 %87
-  call void @llvm.lifetime.start.p0(ptr nonnull %5) #22
+  call void @llvm.lifetime.start.p0(ptr nonnull %5) #23
   %89 = getelementptr inbounds nuw i8, ptr %88, i64 8
   store ptr %89, ptr %5, align 8
   %90 = getelementptr inbounds nuw ptr, ptr %78, i64 %85
@@ -1330,7 +1334,7 @@ define internal fastcc i32 @run_in_mode(ptr noundef %0, ptr noundef %1, i64 noun
   br i1 %112, label %104, label %142, !llvm.loop !27
 
 113:
-  %114 = call fastcc ptr @new_tensor(ptr noundef nonnull %95, ptr noundef %5) #23
+  %114 = call fastcc ptr @new_tensor(ptr noundef nonnull %95, ptr noundef %5) #22
   %115 = load ptr, ptr %90, align 8
   store ptr %114, ptr %115, align 8
   %116 = icmp eq ptr %114, null
@@ -1371,20 +1375,20 @@ define internal fastcc i32 @run_in_mode(ptr noundef %0, ptr noundef %1, i64 noun
   br label %142
 
 142:
-  call void @llvm.lifetime.end.p0(ptr nonnull %5) #22
+  call void @llvm.lifetime.end.p0(ptr nonnull %5) #23
   %143 = add nuw nsw i64 %85, 1
   %144 = icmp eq i64 %143, %80
   br i1 %144, label %151, label %84, !llvm.loop !28
 
 145:
-  %146 = call i32 (ptr, i32, ptr, ...) @report(ptr noundef %3, i32 noundef 2, ptr noundef nonnull @.str.30) #23
-  call void @llvm.lifetime.end.p0(ptr nonnull %5) #22
+  %146 = call i32 (ptr, i32, ptr, ...) @report(ptr noundef %3, i32 noundef 2, ptr noundef nonnull @.str.30) #22
+  call void @llvm.lifetime.end.p0(ptr nonnull %5) #23
   br label %151
 
 147:
   %148 = getelementptr inbounds nuw i8, ptr %70, i64 24
   %149 = load ptr, ptr %148, align 8
-  %150 = call i32 (ptr, i32, ptr, ...) @report(ptr noundef %3, i32 noundef %75, ptr noundef nonnull @.str.2, ptr noundef %149) #23
+  %150 = call i32 (ptr, i32, ptr, ...) @report(ptr noundef %3, i32 noundef %75, ptr noundef nonnull @.str.2, ptr noundef %149) #22
   br label %151
 
 151:
@@ -1396,12 +1400,12 @@ define internal fastcc i32 @run_in_mode(ptr noundef %0, ptr noundef %1, i64 noun
   br i1 %155, label %156, label %158
 
 156:
-  %157 = call fastcc i32 @run_in_mode(ptr noundef %0, ptr noundef %1, i64 noundef 1, ptr noundef %3) #23
+  %157 = call fastcc i32 @run_in_mode(ptr noundef %0, ptr noundef %1, i64 noundef 1, ptr noundef %3) #22
   br label %158
 
 158:
   %159 = phi i32 [ 1, %4 ], [ %68, %67 ], [ 2, %72 ], [ %157, %156 ], [ %152, %151 ]
-  call void @llvm.lifetime.end.p0(ptr nonnull %6) #22
+  call void @llvm.lifetime.end.p0(ptr nonnull %6) #23
   ret i32 %159
 }
 
@@ -1428,7 +1432,7 @@ declare noundef i32 @vsnprintf(ptr noundef captures(none), i64 noundef, ptr noun
 declare void @llvm.va_end.p0(ptr) #10
 
 define internal ptr @hold_pool_of(ptr noundef captures(none) %0) #0 {
-  tail call fastcc void @lock_membership(ptr noundef %0) #23
+  tail call fastcc void @lock_membership(ptr noundef %0) #22
   %2 = getelementptr inbounds nuw i8, ptr %0, i64 16
   %3 = load ptr, ptr %2, align 8
   %4 = icmp eq ptr %3, null
@@ -1636,7 +1640,7 @@ define internal fastcc range(i32 0, 3) i32 @make_outputs(ptr noundef readonly ca
 53:
   %54 = trunc nuw nsw i64 %36 to i32
   %55 = load ptr, ptr %15, align 8
-  %56 = tail call i32 (ptr, i32, ptr, ...) @report(ptr noundef %3, i32 noundef 1, ptr noundef nonnull @.str.25, ptr noundef %55, i64 noundef %48, i32 noundef %54) #23
+  %56 = tail call i32 (ptr, i32, ptr, ...) @report(ptr noundef %3, i32 noundef 1, ptr noundef nonnull @.str.25, ptr noundef %55, i64 noundef %48, i32 noundef %54) #22
   br label %108
 
 57:
@@ -1645,7 +1649,7 @@ define internal fastcc range(i32 0, 3) i32 @make_outputs(ptr noundef readonly ca
 
 58:
   store ptr %22, ptr %5, align 8
-  %59 = call fastcc ptr @new_tensor(ptr noundef %15, ptr noundef %5) #23
+  %59 = call fastcc ptr @new_tensor(ptr noundef %15, ptr noundef %5) #22
   %60 = getelementptr inbounds nuw ptr, ptr %1, i64 %14
   store ptr %59, ptr %60, align 8
   %61 = icmp eq ptr %59, null
@@ -1653,14 +1657,14 @@ define internal fastcc range(i32 0, 3) i32 @make_outputs(ptr noundef readonly ca
 
 62:
   store ptr %22, ptr %5, align 8
-  %63 = call fastcc ptr @new_tensor(ptr noundef %15, ptr noundef %5) #23
+  %63 = call fastcc ptr @new_tensor(ptr noundef %15, ptr noundef %5) #22
   %64 = getelementptr inbounds nuw ptr, ptr %1, i64 %14
   store ptr %63, ptr %64, align 8
   %65 = icmp eq ptr %63, null
   br i1 %65, label %66, label %68
 
 66:
-  %67 = tail call i32 (ptr, i32, ptr, ...) @report(ptr noundef %3, i32 noundef 2, ptr noundef nonnull @.str.26) #23
+  %67 = tail call i32 (ptr, i32, ptr, ...) @report(ptr noundef %3, i32 noundef 2, ptr noundef nonnull @.str.26) #22
   br label %108
 
 68:
@@ -1852,7 +1856,7 @@ define internal fastcc noundef ptr @objection_to(ptr noundef readonly captures(n
   br i1 %82, label %83, label %86
 
 83:
-  %84 = tail call fastcc i1 @is_contiguous(ptr noundef nonnull %0) #23
+  %84 = tail call fastcc i1 @is_contiguous(ptr noundef nonnull %0) #22
   %85 = select i1 %84, ptr null, ptr @.str.21
   br label %86
 
@@ -2024,11 +2028,11 @@ define internal fastcc ptr @new_tensor(ptr noundef readonly captures(none) %0, p
 36:
   %37 = phi i64 [ %23, %13 ], [ %35, %34 ]
   %38 = add nsw i64 %37, %20
-  call void @llvm.lifetime.start.p0(ptr nonnull %3) #22
+  call void @llvm.lifetime.start.p0(ptr nonnull %3) #23
   %39 = call i32 @posix_memalign(ptr noundef nonnull %3, i64 noundef 256, i64 noundef %38) #21
   %40 = icmp ne i32 %39, 0
   %41 = load ptr, ptr %3, align 8
-  call void @llvm.lifetime.end.p0(ptr nonnull %3) #22
+  call void @llvm.lifetime.end.p0(ptr nonnull %3) #23
   %42 = icmp eq ptr %41, null
   %43 = select i1 %40, i1 true, i1 %42
   br i1 %43, label %85, label %59
@@ -2519,7 +2523,7 @@ define internal fastcc range(i32 0, 2) i32 @pack_arguments(ptr noundef nonnull c
 290:
   %291 = phi ptr [ @.str.28, %89 ], [ @.str.29, %139 ], [ @.str.28, %82 ], [ @.str.14, %49 ], [ @.str.16, %62 ], [ @.str.15, %55 ], [ @.str.19, %106 ], [ @.str.20, %108 ], [ @.str.13, %46 ], [ @.str.27, %36 ]
   %292 = load ptr, ptr %14, align 8
-  %293 = tail call i32 (ptr, i32, ptr, ...) @report(ptr noundef %2, i32 noundef 1, ptr noundef nonnull @.str.11, ptr noundef %292, ptr noundef nonnull %291) #23
+  %293 = tail call i32 (ptr, i32, ptr, ...) @report(ptr noundef %2, i32 noundef 1, ptr noundef nonnull @.str.11, ptr noundef %292, ptr noundef nonnull %291) #22
   call void @llvm.stackrestore.p0(ptr %42)
   br label %294
 
@@ -2566,8 +2570,8 @@ attributes #18 = { nocallback nofree nounwind willreturn memory(argmem: read) }
 attributes #19 = { nocallback nocreateundeforpoison nofree nosync nounwind speculatable willreturn memory(none) }
 attributes #20 = { nocallback nofree nosync nounwind willreturn memory(inaccessiblemem: readwrite) }
 attributes #21 = { nounwind optsize }
-attributes #22 = { nounwind }
-attributes #23 = { optsize }
+attributes #22 = { optsize }
+attributes #23 = { nounwind }
 attributes #24 = { nounwind optsize allocsize(0) }
 
 !llvm.module.flags = !{!0, !1, !2}

@@ -68,26 +68,24 @@
 @.str.30 = private unnamed_addr constant [30 x i8] c"out of memory for the results\00", align 1
 @llvm.compiler.used = appending global [2 x ptr] [ptr @on_load, ptr @on_unload], section "llvm.metadata"
 
-define ptr @lw_check_processor() local_unnamed_addr #0 {
-  %1 = alloca [4 x i64], align 16
-  %2 = load i64, ptr getelementptr inbounds nuw (i8, ptr @lw_library, i64 120), align 8
-  %3 = icmp sgt i64 %2, 0
-  br i1 %3, label %4, label %48
+define ptr @lw_missing_feature(i64 noundef %0, ptr noundef readonly captures(none) %1) local_unnamed_addr #0 {
+  %3 = alloca [4 x i64], align 16
+  %4 = icmp sgt i64 %0, 0
+  br i1 %4, label %5, label %48
 
-4:
-  %5 = load ptr, ptr getelementptr inbounds nuw (i8, ptr @lw_library, i64 128), align 8
-  %6 = getelementptr inbounds nuw i8, ptr %1, i64 16
+5:
+  %6 = getelementptr inbounds nuw i8, ptr %3, i64 16
   br label %7
 
 7:
-  %8 = phi i64 [ 0, %4 ], [ %44, %43 ]
-  %9 = getelementptr inbounds nuw %struct.lw_feature, ptr %5, i64 %8
-  call void @llvm.lifetime.start.p0(ptr nonnull %1) #21
+  %8 = phi i64 [ 0, %5 ], [ %44, %43 ]
+  %9 = getelementptr inbounds nuw %struct.lw_feature, ptr %1, i64 %8
+  call void @llvm.lifetime.start.p0(ptr nonnull %3) #21
   %10 = getelementptr inbounds nuw i8, ptr %9, i64 8
   %11 = load i64, ptr %10, align 8
   %12 = and i64 %11, 2147483648
-  call void @lw_cpuid(i64 noundef %12, i64 noundef 0, ptr noundef nonnull %1) #22
-  %13 = load i64, ptr %1, align 16
+  call void @lw_cpuid(i64 noundef %12, i64 noundef 0, ptr noundef nonnull %3) #22
+  %13 = load i64, ptr %3, align 16
   %14 = load i64, ptr %10, align 8
   %15 = icmp ult i64 %13, %14
   br i1 %15, label %37, label %16
@@ -95,10 +93,10 @@ define ptr @lw_check_processor() local_unnamed_addr #0 {
 16:
   %17 = getelementptr inbounds nuw i8, ptr %9, i64 16
   %18 = load i64, ptr %17, align 8
-  call void @lw_cpuid(i64 noundef %14, i64 noundef %18, ptr noundef nonnull %1) #22
+  call void @lw_cpuid(i64 noundef %14, i64 noundef %18, ptr noundef nonnull %3) #22
   %19 = getelementptr inbounds nuw i8, ptr %9, i64 24
   %20 = load i64, ptr %19, align 8
-  %21 = getelementptr inbounds nuw i64, ptr %1, i64 %20
+  %21 = getelementptr inbounds nuw i64, ptr %3, i64 %20
   %22 = load i64, ptr %21, align 8
   %23 = getelementptr inbounds nuw i8, ptr %9, i64 32
   %24 = load i64, ptr %23, align 8
@@ -114,18 +112,18 @@ define ptr @lw_check_processor() local_unnamed_addr #0 {
   br i1 %31, label %32, label %33
 
 32:
-  call void @llvm.lifetime.end.p0(ptr nonnull %1) #21
+  call void @llvm.lifetime.end.p0(ptr nonnull %3) #21
   br label %43
 
 33:
-  call void @lw_cpuid(i64 noundef 1, i64 noundef 0, ptr noundef nonnull %1) #22
+  call void @lw_cpuid(i64 noundef 1, i64 noundef 0, ptr noundef nonnull %3) #22
   %34 = load i64, ptr %6, align 16
   %35 = and i64 %34, 134217728
   %36 = icmp eq i64 %35, 0
   br i1 %36, label %37, label %38
 
 37:
-  call void @llvm.lifetime.end.p0(ptr nonnull %1) #21
+  call void @llvm.lifetime.end.p0(ptr nonnull %3) #21
   br label %46
 
 38:
@@ -133,12 +131,12 @@ define ptr @lw_check_processor() local_unnamed_addr #0 {
   %40 = load i64, ptr %29, align 8
   %41 = and i64 %40, %39
   %42 = icmp eq i64 %41, %40
-  call void @llvm.lifetime.end.p0(ptr nonnull %1) #21
+  call void @llvm.lifetime.end.p0(ptr nonnull %3) #21
   br i1 %42, label %43, label %46
 
 43:
   %44 = add nuw nsw i64 %8, 1
-  %45 = icmp eq i64 %44, %2
+  %45 = icmp eq i64 %44, %0
   br i1 %45, label %48, label %7, !llvm.loop !5
 
 46:
@@ -146,13 +144,20 @@ define ptr @lw_check_processor() local_unnamed_addr #0 {
   br label %48
 
 48:
-  %49 = phi ptr [ %47, %46 ], [ null, %0 ], [ null, %43 ]
+  %49 = phi ptr [ %47, %46 ], [ null, %2 ], [ null, %43 ]
   ret ptr %49
 }
 
 declare void @llvm.lifetime.start.p0(ptr captures(none)) #1
 
 declare void @llvm.lifetime.end.p0(ptr captures(none)) #1
+
+define ptr @lw_check_processor() local_unnamed_addr #0 {
+  %1 = load i64, ptr getelementptr inbounds nuw (i8, ptr @lw_library, i64 120), align 8
+  %2 = load ptr, ptr getelementptr inbounds nuw (i8, ptr @lw_library, i64 128), align 8
+  %3 = tail call ptr @lw_missing_feature(i64 noundef %1, ptr noundef %2) #23
+  ret ptr %3
+}
 
 define internal void @map_weights() #0 {
   %1 = alloca %struct.Dl_info, align 8
@@ -341,7 +346,7 @@ define i32 @lw_interface_create(i32 noundef %0, ptr noundef writeonly captures(a
 
 7:
   %8 = tail call i32 (ptr, i32, ptr, ...) @report(ptr noundef %2, i32 noundef 1, ptr noundef nonnull @.str) #23
-  br label %72
+  br label %74
 
 9:
   store ptr null, ptr %1, align 8
@@ -350,126 +355,128 @@ define i32 @lw_interface_create(i32 noundef %0, ptr noundef writeonly captures(a
 
 11:
   %12 = tail call i32 (ptr, i32, ptr, ...) @report(ptr noundef %2, i32 noundef 1, ptr noundef nonnull @.str.1, i32 noundef 1024) #23
-  br label %72
+  br label %74
 
 13:
-  %14 = tail call ptr @lw_check_processor() #23
-  %15 = icmp eq ptr %14, null
-  br i1 %15, label %18, label %16
-
-16:
-  %17 = tail call i32 (ptr, i32, ptr, ...) @report(ptr noundef %2, i32 noundef 3, ptr noundef nonnull @.str.2, ptr noundef nonnull %14) #23
-  br label %72
+  %14 = load i64, ptr getelementptr inbounds nuw (i8, ptr @lw_library, i64 120), align 8
+  %15 = load ptr, ptr getelementptr inbounds nuw (i8, ptr @lw_library, i64 128), align 8
+  %16 = tail call ptr @lw_missing_feature(i64 noundef %14, ptr noundef %15) #23
+  %17 = icmp eq ptr %16, null
+  br i1 %17, label %20, label %18
 
 18:
-  %19 = load ptr, ptr @problem, align 8
-  %20 = icmp eq ptr %19, null
-  br i1 %20, label %23, label %21
+  %19 = tail call i32 (ptr, i32, ptr, ...) @report(ptr noundef %2, i32 noundef 3, ptr noundef nonnull @.str.2, ptr noundef nonnull %16) #23
+  br label %74
 
-21:
-  %22 = tail call i32 (ptr, i32, ptr, ...) @report(ptr noundef %2, i32 noundef 4, ptr noundef nonnull @.str.2, ptr noundef nonnull %19) #23
-  br label %72
+20:
+  %21 = load ptr, ptr @problem, align 8
+  %22 = icmp eq ptr %21, null
+  br i1 %22, label %25, label %23
 
 23:
-  %24 = tail call noalias dereferenceable_or_null(16) ptr @malloc(i64 noundef 16) #24
-  %25 = icmp eq ptr %24, null
-  br i1 %25, label %52, label %26
+  %24 = tail call i32 (ptr, i32, ptr, ...) @report(ptr noundef %2, i32 noundef 4, ptr noundef nonnull @.str.2, ptr noundef nonnull %21) #23
+  br label %74
 
-26:
+25:
+  %26 = tail call noalias dereferenceable_or_null(16) ptr @malloc(i64 noundef 16) #24
+  %27 = icmp eq ptr %26, null
+  br i1 %27, label %54, label %28
+
+28:
   call void @llvm.lifetime.start.p0(ptr nonnull %5) #21
   store ptr @lw_pool_note, ptr %5, align 8
-  %27 = getelementptr inbounds nuw i8, ptr %5, i64 8
-  store ptr @hold_pool_of, ptr %27, align 8
-  %28 = getelementptr inbounds nuw i8, ptr %5, i64 16
-  store ptr null, ptr %28, align 8
-  %29 = call i32 @dl_iterate_phdr(ptr noundef nonnull @lw_search_library, ptr noundef nonnull %5) #22
-  %30 = load ptr, ptr %28, align 8
+  %29 = getelementptr inbounds nuw i8, ptr %5, i64 8
+  store ptr @hold_pool_of, ptr %29, align 8
+  %30 = getelementptr inbounds nuw i8, ptr %5, i64 16
+  store ptr null, ptr %30, align 8
+  %31 = call i32 @dl_iterate_phdr(ptr noundef nonnull @lw_search_library, ptr noundef nonnull %5) #22
+  %32 = load ptr, ptr %30, align 8
   call void @llvm.lifetime.end.p0(ptr nonnull %5) #21
-  %31 = icmp eq ptr %30, null
-  br i1 %31, label %32, label %37
+  %33 = icmp eq ptr %32, null
+  br i1 %33, label %34, label %39
 
-32:
-  %33 = call ptr @lw_create_pool() #22
-  %34 = icmp eq ptr %33, null
-  br i1 %34, label %52, label %35
-
-35:
-  %36 = getelementptr inbounds nuw i8, ptr %33, i64 8
-  store atomic i64 1, ptr %36 seq_cst, align 8
-  br label %37
+34:
+  %35 = call ptr @lw_create_pool() #22
+  %36 = icmp eq ptr %35, null
+  br i1 %36, label %54, label %37
 
 37:
-  %38 = phi ptr [ %30, %26 ], [ %33, %35 ]
+  %38 = getelementptr inbounds nuw i8, ptr %35, i64 8
+  store atomic i64 1, ptr %38 seq_cst, align 8
+  br label %39
+
+39:
+  %40 = phi ptr [ %32, %28 ], [ %35, %37 ]
   call fastcc void @lock_membership(ptr noundef nonnull @lw_membership) #23
-  %39 = load i64, ptr getelementptr inbounds nuw (i8, ptr @lw_membership, i64 8), align 8
-  %40 = add nsw i64 %39, 1
-  store i64 %40, ptr getelementptr inbounds nuw (i8, ptr @lw_membership, i64 8), align 8
-  %41 = icmp eq i64 %39, 0
-  br i1 %41, label %42, label %43
+  %41 = load i64, ptr getelementptr inbounds nuw (i8, ptr @lw_membership, i64 8), align 8
+  %42 = add nsw i64 %41, 1
+  store i64 %42, ptr getelementptr inbounds nuw (i8, ptr @lw_membership, i64 8), align 8
+  %43 = icmp eq i64 %41, 0
+  br i1 %43, label %44, label %45
 
-42:
-  store ptr %38, ptr getelementptr inbounds nuw (i8, ptr @lw_membership, i64 16), align 8
+44:
+  store ptr %40, ptr getelementptr inbounds nuw (i8, ptr @lw_membership, i64 16), align 8
   store atomic i32 0, ptr @lw_membership seq_cst, align 8
-  br label %54
+  br label %56
 
-43:
-  %44 = load ptr, ptr getelementptr inbounds nuw (i8, ptr @lw_membership, i64 16), align 8
+45:
+  %46 = load ptr, ptr getelementptr inbounds nuw (i8, ptr @lw_membership, i64 16), align 8
   store atomic i32 0, ptr @lw_membership seq_cst, align 8
-  %45 = getelementptr inbounds nuw i8, ptr %38, i64 8
-  %46 = atomicrmw sub ptr %45, i64 1 seq_cst, align 8
-  %47 = icmp eq i64 %46, 1
-  br i1 %47, label %48, label %50
-
-48:
-  %49 = call i32 @munmap(ptr noundef nonnull %38, i64 noundef 392960) #22
-  br label %50
+  %47 = getelementptr inbounds nuw i8, ptr %40, i64 8
+  %48 = atomicrmw sub ptr %47, i64 1 seq_cst, align 8
+  %49 = icmp eq i64 %48, 1
+  br i1 %49, label %50, label %52
 
 50:
-  %51 = icmp eq ptr %44, null
-  br i1 %51, label %52, label %54
+  %51 = call i32 @munmap(ptr noundef nonnull %40, i64 noundef 392960) #22
+  br label %52
 
 52:
-  call void @free(ptr noundef %24) #22
-  %53 = call i32 (ptr, i32, ptr, ...) @report(ptr noundef %2, i32 noundef 2, ptr noundef nonnull @.str.3) #23
-  br label %72
+  %53 = icmp eq ptr %46, null
+  br i1 %53, label %54, label %56
 
 54:
-  %55 = phi ptr [ %38, %42 ], [ %44, %50 ]
+  call void @free(ptr noundef %26) #22
+  %55 = call i32 (ptr, i32, ptr, ...) @report(ptr noundef %2, i32 noundef 2, ptr noundef nonnull @.str.3) #23
+  br label %74
+
+56:
+  %57 = phi ptr [ %40, %44 ], [ %46, %52 ]
   call void @llvm.lifetime.start.p0(ptr nonnull %4) #21
-  %56 = call i32 @sched_getaffinity(i32 noundef 0, i64 noundef 128, ptr noundef nonnull %4) #22
-  %57 = icmp eq i32 %56, 0
-  br i1 %57, label %58, label %61
+  %58 = call i32 @sched_getaffinity(i32 noundef 0, i64 noundef 128, ptr noundef nonnull %4) #22
+  %59 = icmp eq i32 %58, 0
+  br i1 %59, label %60, label %63
 
-58:
-  %59 = call i32 @__sched_cpucount(i64 noundef 128, ptr noundef nonnull %4) #22
-  %60 = sext i32 %59 to i64
-  br label %61
+60:
+  %61 = call i32 @__sched_cpucount(i64 noundef 128, ptr noundef nonnull %4) #22
+  %62 = sext i32 %61 to i64
+  br label %63
 
-61:
-  %62 = phi i64 [ %60, %58 ], [ 1, %54 ]
+63:
+  %64 = phi i64 [ %62, %60 ], [ 1, %56 ]
   call void @llvm.lifetime.end.p0(ptr nonnull %4) #21
-  %63 = icmp eq i32 %0, 0
-  %64 = zext nneg i32 %0 to i64
-  %65 = select i1 %63, i64 %62, i64 %64
-  %66 = call i32 @lw_create_program(ptr noundef nonnull %24, ptr noundef nonnull %55, i64 noundef %65, i64 noundef %62, ptr noundef nonnull @weight_segments.segments, i64 noundef 1, ptr noundef %2) #22
-  %67 = icmp eq i32 %66, 0
-  br i1 %67, label %69, label %68
+  %65 = icmp eq i32 %0, 0
+  %66 = zext nneg i32 %0 to i64
+  %67 = select i1 %65, i64 %64, i64 %66
+  %68 = call i32 @lw_create_program(ptr noundef nonnull %26, ptr noundef nonnull %57, i64 noundef %67, i64 noundef %64, ptr noundef nonnull @weight_segments.segments, i64 noundef 1, ptr noundef %2) #22
+  %69 = icmp eq i32 %68, 0
+  br i1 %69, label %71, label %70
 
-68:
+70:
   call fastcc void @remove_model() #23
-  call void @free(ptr noundef nonnull %24) #22
-  br label %72
+  call void @free(ptr noundef nonnull %26) #22
+  br label %74
 
-69:
-  %70 = call i32 @getpid() #22
-  %71 = getelementptr inbounds nuw i8, ptr %24, i64 8
-  store i32 %70, ptr %71, align 8
-  store ptr %24, ptr %1, align 8
-  br label %72
+71:
+  %72 = call i32 @getpid() #22
+  %73 = getelementptr inbounds nuw i8, ptr %26, i64 8
+  store i32 %72, ptr %73, align 8
+  store ptr %26, ptr %1, align 8
+  br label %74
 
-72:
-  %73 = phi i32 [ 1, %11 ], [ 1, %7 ], [ 3, %16 ], [ 4, %21 ], [ 2, %52 ], [ %66, %68 ], [ 0, %69 ]
-  ret i32 %73
+74:
+  %75 = phi i32 [ 1, %11 ], [ 1, %7 ], [ 3, %18 ], [ 4, %23 ], [ 2, %54 ], [ %68, %70 ], [ 0, %71 ]
+  ret i32 %75
 }
 
 define internal noundef range(i32 1, 0) i32 @report(ptr noundef captures(address_is_null) %0, i32 noundef returned range(i32 1, 0) %1, ptr noundef readonly captures(none) %2, ...) unnamed_addr #3 {
