@@ -23,6 +23,9 @@ if TYPE_CHECKING:
     from loopweave._graph.nodes import CustomCall
     from loopweave._lowering.host.weights import Weights
 
+# In lines. Such an entry function calls so many kernels that the time of its own instructions is lost among them.
+_LONG_ENTRY = 2000
+
 
 @dataclass(frozen=True)
 class Loops:
@@ -65,8 +68,10 @@ def start_own_objects(loops: Loops, options: Options, pool: Executor, workers: i
     return generate(loops, options, pool, workers)
 
 
-def _object(units: Sequence[Unit], target: Target, optimises: bool = False) -> bytes:
-    return machine_code.generate(link_text(units, target), target, optimises=optimises)
+def _object(units: Sequence[Unit], target: Target, optimises: bool = False, may_hurry: bool = False) -> bytes:
+    text = link_text(units, target)
+    hurries = may_hurry and text.count("\n") > _LONG_ENTRY
+    return machine_code.generate(text, target, optimises=optimises, hurries=hurries)
 
 
 def _generate_for_cpu(loops: Loops, options: Options, pool: Executor, workers: int) -> list[Future[bytes]]:
@@ -76,7 +81,7 @@ def _generate_for_cpu(loops: Loops, options: Options, pool: Executor, workers: i
     ):
         groups[is_optimised(loops, options, unit.name)].append(unit)
     return [
-        pool.submit(_object, share, options.cpu, optimises)
+        pool.submit(_object, share, options.cpu, optimises, may_hurry=bool(loops.externals) and not optimises)
         for optimises, units in groups.items()
         for share in share_out(units, workers)
     ]

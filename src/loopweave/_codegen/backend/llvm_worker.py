@@ -17,24 +17,26 @@ IDLE_SECONDS = 10
 
 
 @functools.cache
-def _machine(triple: str, cpu: str, features: str) -> Any:
+def _machine(triple: str, cpu: str, features: str, level: int) -> Any:
     import llvmlite.binding as llvm
 
     llvm.initialize_all_targets()
     llvm.initialize_all_asmprinters()
     return llvm.Target.from_triple(triple).create_target_machine(
-        cpu=cpu, features=features, opt=2, reloc="pic", codemodel="small"
+        cpu=cpu, features=features, opt=level, reloc="pic", codemodel="small"
     )
 
 
-def generate(source: str, triple: str, cpu: str, features: str, assembly: bool, optimises: bool) -> bytes:
+def generate(
+    source: str, triple: str, cpu: str, features: str, assembly: bool, optimises: bool, level: int = 2
+) -> bytes:
     import llvmlite.binding as llvm
 
     # Strength reduction's whole search is a third of LLVM's time, and finds nothing more in the emitter's addresses.
     is_thorough = optimises or triple.startswith("nvptx")
     llvm.set_option("", f"--lsr-complexity-limit={65535 if is_thorough else 16}")
     llvm.set_option("", f"--lsr-setupcost-depth-limit={7 if is_thorough else 1}")
-    machine = _machine(triple, cpu, features)
+    machine = _machine(triple, cpu, features, level)
     with llvm.parse_assembly(source) as module:
         module.data_layout = str(machine.target_data)
         module.verify()

@@ -87,12 +87,15 @@ def warm_up(count: int, modules: Sequence[str] = ()) -> None:
         _idle.extend([_Worker(modules) for _ in range(count - len(_idle))])
 
 
-def generate(source: str, target: Target | Gpu, *, assembly: bool = False, optimises: bool = False) -> bytes:
+def generate(
+    source: str, target: Target | Gpu, *, assembly: bool = False, optimises: bool = False, hurries: bool = False
+) -> bytes:
     """Safe to call from several threads, each of which gets a worker of its own.
 
     Code that people wrote has branches and scalar loops, for which LLVM `optimises` as at -O2, but without unrolling.
+    If it `hurries`, it takes a tenth of the time, and the code is as at -O0.
     """
-    return bytes(_ask((None, (source, *_machine_of(target), assembly, optimises))))
+    return bytes(_ask((None, (source, *_machine_of(target), assembly, optimises, 0 if hurries else 2))))
 
 
 def generate_here(source: str, target: Target) -> bytes:

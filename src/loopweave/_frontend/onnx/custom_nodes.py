@@ -5,7 +5,7 @@ from __future__ import annotations
 import inspect
 import operator
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping, MutableSequence, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -107,7 +107,7 @@ def call_custom_op(
             stored = in_memory(value)
             operands.append(stored if stored.is_dense else copy(stored))
             return TensorArgument(len(operands) - 1, value.dtype, value.rank)
-        if isinstance(value, list):
+        if isinstance(value, MutableSequence):
             return tuple(map(argument, value))
         if not isinstance(value, int | float | str | None):
             raise invalid("a custom op takes only tensors, and attributes that are numbers, strings, lists or tensors")
@@ -160,7 +160,7 @@ def _apply_rule(
     def shown(value: Any) -> Any:
         if isinstance(value, Tensor):
             return TensorType(tuple(map(_shown, value.shape)), value.dtype)
-        return tuple(value) if isinstance(value, list) else value
+        return tuple(value) if isinstance(value, MutableSequence) else value
 
     parameters = inspect.signature(op.function, follow_wrapped=False).parameters.values()
     known = {**{p.name: p.default for p in parameters if p.default is not p.empty}, **attributes}

@@ -41,6 +41,8 @@ from loopweave._support.symbolic import ExpressionTooLarge
 
 Initializer = onnx.TensorProto | onnx.SparseTensorProto
 
+_LONG_LIST = 1 << 16
+
 
 @dataclass
 class Library:
@@ -186,13 +188,19 @@ class Environment:
     def _attribute(self, attribute: onnx.AttributeProto) -> Any:
         if attribute.ref_attr_name:
             raise invalid(f"the default of the attribute {attribute.name!r} refers to another")
+        if len(
+            numbers := attribute.ints if attribute.type == attribute.INTS else attribute.floats
+        ) > _LONG_LIST and attribute.type in (attribute.INTS, attribute.FLOATS):
+            # A forest has millions, which NumPy reads from here many times faster than from a list.
+            return numbers
         value = onnx.helper.get_attribute_value(attribute)
         if isinstance(value, Initializer):
             return self._constant(value)
         if isinstance(value, onnx.GraphProto):
             return Subgraph(partial(self._build, value), tuple(len(v.type.tensor_type.shape.dim) for v in value.input))
         if attribute.type == attribute.STRINGS:
-            return [text.decode(errors="replace") for text in value]
+            distinct = {text: text.decode(errors="replace") for text in set(value)}
+            return [*map(distinct.__getitem__, value)]
         return value.decode(errors="replace") if isinstance(value, bytes) else value
 
     def _lower(

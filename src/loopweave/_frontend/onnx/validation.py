@@ -6,7 +6,7 @@ import functools
 import inspect
 import types
 import typing
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, MutableSequence, Sequence
 from typing import Any
 
 import onnx
@@ -127,7 +127,7 @@ def _suits(value: Any, annotation: Any) -> bool:
         return any(_suits(value, choice) for choice in choices)
     if typing.get_origin(annotation) is Sequence:
         # The items of an attribute have one type, and there may be millions.
-        return isinstance(value, list) and all(_suits(item, typing.get_args(annotation)[0]) for item in value[:1])
+        return _is_list(value) and all(_suits(item, typing.get_args(annotation)[0]) for item in value[:1])
     if annotation == Dim:  # An alias that is spelled as text. No attribute is symbolic.
         return isinstance(value, int)
     if annotation is float:
@@ -135,8 +135,13 @@ def _suits(value: Any, annotation: Any) -> bool:
     return annotation in (Any, inspect.Parameter.empty) or isinstance(value, annotation)
 
 
+def _is_list(value: Any) -> bool:
+    """A long attribute stays in protobuf's own container."""
+    return isinstance(value, MutableSequence)
+
+
 def _noun_of(value: Any) -> str:
-    if isinstance(value, list):
+    if _is_list(value):
         return f"a list of {_PLURALS.get(type(value[0]), 'other things')}" if value else "an empty list"
     return _NOUNS.get(type(value), "of another type")
 

@@ -15,6 +15,7 @@ from loopweave._lowering.kernels.scalars import instructions_of, multiply_add
 from loopweave._support.symbolic import (
     Dim,
     ceil_div,
+    estimate,
     flatten,
     maximum,
     minimum,
@@ -27,6 +28,8 @@ from loopweave._target.cpu import Target
 
 # A longer epilogue runs as a loop over the tile, or its copies would crowd the instruction cache.
 _MAX_UNROLLED_EPILOGUE = 20
+# After a longer sum, a copy of the epilogue for each vector of a larger tile would only cost compile time.
+_SHORT_SUM, _SMALL_TILE = 64, 12
 
 
 @dataclass(frozen=True)
@@ -57,6 +60,8 @@ class _Contraction:
         self.lines = self.b.named(product(self._extents(self.roles.lines)))
         self.rows = self.b.named(product(self._extents(self.roles.rows)))
         self.tiles_per_line = ceil_div(minimum(self.rows, tiling.block_rows), tiling.height)
+        vectors = tiling.height * tiling.width // target.lanes(self.dtype.itemsize)
+        self._unrolls_cells = vectors <= _SMALL_TILE or estimate(tiling.contraction.depth) <= _SHORT_SUM
         self.prefetch_step: Dim = 0
         if tiling.prefetch:
             # The tiles of a block share the next panel's fetch, at no more than a cache line an iteration.
@@ -183,8 +188,9 @@ class _Contraction:
             is_large = roles.rows and buffer.strides[roles.rows[-1]] != 0 and buffer.strides[roles.column] == 1
             if is_large and number not in self.kernel.factors and not buffer.indexed and buffer.temporary is None:
                 step = self.target.cache_line // buffer.dtype.itemsize
-                with b.nest([height, -(-self.tiling.width // step)], unroll=True) as body:
-                    row, line = body.indices
+                count = -(-self.tiling.width // step)
+                with b.nest([height], unroll=self._unrolls_cells) as rows, b.nest([count], unroll=True) as lines:
+                    (row,), (line,) = rows.indices, lines.indices
                     cell = self.function.place(number, self._point(place, top + row, line * step))
                     b.prefetch(*cell, 3, writes=number in outputs)
 
@@ -218,7 +224,7 @@ class _Contraction:
         b, steps = self.b, self.kernel.steps
         tile, valid = [height, self.tiling.width], [valid_rows, self._valid_columns(place)]
         size = sum(instructions_of(step.op) for step in steps if not step.reduces)
-        unroll = valid == tile and size <= _MAX_UNROLLED_EPILOGUE
+        unroll = valid == tile and size <= _MAX_UNROLLED_EPILOGUE and self._unrolls_cells
         results = {self.sum_step: sums}
         if not unroll:
             # The sums stay in registers only as long as every subscript into them is a constant.

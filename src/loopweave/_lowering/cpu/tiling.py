@@ -20,6 +20,8 @@ from loopweave._target.dot_products import DOT_PRODUCTS, instruction_for
 _MAX_VECTORS = 8
 _MIN_UNROLL, _MAX_UNROLL = 2, 4
 _MAX_LANEWISE_UNROLL = 8
+# In one iteration, to hide the loop's own instructions.
+_ENOUGH_PRODUCTS = 48
 # With weights that stay in cache, a block of rows is small so that its results are written together.
 _MAX_SMALL_BLOCK = 48
 # With weights that come from memory, a block is large enough to hide their fetch.
@@ -197,6 +199,8 @@ class _CostModel:
         last = self.kernel.inner[-1]
         # Where a product and its sum are separate instructions, LLVM reorders unrolled sums until they spill.
         most = 1 if self.spare else _MAX_LANEWISE_UNROLL if roles.lanewise else _MAX_UNROLL
+        if not roles.lanewise:
+            most = min(most, -(-_ENOUGH_PRODUCTS // (height * vectors)))
         prefetch = roles.packed.buffer.prepacked and not self._is_resident(roles, estimate(self.extent(roles.batch)))
         if prefetch:
             lines, rows = (estimate(self.extent(axes)) for axes in (roles.lines, roles.rows))
