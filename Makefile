@@ -5,7 +5,7 @@ PYTEST := $(BIN)/pytest --numprocesses auto --maxprocesses 8 --dist worksteal
 DRAWS ?= 10
 ONE_IN ?= 1
 
-.PHONY: demo test test-long test-decoder test-models test-applications lint bench runtime
+.PHONY: demo test test-long test-decoder test-models test-applications lint bench bench-language runtime
 .PRECIOUS: .venv/.has-%
 
 demo: .venv/.has-demo
@@ -44,7 +44,9 @@ runtime: .venv/.has-test
 bench: .venv/.has-bench .venv/export/.ready
 	.venv/export/bin/python benchmarks/make_models.py
 	.venv/export/bin/python benchmarks/make_models.py --batch 8 minilm bert-base gpt2 vit-base resnet50 mobilenet-v2
+	.venv/export/bin/python benchmarks/make_shipped_models.py
 	$(BIN)/python benchmarks/run.py --plot docs/latency.svg
+	$(BIN)/python benchmarks/shipped.py
 	$(BIN)/python benchmarks/variations.py
 	$(BIN)/python benchmarks/converted.py
 	$(BIN)/python benchmarks/saved.py
@@ -52,6 +54,14 @@ bench: .venv/.has-bench .venv/export/.ready
 	$(BIN)/python benchmarks/concurrency.py
 	$(BIN)/python benchmarks/python_kernels.py
 	$(BIN)/python benchmarks/trees.py
+
+# llama.cpp is built from source, for this processor.
+bench-language: .venv/.has-bench .venv/export/.ready
+	.venv/export/bin/python -m pip install --quiet onnxruntime-genai gguf
+	.venv/export/bin/python benchmarks/make_language_models.py
+	$(BIN)/python -m pip install --quiet onnxruntime-genai --no-binary llama-cpp-python llama-cpp-python
+	$(BIN)/python benchmarks/language_models.py --quality
+	$(BIN)/python benchmarks/language_models.py --prompt 4096 --rounds 1
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv
@@ -67,5 +77,5 @@ $(BIN)/python:
 
 .venv/export/.ready: | $(BIN)/python
 	$(PYTHON) -m venv .venv/export
-	.venv/export/bin/python -m pip install --quiet torch==2.13.0 transformers onnx onnxscript
+	.venv/export/bin/python -m pip install --quiet torch==2.13.0 transformers onnx onnxscript pillow
 	touch $@

@@ -1,21 +1,24 @@
 """Prints the other tables of docs/performance.md: threads, batches, lengths, narrow types, and the cost of a call."""
 
 import argparse
+import statistics
 import sys
 import timeit
 
 import numpy as np
 import onnx
 import onnxruntime
+from converted import converted
 from run import MODELS, ROOT, TOLERANCE, table
 
 import loopweave
 from loopweave._target.cpu import host
 from loopweave._target.dot_products import has_dot_product
 from loopweave._tools.arrays import read_arrays, relative_error
-from loopweave._tools.bench import compare
+from loopweave._tools.bench import PEERS, compare
 
 THREADS = 2
+INT8_FORMS = {"minilm": "dynamic", "bert-base": "dynamic", "resnet50": "qdq-uint8", "mobilenet-v2": "qdq-uint8"}
 
 
 def load(name):
@@ -44,11 +47,21 @@ def sizes():
 
 
 def int8():
-    """Rounding makes its result chaotic, so each engine is compared with the model in fp32."""
-    (model, feeds), expected = load("minilm-int8"), exact(*load("minilm"))
-    errors = (relative_error(y, expected) for y in (loopweave.compile(model).run(feeds)[0], exact(model, feeds)))
-    row = ["minilm-int8", *gain(model, feeds, tolerance=1), *(f"{error:.3f}" for error in errors)]
-    table(["Model", "loopweave, ms", "ONNX Runtime, ms", "Speed-up", "Distance from fp32", "ONNX Runtime's"], [row])
+    """Rounding makes the results chaotic, so each engine is compared with the model in fp32."""
+    rows, gains = [], []
+    for name, form in INT8_FORMS.items():
+        plain, feeds = load(name)
+        model, expected = converted(name, form, feeds), exact(plain, feeds)
+        results = loopweave.compile(model, threads=THREADS).run(feeds)[0], exact(model, feeds)
+        ours, *peers = compare(model, feeds, PEERS, THREADS, {}, rounds=5)
+        gains.append(min(peer.median_ms for peer in peers) / ours.median_ms)
+        times = (f"{number:.2f}" for number in (*(timing.median_ms for timing in (ours, *peers)), gains[-1]))
+        rows.append([f"{name}, {form}", *times, *(f"{relative_error(y, expected):.3f}" for y in results)])
+    table(
+        ["Model", "loopweave, ms", "ONNX Runtime", "OpenVINO", "Speed-up over the faster", "Distance from fp32",
+         "ONNX Runtime's"],
+        [*rows, ["geometric mean", "", "", "", f"**{statistics.geometric_mean(gains):.2f}**", "", ""]],
+    )  # fmt: skip
 
 
 def bf16():
@@ -58,7 +71,9 @@ def bf16():
     rows = []
     for name in ("minilm", "bert-base", "resnet50"):
         model, feeds = load(name)
-        error = relative_error(loopweave.compile(model, precision="bf16").run(feeds)[0], exact(model, feeds))
+        error = relative_error(
+            loopweave.compile(model, threads=THREADS, precision="bf16").run(feeds)[0], exact(model, feeds)
+        )
         rows.append([name, *gain(model, feeds, peer="openvino", tolerance=1, precision="bf16"), f"{error:.1e}"])
     table(["Model in bf16", "loopweave, ms", "OpenVINO, ms", "Speed-up", "Error"], rows)
 

@@ -59,6 +59,86 @@ def test_winograd_is_not_chosen(model):
     assert "@transform" not in emitted(model, "krnl")
 
 
+@pytest.mark.parametrize(("taps", "tile"), [(3, 2), (3, 4), (3, 6), (4, 3), (5, 2), (5, 4), (7, 2)])
+@pytest.mark.parametrize("dilation", [1, 3])
+@pytest.mark.sampled(5)
+def test_winograd_along_one_axis_at_any_size(monkeypatch, taps, tile, dilation):
+    monkeypatch.setattr(winograd, "_choose_run", lambda *_: tile)
+    body = f"c = Conv<pads=[{(taps - 1) * dilation},1], dilations=[{dilation}]>(x, w) y = Relu(c)"
+    model = model_of("float[n,21,t] x", "y", body, w=normal(19, 21, taps))
+    check(model, {"n": 1, "t": 24}, {"n": 2, "t": 37}, {"n": 1, "t": 1})
+
+
+@pytest.mark.parametrize(
+    ("weights", "window", "is_chosen"),
+    [
+        ((96, 96, 5, 1), "pads=[2,0,2,0]", True),
+        ((96, 96, 1, 5), "pads=[0,0,0,0]", True),
+        ((96, 96, 1, 5), "strides=[1,2]", False),
+        ((96, 96, 1, 9), "pads=[0,0,0,0]", False),
+        ((96, 96, 1, 5), "pads=[1,0,1,0]", False),
+    ],
+)
+def test_winograd_along_either_axis_of_an_image(weights, window, is_chosen):
+    model = model_of("float[1,96,16,20] x", "y", f"y = Conv<{window}>(x, w)", w=normal(*weights))
+    assert ("@transform" in emitted(model, "krnl")) == is_chosen
+    check(model)
+
+
+@pytest.mark.parametrize(
+    ("shape", "sizes", "is_grouped"),
+    [("1,32,100,92", {}, True), ("n,32,h,w", {"n": 2, "h": 9, "w": 121}, True), ("1,32,16,16", {}, False)],
+)
+def test_winograds_steps_share_tiles_of_a_large_image(shape, sizes, is_grouped):
+    model = convolution(shape)
+    text = emitted(model, "affine", threads=2)
+    assert ("transform+contract+transform" in text) == is_grouped
+    assert not is_grouped or "memref<24x1152xf32>" in text
+    check(model, sizes)
+
+
+@pytest.mark.parametrize("channels", [3, 24, 88])
+@pytest.mark.sampled(4)
+def test_a_depthwise_convolution_of_any_width_is_tiled(cpu, channels):
+    body = f"y = Conv<pads=[2,2,2,2], group={channels}>(x, w)"
+    model = model_of(f"float[2,{channels},5,w] x", "y", body, w=normal(channels, 1, 5, 5))
+    assert "@contract" in emitted(model, "krnl", cpu="x86-64-v4")
+    check(model, {"w": 11}, cpu=cpu)
+
+
+def test_no_vector_reaches_past_the_end_of_a_feed():
+    body = "t = Transpose<perm=[0,3,1,2]>(x) y = Conv<group=24>(t, w)"
+    model = model_of("float[1,9,9,24] x", "y", body, w=normal(24, 1, 3, 3))
+    assert "@contract" not in emitted(model, "krnl", cpu="x86-64-v4")
+    check(model)
+
+
+@pytest.mark.parametrize(
+    ("outputs", "scale", "steps"),
+    [("y", 1, "dot add max"), ("y c", 1, "dot add sub mul add max"), ("y", 1e-38, "dot add mul add max")],
+)
+def test_a_batch_norm_folds_into_the_weights(outputs, scale, steps):
+    """Not where the sums are wanted too, nor where a weight would become subnormal."""
+    norm = {"g": normal(8) * np.float32(scale), "h": normal(8, seed=1), "m": normal(8, seed=2), "v": normal(8) ** 2}
+    body = "c = Conv(x, w, b) n = BatchNormalization(c, g, h, m, v) y = Relu(n)"
+    model = model_of("float[1,4,6,6] x", outputs, body, w=normal(8, 4, 3, 3), b=normal(8, seed=3), **norm)
+    kernels = re.findall(r": (dot[a-z ]*)  //", emitted(model, "group").replace(" cast", ""))
+    assert kernels == [steps]
+    check(model)
+
+
+@pytest.mark.parametrize("axis", [1, 2])
+def test_the_parts_of_a_join_write_into_its_padding(axis):
+    body = f"a = Conv(x, u) b = Conv(x, v) j = Concat<axis={axis}>(a, b) y = Conv<pads=[1,2,1,0]>(j, w)"
+    weights = {"u": normal(6, 5, 1, 1), "v": normal(6, 5, 1, 1, seed=1), "w": normal(3, 12 // axis, 3, 3)}
+    model = model_of("float[n,5,h,7] x", "y", body, **weights)
+    launches = plan_launches(pipeline.GRAPH_PASSES["decompose"](import_model(open_source(model), {}), None).body)
+    copies = [launch for launch in launches if not launch.is_fill and not launch.kernel.factors]
+    # The one that is left brings the channels last.
+    assert len(copies) == 1
+    check(model, {"n": 2, "h": 3}, {"n": 1, "h": 1})
+
+
 def kernels_of(model, feeds, **options):
     return [kernel.name for kernel in loopweave.profile(model, feeds, seconds=0, cache=False, **options)]
 

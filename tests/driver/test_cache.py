@@ -9,10 +9,11 @@ from dataclasses import replace
 import numpy as np
 import onnx
 import pytest
-from models import assert_close, model_of, normal
+from models import assert_close, check, model_of, normal
 
 import loopweave
-from loopweave._driver import cache, pipeline
+from loopweave._driver import api, cache, kernel_objects, pipeline
+from loopweave._support.errors import LoopweaveError
 from loopweave._target.cpu import host
 
 
@@ -20,7 +21,7 @@ from loopweave._target.cpu import host
 def builds(monkeypatch):
     """Grows by one with each real compile."""
     seen, build = [], pipeline.build
-    monkeypatch.setattr(pipeline, "build", lambda *arguments: seen.append(1) or build(*arguments))
+    monkeypatch.setattr(pipeline, "build", lambda *arguments, **options: seen.append(1) or build(*arguments, **options))
     return seen
 
 
@@ -50,6 +51,30 @@ def test_hit_and_miss(tmp_path, builds, monkeypatch):
     monkeypatch.setattr(cache, "compiler_digest", lambda: b"a later release")
     loopweave.compile(path, threads=4)
     assert len(builds) == 4
+
+
+def test_a_kernel_is_compiled_once_for_all_models(tmp_path, monkeypatch):
+    lowered, emitted = [], kernel_objects._emitted
+    monkeypatch.setattr(kernel_objects, "_emitted", lambda *arguments: lowered.append(1) or emitted(*arguments))
+    for seed, columns, options, total in [(0, 20, {}, 1), (1, 20, {}, 1), (1, 21, {}, 2), (2, 20, {"cache": False}, 3)]:
+        weights = normal(300, columns, seed=seed)
+        assert_multiplies(loopweave.compile(save(tmp_path / f"m{seed}.onnx", weights), **options), weights)
+        assert len(lowered) == total
+    for file in (tmp_path / "cache/kernels").iterdir():
+        file.write_bytes(file.read_bytes()[:-1])
+    assert_multiplies(loopweave.compile(save(tmp_path / "m.onnx", weights := normal(300, 20, seed=3))), weights)
+    assert len(lowered) == 4
+
+
+def test_kernels_that_workers_lower_are_as_good(monkeypatch):
+    monkeypatch.setattr(api, "_MANY_KERNELS_BYTES", 0)
+    monkeypatch.setattr(api, "available_cores", lambda: 2)
+    monkeypatch.setattr(kernel_objects, "_emitted", None)
+    body = "[find] e = Gather(table, ids) p = MatMul(e, w) y = Softmax(p)"
+    model = model_of("int64[n] ids", "y", body, table=normal(9, 40), w=normal(40, 24))
+    ours = check(model, {"ids": [0, 8, 3]})
+    with pytest.raises(LoopweaveError, match="node 'find'"):
+        ours.run([[9]])
 
 
 def test_each_processor_has_its_own_entry(tmp_path, builds, cpu, monkeypatch):
@@ -111,7 +136,7 @@ def test_processes_share_it_and_a_hit_imports_no_compiler(tmp_path):
     save(tmp_path / "m.onnx", np.ones((300, 20), np.float32))
     script = (
         "import sys, loopweave; print(loopweave.compile('m.onnx').run([[[1] * 300]])[0].sum(),"
-        "[name for name in ('onnx', 'xdsl') if name in sys.modules])"
+        "[name for name in ('onnx', 'xdsl', 'llvmlite.binding') if name in sys.modules])"
     )
 
     def start():
@@ -120,7 +145,7 @@ def test_processes_share_it_and_a_hit_imports_no_compiler(tmp_path):
     racing = [start() for _ in range(3)]
     assert [process.communicate(timeout=120)[0].split()[0] for process in racing] == ["6000.0"] * 3
     assert start().communicate(timeout=120)[0] == "6000.0 []\n"
-    assert sorted(file.suffix for file in (tmp_path / "cache").iterdir()) == [".files", ".model"]
+    assert sorted(file.suffix for file in (tmp_path / "cache").iterdir()) == ["", ".files", ".model"]
 
 
 def overwrite(path, old, new):
@@ -151,9 +176,9 @@ def weights_of(path):
 def around_builds(patch, before, after):
     build = pipeline.build
 
-    def racing(*arguments):
+    def racing(*arguments, **options):
         before()
-        artifact = build(*arguments)
+        artifact = build(*arguments, **options)
         after()
         return artifact
 

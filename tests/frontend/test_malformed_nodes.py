@@ -60,7 +60,7 @@ def with_known_integers(case):
     model = onnx.ModelProto()
     model.CopyFrom(case.model)
     for value, feed in zip(model.graph.input, map(as_array, case.data_sets[0][0])):
-        if isinstance(feed, np.ndarray) and (feed.dtype == np.int64 or feed.size <= 4):
+        if feed.dtype == np.int64 or (feed.size <= 4 and feed.dtype != object):
             model.graph.initializer.append(numpy_helper.from_array(feed, value.name))
     return model
 
@@ -69,7 +69,8 @@ def valid_models():
     """For each op, the case with the most inputs and that with the most attributes. LOOPWEAVE_ALL_CASES takes all."""
     by_op = {}
     for case in CASES:
-        if len(case.model.graph.node) == 1 and not must_be_refused(case):
+        takes_tensors = all(value.type.HasField("tensor_type") for value in case.model.graph.input)
+        if len(case.model.graph.node) == 1 and takes_tensors and not must_be_refused(case):
             by_op.setdefault(case.model.graph.node[0].op_type, []).append(case)
     for op, cases in by_op.items():
         if not os.environ.get("LOOPWEAVE_ALL_CASES"):

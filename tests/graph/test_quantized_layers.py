@@ -142,11 +142,11 @@ def test_layers_that_differ_only_in_their_scales_share_a_function():
     assert (functions("Mul"), functions("Max")) == (1, 2)
 
 
-@pytest.mark.parametrize(("rows", "unroll"), [(12, 2), (480, 4)])
+@pytest.mark.parametrize(("rows", "unroll"), [(4, 2), (480, 4)])
 def test_few_tiles_take_short_iterations_so_that_prefetching_keeps_up(monkeypatch, rows, unroll):
     chosen = []
     monkeypatch.setattr(schedules, "lower_contraction", lambda _function, tiling, _target: chosen.append(tiling))
-    emitted(model_of(f"float[{rows},512] x", "y", "y = MatMul(x, w)", w=normal(512, 768)), "krnl", cpu="x86-64-v4")
+    emitted(model_of(f"float[{rows},512] x", "y", "y = MatMul(x, w)", w=normal(512, 768)), "krnl", cpu="x86-64-v3")
     assert [(tiling.prefetch, tiling.unroll) for tiling in chosen] == [(True, unroll)]
 
 
@@ -181,3 +181,16 @@ def test_float16_is_rounded_only_where_that_can_be_seen(body, expected):
     with np.errstate(over="ignore"):
         (found,) = compiled(model_of("float[5] x", "y", f"h = Cast<to=10>(x) {body}")).run([x])
         np.testing.assert_allclose(found, expected(x), rtol=1e-6, atol=2e-7, strict=True)
+
+
+@pytest.mark.parametrize(("outputs", "stays_float"), [("y", True), ("y q", False)])
+def test_a_product_is_rounded_for_a_residual_without_becoming_bytes(outputs, stays_float):
+    body = """a = DequantizeLinear(x, s, z)  b = DequantizeLinear(w, t)  c = Conv(a, b)
+        q = QuantizeLinear(c, u, z)  d = DequantizeLinear(q, u, z)  e = Add(d, a)  y = QuantizeLinear(e, v, z)"""
+    numbers = {"s": F(0.11), "t": F(0.003), "u": F(0.13), "v": F(0.17), "z": np.uint8(120)}
+    model = model_of("uint8[1,16,9,9] x", outputs, body, w=integers("int8", 16, 16, 1, 1), **numbers)
+    assert ("div" not in emitted(model, "group")) == stays_float
+    feeds = {"x": integers("uint8", 1, 16, 9, 9)}
+    errors = compiled(model).run(feeds)[0].astype(int) - reference(model).run(None, feeds)[0]
+    # A value within rounding of a tie may go either way.
+    assert np.abs(errors).max() <= 1 and np.count_nonzero(errors) <= 2

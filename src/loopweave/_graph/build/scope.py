@@ -54,6 +54,7 @@ class Scope:
     symbols: dict[str, Node | None] = field(default_factory=dict)
     """Each size's name, with the tensor that it is measured from, if there is one."""
     _known: ChainMap[object, Node] = field(default_factory=ChainMap)
+    _made: dict[Hashable, Tensor] = field(default_factory=dict)
 
     @property
     def place(self) -> str:
@@ -71,13 +72,19 @@ class Scope:
             self.controls.append(node)
         return node
 
+    def shared(self, key: Hashable, make: Callable[[], Tensor]) -> Tensor:
+        """For what takes several nodes, and so has no twin."""
+        if key not in self._made:
+            self._made[key] = make()
+        return self._made[key]
+
     def new_symbol(self, source: Node | None = None) -> Measured:
         names = (f"size#{number}" for number in itertools.count(len(self.symbols)))
         self.symbols[name := Measured(next(name for name in names if name not in self.symbols))] = source
         return name
 
     def inner(self) -> Scope:
-        return replace(self, level=self.level + 1, guards={}, controls=[], _known=self._known.new_child())
+        return replace(self, level=self.level + 1, guards={}, controls=[], _known=self._known.new_child(), _made={})
 
 
 _current: ContextVar[Scope] = ContextVar("scope")

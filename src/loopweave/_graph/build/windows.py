@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from loopweave._graph.build.primitives import contract, pad, reshape
+from loopweave._graph.build.scope import current_scope
 from loopweave._graph.build.tensor import Tensor, copy
 from loopweave._support.symbolic import Dim
 
@@ -25,13 +26,21 @@ class Slide:
     """How far the last window may reach beyond the far pad, in ceil mode."""
 
 
+def padded_in_order(x: Tensor, widths: Sequence[tuple[Dim, Dim]], fill: Tensor, order: Sequence[int]) -> Tensor:
+    """With its axes in `order`, and the last of those along memory. Convolutions of one tensor share it."""
+
+    def make() -> Tensor:
+        padded = pad(x, widths, fill, order).permute(order)
+        return padded if padded.strides[-1] in (0, 1) else copy(padded)
+
+    return current_scope().shared((x, tuple(widths), fill, tuple(order)), make)
+
+
 def windows_of(x: Tensor, slides: Sequence[Slide], fill: Tensor, *, channels_last: bool) -> Tensor:
     """A view with the axes batch, positions..., channel, taps...."""
     order = [0, *range(2, x.rank), 1]
     widths = [(0, 0), (0, 0), *((slide.before, slide.after + slide.overhang) for slide in slides)]
-    padded = pad(x, widths, fill, order if channels_last else None).permute(order)
-    if channels_last and padded.strides[-1] not in (0, 1):
-        padded = copy(padded)
+    padded = padded_in_order(x, widths, fill, order) if channels_last else pad(x, widths, fill).permute(order)
     batch, *spatial, channel = padded.strides
     return padded.restride(
         [x.shape[0], *(slide.count for slide in slides), x.shape[1], *(slide.taps for slide in slides)],

@@ -11,9 +11,9 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from loopweave._graph.build.primitives import contract, pad, reshape
+from loopweave._graph.build.primitives import contract, reshape
 from loopweave._graph.build.tensor import Tensor, constant, copy
-from loopweave._graph.build.windows import Slide
+from loopweave._graph.build.windows import Slide, padded_in_order
 from loopweave._graph.composites import Conv, tensors_of
 from loopweave._graph.folding import value_of
 from loopweave._graph.nodes import FLOAT32, DType, Graph, Node
@@ -142,7 +142,7 @@ def _convolve(x: Tensor, weights: Tensor, before: Sequence[Dim], counts: Sequenc
     span, (batch, channels, *lengths), filters = tile + 2, x.shape, weights.shape[0]
     tiles = [ceil_div(count, tile) for count in counts]
     widths = [(start, number * tile + 2 - start - length) for start, number, length in zip(before, tiles, lengths)]
-    padded = pad(x, [(0, 0), (0, 0), *widths], constant(0, x.dtype), [0, 2, 3, 1]).permute([0, 2, 3, 1])
+    padded = padded_in_order(x, [(0, 0), (0, 0), *widths], constant(0, x.dtype), [0, 2, 3, 1])
     image, row, column, channel = (padded := padded if padded.strides[-1] == 1 else copy(padded)).strides
     patches = padded.restride(
         [batch, *tiles, 1, 1, channels, span, span], [image, row * tile, column * tile, 0, 0, channel, row, column]
@@ -170,7 +170,7 @@ def _convolve_along(x: Tensor, weights: NDArray[np.float32], axis: int, slide: S
     tiles, order = ceil_div(slide.count, tile * phases), [0, *(a for a in range(2, x.rank) if a != axis), axis, 1]
     after = (tiles * tile + taps - 1) * phases - slide.before - slide.length
     widths = [(slide.before, after) if other == axis else (0, 0) for other in range(x.rank)]
-    padded = pad(x, widths, constant(0, FLOAT32), order).permute(order)
+    padded = padded_in_order(x, widths, constant(0, FLOAT32), order)
     *leading, step, channel = (padded := padded if padded.strides[-1] == 1 else copy(padded)).strides
     others, rank = padded.shape[:-2], len(leading)
     patches = padded.restride(

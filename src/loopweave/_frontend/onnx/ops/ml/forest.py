@@ -150,6 +150,8 @@ def _validate(forest: Forest, targets: int) -> None:
     references = np.append(forest.children, forest.roots)
     if ((references < -forest.leaf_count) | (references >= len(forest.children))).any():
         raise invalid("a tree refers to a node that it does not have")
+    if not len(forest.roots):
+        raise invalid("it has no trees")
     if targets < 1 or ((forest.votes[1] < 0) | (forest.votes[1] >= targets)).any():
         raise invalid(f"a leaf's target is not among the {targets} that it has")
     if (forest.features < 0).any():
