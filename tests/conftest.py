@@ -14,6 +14,8 @@ from loopweave._target.cpu import find_target, host, missing_on_host
 from loopweave._tools.cli import main
 
 VERIFIES = pytest.StashKey()
+# `make test-pytorch` runs these, in an environment that has PyTorch.
+collect_ignore = ["pytorch"]
 
 
 def pytest_addoption(parser):

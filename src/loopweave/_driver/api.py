@@ -16,22 +16,24 @@ import numpy as np
 from loopweave._codegen.backend import machine_code
 from loopweave._codegen.backend.runtime_objects import parts_for, runtime_object
 from loopweave._driver.cache import CacheSlot, recall_host
+from loopweave._driver.opening import open_model
 from loopweave._driver.options import Options, cpu_names, make_options
 from loopweave._driver.progress import showing_progress
 from loopweave._runtime.artifact import Artifact, Placements
 from loopweave._runtime.code import Code, link_objects, open_library, release_llvm_pages
 from loopweave._runtime.model import Model, Unfinished, Variant
-from loopweave._runtime.native_program import Segment
-from loopweave._runtime.program import FUNCTIONS, Program
+from loopweave._runtime.native_program import Segment, Team
+from loopweave._runtime.program import COMPILED_FUNCTIONS, Program
 from loopweave._runtime.runnable import require_runnable
 from loopweave._runtime.signature import NeedsSpecialisation, SpecialisationKey
 from loopweave._support.errors import BackendError, LoopweaveError
-from loopweave._support.source import Reference, Source, open_source
+from loopweave._support.source import Reference, Source
 from loopweave._target.cores import available_cores, thread_count
 from loopweave._target.gpu import DEFAULT_GPU
 
 if TYPE_CHECKING:
     import onnx
+    from torch.export import ExportedProgram
 
 _MAX_LLVM_WORKERS = 4
 # A smaller file's kernels take less time than the workers would need to load the compiler.
@@ -44,7 +46,7 @@ _LEAST_SHARED_FRACTION = 1 / 8
 
 
 def compile(
-    model: str | os.PathLike[str] | bytes | onnx.ModelProto,
+    model: str | os.PathLike[str] | bytes | onnx.ModelProto | ExportedProgram,
     target: str = "cpu",
     threads: int | None = None,
     dims: Mapping[str, int] | None = None,
@@ -55,10 +57,10 @@ def compile(
     gpu: str = DEFAULT_GPU,
     fuse: bool = True,
 ) -> Model:
-    """Compile an ONNX model, or a `.mlir` file that has a `krnl.entry_point`, to native code.
+    """Compile an ONNX model, an exported PyTorch program, or a `.mlir` file with a `krnl.entry_point`.
 
     Args:
-        model: A path, the bytes of a model, or a `ModelProto`.
+        model: A path, the bytes of a model, a `ModelProto` or an `ExportedProgram`.
         target: `"cpu"`, `"cuda"` for the first NVIDIA GPU, or `"simt"` for the GPU's kernels on the CPU.
         threads: By default, the cores that this process may use.
         dims: Sizes for named dimensions. The others stay dynamic.
@@ -74,19 +76,25 @@ def compile(
     if cache:
         recall_host()
     options = make_options(target, cpu, dims, precision, fuse, gpu, threads)
-    return load_model(open_source(model), options, threads, cache)
+    return load_model(open_model(model), options, threads, cache)
 
 
 def load_model(
-    source: Source, options: Options, threads: int | None, cache: bool, *, keeps_source: bool = False
+    source: Source,
+    options: Options,
+    threads: int | None,
+    cache: bool,
+    *,
+    keeps_source: bool = False,
+    team: Team | None = None,
 ) -> Model:
     thread_count(threads)
     _require_runnable(options)
     artifact = obtain(source, options, cache)
     # The bytes of a model that came from no file would count as its memory, so they are kept only if needed.
     may_clash = artifact.signature.repeats_names and len(source.data) <= _CHEAP_TO_KEEP_BYTES
-    is_kept = keeps_source or source.is_file or artifact.signature.has_variants or may_clash
-    return _Compiled(artifact, source.reference() if is_kept else None, options, threads, cache).load()
+    is_kept = keeps_source or source.is_file or source.is_aten or artifact.signature.has_variants or may_clash
+    return _Compiled(artifact, source.reference() if is_kept else None, options, threads, cache, team).load()
 
 
 def _require_runnable(options: Options) -> None:
@@ -103,6 +111,7 @@ class _Compiled:
     options: Options
     threads: int | None
     cache: bool
+    team: Team | None = None
 
     def load(self) -> Model:
         _require_runnable(self.options)
@@ -143,8 +152,10 @@ class _Variants:
         if artifact.signature.missing_keys:
             return Unfinished(artifact.signature)
         own, shared = Segment(artifact.weights), [segment for segment, _ in self._shared]
-        code = _opened(artifact.library) or link_objects(artifact.objects, FUNCTIONS)
-        program = Program(artifact.signature, code, [own, *shared], thread_count(self._origin.threads))
+        code = _opened(artifact.library) or link_objects(artifact.objects, COMPILED_FUNCTIONS)
+        program = Program(
+            artifact.signature, code, [own, *shared], thread_count(self._origin.threads), self._origin.team
+        )
         shared_bytes = sum(segment.data.nbytes for segment in shared)
         if own.data.nbytes > _LEAST_SHARED_FRACTION * shared_bytes:
             self._shared.append((own, artifact.placements))
@@ -156,7 +167,7 @@ class _Variants:
 def _opened(library: bytes) -> Code | None:
     """Some sandboxes load no library from memory."""
     with suppress(OSError):
-        return open_library(library, FUNCTIONS) if library else None
+        return open_library(library, COMPILED_FUNCTIONS) if library else None
     return None
 
 
@@ -164,7 +175,11 @@ def _with_library(artifact: Artifact) -> Artifact:
     from loopweave._codegen.library.linker import link_library
 
     with suppress(BackendError):
-        return replace(artifact, library=link_library(artifact.objects, FUNCTIONS)) if artifact.objects else artifact
+        return (
+            replace(artifact, library=link_library(artifact.objects, COMPILED_FUNCTIONS))
+            if artifact.objects
+            else artifact
+        )
     return artifact
 
 
@@ -173,7 +188,7 @@ def obtain(source: Source, options: Options, cache: bool) -> Artifact:
     if slot and (artifact := slot.load()):
         return artifact
     workers = min(available_cores(), _MAX_LLVM_WORKERS)
-    in_workers = workers > 1 and options.target == "cpu" and len(source.data) > _MANY_KERNELS_BYTES
+    in_workers = workers > 1 and options.target == "cpu" and source.size > _MANY_KERNELS_BYTES
     machine_code.warm_up(workers, ["loopweave._driver.kernel_objects"] if in_workers else [])
     with showing_progress(source.name) as progress:
         progress.begin("loading the compiler")

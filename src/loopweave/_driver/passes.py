@@ -93,6 +93,7 @@ GRAPH_PASSES: dict[str, Callable[[Graph, Target], Graph]] = {
     "requantize": requantize,
     "fuse-attention": fuse_attention,
     "pack-products": pack_products,
+    "pack-quantized-products": partial(pack_products, takes_floats=False),
     "fold-scales": fold_scales,
     "winograd": use_winograd,
     "decompose": decompose,

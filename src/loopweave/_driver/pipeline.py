@@ -75,7 +75,12 @@ def _in_form(program: Program, form: Form, options: Options, apart: KernelObject
 
 
 def _imported(source: Source, options: Options) -> Graph:
-    graph = import_model(source, options.dims, options.key_for_import, last_logits=options.last_logits)
+    if source.is_aten:
+        from loopweave._frontend.torch.importer import import_program
+
+        graph = import_program(source, options.dims, options.key_for_import)
+    else:
+        graph = import_model(source, options.dims, options.key_for_import, last_logits=options.last_logits)
     if graph.signature.missing_keys:
         raise NeedsSpecialisation(graph.signature)
     return graph

@@ -79,7 +79,7 @@ def _graph_stages(options: Options) -> list[Stage]:
         narrow = "widen-halves", "move-bytes", "quantize", "requantize"
         stages.append(Stage("quantize", Form.GRAPH, "Products of 8-bit integers packed, and float16 widened.", narrow))
         stages.append(Stage("attention", Form.GRAPH, "Attention that stores no scores.", ("fuse-attention",)))
-        weights = "fold-scales", "pack-products"
+        weights = "fold-scales", "pack-products" if options.precision == "fp32" else "pack-quantized-products"
         stages.append(Stage("weights", Form.GRAPH, "Scales folded into weights, and narrow weights packed.", weights))
     if options.target == "cpu" and options.precision == "fp32":
         stages.append(Stage("winograd", Form.GRAPH, "Convolutions that gain from Winograd's algorithm.", ("winograd",)))

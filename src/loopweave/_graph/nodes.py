@@ -276,7 +276,7 @@ class View:
         shape = (*self.shape[:axis], 1, *self.shape[axis:])
         return self.restride(shape, (*self.strides[:axis], 0, *self.strides[axis:]))
 
-    def slice(self, axis: int, start: Dim, count: Dim, step: int = 1) -> Self:
+    def slice(self, axis: int, start: Dim, count: Dim, step: Dim = 1) -> Self:
         shape, strides = list(self.shape), list(self.strides)
         shape[axis], strides[axis] = count, strides[axis] * step
         return self.restride(shape, strides, start * self.strides[axis])

@@ -34,8 +34,16 @@ class _Pool(NamedTuple):
     cores: int
 
 
-_pools: dict[int, _Pool] = {}
-"""That of this process, under its id."""
+class Team(NamedTuple):
+    """The addresses of an OpenMP runtime's `GOMP_parallel` and `omp_get_thread_num`."""
+
+    parallel: int
+    thread_number: int
+
+
+_USE_TEAM = CFUNCTYPE(None, c_void_p, c_void_p, c_void_p)
+_pools: dict[tuple[int, Team | None], _Pool] = {}
+"""Under the id of this process: its own pool, and one for each team whose threads are borrowed."""
 os.register_at_fork(after_in_child=_pools.clear)
 
 
@@ -56,8 +64,8 @@ class Segment:
 class NativeProgram:
     """What must be released, which is kept apart from the program so that it can outlive that."""
 
-    def __init__(self, code: Code, segments: Sequence[Segment], threads: int) -> None:
-        self._code, self._segments, self._threads = code, segments, threads
+    def __init__(self, code: Code, segments: Sequence[Segment], threads: int, team: Team | None = None) -> None:
+        self._code, self._segments, self._threads, self._team = code, segments, threads, team
         self._records = (c_void_p * len(segments))(*(ctypes.addressof(segment.record) for segment in segments))
         self.functions = {name: prototype(code.addresses[name]) for name, prototype in _PROTOTYPES.items()}
         self.program = c_void_p()
@@ -66,15 +74,15 @@ class NativeProgram:
         watch_forks(self)
 
     def after_fork(self) -> None:
-        """The parent's program is abandoned, and the next call opens another."""
-        self.program.value, self._opening = None, threading.Lock()
+        """The parent's program is abandoned, and the next call opens another. OpenMP does not survive a fork."""
+        self.program.value, self._opening, self._team = None, threading.Lock(), None
 
     def _pool(self) -> _Pool:
-        if (process := os.getpid()) not in _pools:
+        if (key := (os.getpid(), self._team)) not in _pools:
             if (address := self.functions["lw_create_pool"]()) is None:
                 raise BackendError(NO_MEMORY)
-            _pools.setdefault(process, _Pool(address, available_cores()))
-        return _pools[process]
+            _pools.setdefault(key, _Pool(address, available_cores()))
+        return _pools[key]
 
     def open(self) -> int | None:
         with self._opening:
@@ -83,6 +91,8 @@ class NativeProgram:
                 settings = pool.address, self._threads, pool.cores, self._records, len(self._records)
                 if status := self.functions["lw_create_program"](ctypes.byref(program), *settings, message):
                     raise error_for(status, message.value)
+                if self._team is not None:
+                    _USE_TEAM(self._code.addresses["lw_use_team"])(program, *self._team)
                 self.program.value = program.value
             return self.program.value
 

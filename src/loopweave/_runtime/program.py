@@ -10,12 +10,14 @@ from ctypes import PYFUNCTYPE, c_int64, c_void_p, py_object
 
 from loopweave._runtime.code import Code
 from loopweave._runtime.executable import Allocate, Arguments, Arrays, Executable, argument_list
-from loopweave._runtime.native_program import PROGRAM_FUNCTIONS, NativeProgram, Segment
+from loopweave._runtime.native_program import PROGRAM_FUNCTIONS, NativeProgram, Segment, Team
 from loopweave._runtime.signature import Signature
 from loopweave._runtime.status import Status, error_for
 from loopweave._runtime.stopping import WATCH_API, address_in_python
 
 FUNCTIONS = (*PROGRAM_FUNCTIONS, "lw_call_from_python")
+COMPILED_FUNCTIONS = (*FUNCTIONS, "lw_use_team")
+"""Of a model that was not saved, and so is of this release."""
 # It releases the GIL itself, once it has read the arrays' addresses.
 _CALL = PYFUNCTYPE(None, c_void_p, c_void_p, py_object, py_object)
 
@@ -40,10 +42,12 @@ def _raise_failure(status: int, message: bytes, results: int) -> None:
 
 
 class Program(Executable):
-    def __init__(self, signature: Signature, code: Code, segments: Sequence[Segment], threads: int) -> None:
+    def __init__(
+        self, signature: Signature, code: Code, segments: Sequence[Segment], threads: int, team: Team | None = None
+    ) -> None:
         super().__init__(signature)
         self.segments = tuple(segments)
-        self._native = NativeProgram(code, self.segments, threads)
+        self._native = NativeProgram(code, self.segments, threads, team)
         self._call = _CALL(code.addresses["lw_call_from_python"])
         # At exit a daemon thread may still be in a run, so the code then stays.
         weakref.finalize(self, self._native.close).atexit = False

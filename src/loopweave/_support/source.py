@@ -50,12 +50,19 @@ class Source:
     folder: Path | None = None
     externals: dict[str, Contents] = field(default_factory=dict)
     """The external data files that have been asked for."""
-    supplied: dict[str, bytes] = field(default_factory=dict)
+    supplied: dict[str, Any] = field(default_factory=dict)
     """External data that is in memory, by its location. It comes before any file."""
+    is_aten: bool = False
+    """It is a program of PyTorch's ops, as `_frontend/torch` reads it."""
 
     @property
     def data(self) -> memoryview:
         return self.model.data
+
+    @property
+    def size(self) -> int:
+        """With the external data that is in memory."""
+        return len(self.data) + sum(map(len, self.supplied.values()))
 
     @property
     def is_mlir(self) -> bool:
@@ -89,11 +96,13 @@ class Source:
 
     def with_data(self, data: bytes) -> Source:
         """Another graph that has the same external data."""
-        return Source(self.name, Contents(data), self.folder, self.externals, self.supplied)
+        return Source(self.name, Contents(data), self.folder, self.externals, self.supplied, self.is_aten)
 
     def reference(self) -> Reference:
         externals = {location: contents.digest for location, contents in self.externals.items()}
-        return Reference(self.name, self.model.origin, self.folder, self.model.digest, externals, self.supplied)
+        return Reference(
+            self.name, self.model.origin, self.folder, self.model.digest, externals, self.supplied, self.is_aten
+        )
 
 
 @dataclass(frozen=True)
@@ -105,11 +114,12 @@ class Reference:
     folder: Path | None
     digest: bytes
     external_digests: dict[str, bytes]
-    supplied: dict[str, bytes]
+    supplied: dict[str, Any]
+    is_aten: bool = False
 
     def open(self) -> Source:
         with suppress(OSError):
-            source = Source(self.name, Contents(self.origin), self.folder, supplied=self.supplied)
+            source = Source(self.name, Contents(self.origin), self.folder, supplied=self.supplied, is_aten=self.is_aten)
             externals = {location: source.external(location).digest for location in self.external_digests}
             if source.model.digest == self.digest and externals == self.external_digests:
                 return source
@@ -136,7 +146,9 @@ def open_source(model: Any) -> Source:
     if isinstance(model, bytes | bytearray | memoryview):
         return Source("<bytes>", Contents(bytes(model)))
     if type(model).__name__ != "ModelProto":
-        raise LoopweaveError(f"a model is a path, bytes or an onnx.ModelProto, not {type(model).__name__}")
+        raise LoopweaveError(
+            f"a model is a path, bytes, an onnx.ModelProto or an ExportedProgram, not {type(model).__name__}"
+        )
     try:
         data = model.SerializeToString()
     except Exception as error:  # Each implementation of protobuf has its own error for a message of over 2 GB.

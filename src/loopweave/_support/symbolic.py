@@ -300,6 +300,17 @@ def _divide(kind: CallKind, lhs: Dim, rhs: Dim) -> Dim:
         return symbol(Call("mod", rest, rhs))
     if isinstance(inner, Call) and inner.kind == "floordiv" and isinstance(inner.rhs, int) and inner.rhs > 0:
         return whole + inner.lhs // (inner.rhs * rhs)
+    # A size that is halved again and again, with padding each time, stays one quotient.
+    inner = as_atom(rest - (shift := terms(rest).get((), 0)))
+    is_size = isinstance(inner, Call) and all(isinstance(leaf, str) for leaf in inner.leaves)
+    if (
+        is_size
+        and isinstance(inner, Call)
+        and inner.kind == "floordiv"
+        and isinstance(inner.rhs, int)
+        and inner.rhs > 0
+    ):
+        return whole + (inner.lhs + shift * inner.rhs) // (inner.rhs * rhs)
     return whole + symbol(Call("floordiv", rest, rhs))
 
 

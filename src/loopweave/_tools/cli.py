@@ -16,6 +16,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from loopweave._driver import api
+from loopweave._driver.opening import open_model
 from loopweave._driver.options import PRECISIONS, cpu_names, make_options
 from loopweave._driver.stages import format_stages, stages_of
 from loopweave._runtime.model import Model
@@ -23,7 +24,6 @@ from loopweave._runtime.saved.file import open_saved
 from loopweave._runtime.signature import format_shape
 from loopweave._support.errors import InternalError, LocatedError, LoopweaveError
 from loopweave._support.files import write_text
-from loopweave._support.source import open_source
 from loopweave._support.version import __version__
 from loopweave._target.cores import thread_count
 from loopweave._target.cpu import CPU_NAMES, host
@@ -103,18 +103,18 @@ def compile_command(
     """Save a model as a library, or show a stage. With neither, fill the cache and list inputs and outputs."""
     _refuse_overwriting(model, output)
     if emit == "stages":
-        write_text(format_stages(stages_of(make_options(**options), is_mlir=open_source(model).is_mlir)), output)
+        write_text(format_stages(stages_of(make_options(**options), is_mlir=open_model(model).is_mlir)), output)
         return
     if emit is not None:
         from loopweave._driver import pipeline
 
-        write_text(pipeline.emit(open_source(model), make_options(**options), emit, locations=locations), output)
+        write_text(pipeline.emit(open_model(model), make_options(**options), emit, locations=locations), output)
         return
     if output is not None:
         from loopweave._driver.saving import save_model
 
         choices = [make_options(cpu=cpu, **options) for cpu in cpu_names(options.pop("cpu"))]
-        save_model(choices, lambda settings: api.obtain(open_source(model), settings, cache), output, name)
+        save_model(choices, lambda settings: api.obtain(open_model(model), settings, cache), output, name)
         return
     compiled = api.compile(model, cache=cache, **options)
     for role, ports in (("input", compiled.inputs), ("output", compiled.outputs)):
@@ -171,7 +171,7 @@ def bench_command(
             raise LoopweaveError("--profile times loopweave's kernels, and nothing beside them")
         cache = options.pop("cache")
         kernels = time_kernels(
-            open_source(model), feeds, make_options(**options, threads=threads), threads, cache
+            open_model(model), feeds, make_options(**options, threads=threads), threads, cache
         ).kernels
         click.echo(json.dumps([*map(asdict, kernels)], indent=2) if as_json else format_profile(kernels))
         return
@@ -206,7 +206,7 @@ def check_command(
 
     compiled = api.compile(model, threads=threads, cache=cache, **options)
     outputs = dict(zip((port.name for port in compiled.outputs), compiled.run(feeds := _feeds(compiled, inputs))))
-    checker = Checker(open_source(model), feeds, make_options(**options, threads=threads), threads, tolerance)
+    checker = Checker(open_model(model), feeds, make_options(**options, threads=threads), threads, tolerance)
     differences = checker.compare(outputs)
     for name, difference in differences.items():
         amount = str(difference) if difference.steps else f"relative error {difference.error:.1e}"
@@ -241,7 +241,7 @@ def explain_command(
     _refuse_overwriting(model, output)
     feeds = _feeds(api.compile(model, threads=threads, cache=cache, **options), inputs)
     write_text(
-        explain(open_source(model), feeds, make_options(**options, threads=threads), thread_count(threads), cache),
+        explain(open_model(model), feeds, make_options(**options, threads=threads), thread_count(threads), cache),
         output,
     )
 

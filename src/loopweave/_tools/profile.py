@@ -15,11 +15,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from loopweave._driver.api import load_model
+from loopweave._driver.opening import open_model
 from loopweave._driver.options import Options, make_options
 from loopweave._runtime.model import Feeds
 from loopweave._runtime.signature import SpecialisationKey
 from loopweave._support.errors import LoopweaveError
-from loopweave._support.source import Contents, Source, open_source
+from loopweave._support.source import Contents, Source
 from loopweave._support.symbolic import evaluate
 from loopweave._target.cores import thread_count
 from loopweave._target.cpu import Target
@@ -67,7 +68,7 @@ def profile(
     The other arguments are those of `compile`. A model from `compile` carries nothing of this.
     """
     options = make_options("cpu", cpu, dims, precision, fuse, threads=threads)
-    return time_kernels(open_source(model), feeds, options, thread_count(threads), cache, seconds).kernels
+    return time_kernels(open_model(model), feeds, options, thread_count(threads), cache, seconds).kernels
 
 
 @dataclass(frozen=True)

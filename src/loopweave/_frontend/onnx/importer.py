@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import replace
 
 import numpy as np
 import onnx
 
 import loopweave._frontend.onnx.ops  # noqa: F401  Fills the table of lowerings.
+from loopweave._frontend.graphs import finished_graph
 from loopweave._frontend.onnx.environment import Environment, Library, initializers_of
 from loopweave._frontend.onnx.functions import domain_of, opsets_of
 from loopweave._frontend.onnx.reader import declarations_of, dtype_of, parse_model
@@ -21,16 +22,15 @@ from loopweave._frontend.onnx.structures.ports import (
     output_slot,
 )
 from loopweave._frontend.onnx.supported_ops import check_ops
-from loopweave._graph.build.control import close_body, own_buffers
 from loopweave._graph.build.last_position import last_position
 from loopweave._graph.build.scope import Scope, building, current_scope, invalid
 from loopweave._graph.build.sizing import Unresolved
 from loopweave._graph.build.tensor import Tensor, constant
-from loopweave._graph.nodes import Body, Branch, Graph, Input, Loop
+from loopweave._graph.nodes import Body, Graph, Input
 from loopweave._runtime.boundary.kinds import Slot
 from loopweave._runtime.signature import MissingKey, Port, Signature, SpecialisationKey
 from loopweave._support.source import Source
-from loopweave._support.symbolic import Dim, Loose, is_measured, symbol
+from loopweave._support.symbolic import Dim, Loose, symbol
 
 _GENERAL = SpecialisationKey()
 # Some exporters write one of these for every unknown size, whether equal or not.
@@ -91,25 +91,7 @@ def import_model(
             names.define("logits", last_position(logits))
         outputs = [_output(names, value) for value in graph.output]
         signature = replace(signature, boundary=boundary_of(slots, [slot for slot, _ in outputs]))
-        return _finished(signature, [pair for slot, tensors in outputs for pair in zip(slot.ports, tensors)])
-
-
-def _finished(signature: Signature, outputs: Sequence[tuple[str, Tensor]]) -> Graph:
-    scope = current_scope()
-    scope.origin = "the outputs"
-    ports = tuple(Port(name, tensor.dtype, tensor.shape) for name, tensor in outputs)
-    early, late = (
-        [g for g in scope.guards.values() if is_measured(g.constraint) == measured] for measured in (False, True)
-    )
-    body = close_body(scope, own_buffers([tensor for _, tensor in outputs]), late)
-    return Graph(
-        replace(signature, outputs=ports, guards=tuple(early), assumes_in_bodies=_assumes(body)), body, scope.source
-    )
-
-
-def _assumes(body: Body) -> bool:
-    inner = (own for node in body.nodes if isinstance(node, Branch | Loop) for own in node.bodies)
-    return any(guard.assumed for guard in body.checks) or any(map(_assumes, inner))
+        return finished_graph(signature, [pair for slot, tensors in outputs for pair in zip(slot.ports, tensors)])
 
 
 def _declared_shape(value: onnx.ValueInfoProto) -> list[int | str]:

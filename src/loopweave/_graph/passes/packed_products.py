@@ -48,12 +48,13 @@ class _Product:
         return x.permute([axis for axis in range(x.rank) if axis != self.column_axis])
 
 
-def pack_products(graph: Graph, target: Target) -> Graph:
+def pack_products(graph: Graph, target: Target, *, takes_floats: bool = True) -> Graph:
+    """Where products will be in bfloat16, their floats are narrow anyway."""
     is_decoder = keeps_a_cache(graph)
     groups: dict[object, list[_Product]] = defaultdict(list)
     for body in bodies_in(graph.body):
         for node in body.nodes:
-            if found := _product_of(node, is_decoder):
+            if (found := _product_of(node, is_decoder)) and (takes_floats or is_decoder or found.matrix.encoding.bits):
                 groups[id(body), found.rows(), found.matrix.encoding].append(found)
     siblings = {member.node: group for group in groups.values() for member in group}
     results: dict[Node, Tensor] = {}

@@ -198,6 +198,60 @@ void lw_dismiss_workers(lw_context *context) {
   atomic_fetch_sub_explicit(&context->program->pool->demand, context->program->threads, memory_order_relaxed);
 }
 
+// Borrowed threads
+//
+// A pool may have no threads of its own. For the length of a call, those of an OpenMP team then serve its workers. A
+// worker that nobody serves is merely late.
+
+#define UNSERVED ((const void *)1)
+#define SERVED ((const void *)2)
+
+typedef struct {
+  lw_context *context;
+  int64_t *arguments;
+  _Atomic bool is_over;
+} team_call;
+
+// The program must have a pool that only such programs use.
+void lw_use_team(lw_program *program, void *run_in_parallel, void *thread_number) {
+  program->run_in_parallel = run_in_parallel;
+  program->thread_number = thread_number;
+  for (int64_t n = 0; n < capacity_for(program) - 1; n++)
+    atomic_compare_exchange_strong(&program->pool->workers[n].starter, &(const void *){NULL}, UNSERVED);
+}
+
+static void serve_for_call(lw_worker *worker, team_call *call) {
+  for (uint64_t spins = 0; !atomic_load_explicit(&call->is_over, memory_order_relaxed); spins++) {
+    claim first = claim_from(&worker->range, true);
+    if (first.count)
+      help(worker->seat, first);
+    else
+      relax(spins);
+  }
+  atomic_store(&worker->starter, UNSERVED);
+}
+
+static void take_part(void *argument) {
+  team_call *call = argument;
+  lw_program *program = call->context->program;
+  if (program->thread_number() == 0) {
+    lw_code.enter(call->context->seats, call->arguments);
+    atomic_store(&call->is_over, true);
+    return;
+  }
+  for (int64_t n = 0; n < capacity_for(program) - 1; n++) {
+    lw_worker *worker = &program->pool->workers[n];
+    if (atomic_compare_exchange_strong(&worker->starter, &(const void *){UNSERVED}, SERVED)) {
+      serve_for_call(worker, call);
+      return;
+    }
+  }
+}
+
+void lw_enter_with_team(lw_context *context, int64_t *arguments) {
+  context->program->run_in_parallel(take_part, &(team_call){context, arguments, false}, context->program->threads, 0);
+}
+
 // Posting a job
 
 static void share_out(lw_context *context, uint64_t units) {

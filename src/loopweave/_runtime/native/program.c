@@ -64,6 +64,8 @@ lw_status lw_run(lw_context *context, int64_t *arguments) {
   lw_reset_context(context);
   if (lw_code.device)
     lw_code.device->run(context, arguments);
+  else if (context->program->run_in_parallel && context->program->threads > 1)
+    lw_enter_with_team(context, arguments);
   else
     lw_code.enter(context->seats, arguments);
   lw_dismiss_workers(context);

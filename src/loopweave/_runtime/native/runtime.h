@@ -133,6 +133,9 @@ struct lw_program {
   _Atomic int64_t draws;
   lw_lock turn, idle_lock;
   lw_context *idle;
+  // Null unless its pool borrows the threads of an OpenMP runtime.
+  void (*run_in_parallel)(void (*member)(void *), void *data, unsigned threads, unsigned flags);
+  int (*thread_number)(void);
 };
 
 typedef struct {
@@ -161,6 +164,8 @@ lw_pool *lw_create_pool(void);
 void lw_leave_pool(lw_pool *pool);
 bool lw_parallel(lw_seat *seat, lw_task *task, void *closure, uint64_t iterations, uint64_t least, uint64_t work);
 void lw_dismiss_workers(lw_context *context);
+void lw_use_team(lw_program *program, void *run_in_parallel, void *thread_number);
+void lw_enter_with_team(lw_context *context, int64_t *arguments);
 
 // program.c
 lw_status lw_create_program(lw_program **created, lw_pool *pool, int64_t threads, int64_t cores,

@@ -27,6 +27,15 @@ def zeroed_pages(size: int) -> np.ndarray[tuple[int], np.dtype[np.uint8]]:
     return np.ndarray((size,), np.uint8, pages)
 
 
+def is_private_file_mapping(address: int) -> bool:
+    with suppress(OSError), open("/proc/self/maps", "rb") as regions:
+        for span, access, _, _, inode, *_ in map(bytes.split, regions):
+            start, end = (int(bound, 16) for bound in span.split(b"-"))
+            if start <= address < end:
+                return access.endswith(b"p") and inode != b"0"
+    return False
+
+
 def release_library_pages(path: str, function: str) -> None:
     """Lets go of the read-only pages of a loaded library that has that function. They are read again when used."""
     base = _place_of(_address_of(ctypes.CDLL(path, os.RTLD_NOLOAD), function)).base

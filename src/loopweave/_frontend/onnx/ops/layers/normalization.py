@@ -51,7 +51,7 @@ def hardmax(x: Tensor, *, axis: int | None = None, opset: int) -> Tensor:
     return reshape(positions.equals(position_of("max", rows, axis=axes[0])).cast(x.dtype), x.shape)
 
 
-def _standardize(x: Tensor, axes: Sequence[int], epsilon: float) -> tuple[Tensor, Tensor, Tensor]:
+def standardize(x: Tensor, axes: Sequence[int], epsilon: float) -> tuple[Tensor, Tensor, Tensor]:
     """The standardised values, the mean, and the reciprocal of the standard deviation."""
     wide = widened(x)
     mean = average(wide, axes)
@@ -68,7 +68,7 @@ def _per_channel(x: Tensor, scale: Tensor, bias: Tensor) -> Tensor:
 def layer_normalization(
     x: Tensor, scale: Tensor, bias: Tensor | None = None, *, axis: int = -1, epsilon: float = 1e-5, stash_type: int = 1
 ) -> tuple[Tensor, Tensor, Tensor]:
-    standard, mean, factor = _standardize(x, range(normal_axis(axis, x.rank), x.rank), epsilon)
+    standard, mean, factor = standardize(x, range(normal_axis(axis, x.rank), x.rank), epsilon)
     scaled, stash = standard * scale, dtype_of(stash_type)
     return scaled if bias is None else scaled + bias, convert(mean, stash), convert(factor, stash)
 
@@ -89,7 +89,7 @@ def root_mean_square(x: Tensor, scale: Tensor, axis: int, epsilon: float) -> tup
 
 @lowers("InstanceNormalization")
 def instance_normalization(x: Tensor, scale: Tensor, bias: Tensor, *, epsilon: float = 1e-5) -> Tensor:
-    standard = _standardize(widened(x), range(2, x.rank), epsilon)[0]
+    standard = standardize(widened(x), range(2, x.rank), epsilon)[0]
     return _per_channel(standard, widened(scale), widened(bias)).cast(x.dtype)
 
 
@@ -100,7 +100,7 @@ def group_normalization(
     batch, channels, *rest = x.shape
     require_equal(channels % num_groups, 0, f"{channels} channels do not make {num_groups} groups")
     groups = reshape(x, [batch, num_groups, channels // num_groups, *rest])
-    standard = _standardize(groups, range(2, groups.rank), epsilon)[0]
+    standard = standardize(groups, range(2, groups.rank), epsilon)[0]
     if opset < 21:
         return reshape(_per_channel(standard, scale, bias), x.shape)
     return _per_channel(reshape(standard, x.shape), scale, bias)

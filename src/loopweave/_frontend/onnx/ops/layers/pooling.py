@@ -20,7 +20,7 @@ from loopweave._graph.scalar_ops import identity_of
 from loopweave._support.symbolic import product, provably_le
 
 
-def _pool(op: str, x: Tensor, slides: Sequence[Slide]) -> Tensor:
+def pool(op: str, x: Tensor, slides: Sequence[Slide]) -> Tensor:
     windows = windows_of(x, slides, constant(identity_of(op, x.dtype), x.dtype), channels_last=False)
     return channels_second(reduce(op, windows, range(x.rank, windows.rank)), x.rank)
 
@@ -33,8 +33,8 @@ def _peaks(x: Tensor, slides: Sequence[Slide]) -> Tensor:
     )
     if reaches_inside and (behind := composites.integers_behind(x)) is not None:
         values, scale, zero = behind
-        return composites.dequantize(_pool("max", values, slides), scale, zero)
-    return _pool("max", widened(x), slides).cast(x.dtype)
+        return composites.dequantize(pool("max", values, slides), scale, zero)
+    return pool("max", widened(x), slides).cast(x.dtype)
 
 
 @lowers("MaxPool")
@@ -100,7 +100,7 @@ def lp_pool(
     strides: Sequence[int] | None = None,
 ) -> Tensor:
     slides = slides_of(x, kernel_shape, auto_pad, pads, strides, dilations, ceil_mode)
-    return lp_norm(x, p, lambda powers: _pool("add", powers, slides))
+    return lp_norm(x, p, lambda powers: pool("add", powers, slides))
 
 
 @lowers("AveragePool")
@@ -123,11 +123,11 @@ def average_pool(
 
 
 def mean_of_all_taps(x: Tensor, slides: Sequence[Slide]) -> Tensor:
-    return (_pool("add", widened(x), slides) / product(slide.taps for slide in slides)).cast(x.dtype)
+    return (pool("add", widened(x), slides) / product(slide.taps for slide in slides)).cast(x.dtype)
 
 
 def mean_of_taps_inside(x: Tensor, slides: Sequence[Slide], with_pads: bool) -> Tensor:
-    sums = _pool("add", widened(x), slides)
+    sums = pool("add", widened(x), slides)
     counts = [along(_taps_inside(slide, with_pads), axis, x.rank) for axis, slide in enumerate(slides, 2)]
     return (sums / functools.reduce(operator.mul, counts).cast(sums.dtype)).cast(x.dtype)
 

@@ -2,6 +2,8 @@
 
 %struct.lw_code = type { ptr, i64, i64, ptr }
 %struct.lw_seat = type { ptr, ptr, ptr, ptr }
+%struct.lw_worker = type { i64, ptr, [112 x i8], i8, [127 x i8], i32, i8, ptr, i64, [104 x i8] }
+%struct.team_call = type { ptr, ptr, i8 }
 %struct.slices = type { ptr, ptr, i64 }
 %struct.timespec = type { i64, i64 }
 %struct.lw_slot = type { ptr, i64 }
@@ -117,6 +119,175 @@ define void @lw_dismiss_workers(ptr noundef captures(none) %0) local_unnamed_add
   ret void
 }
 
+define void @lw_use_team(ptr noundef captures(none) initializes((72, 88)) %0, ptr noundef %1, ptr noundef %2) local_unnamed_addr #2 {
+  %4 = getelementptr inbounds nuw i8, ptr %0, i64 72
+  store ptr %1, ptr %4, align 8
+  %5 = getelementptr inbounds nuw i8, ptr %0, i64 80
+  store ptr %2, ptr %5, align 8
+  %6 = getelementptr inbounds nuw i8, ptr %0, i64 16
+  %7 = getelementptr inbounds nuw i8, ptr %0, i64 8
+  %8 = load i64, ptr %6, align 8
+  %9 = load i64, ptr %7, align 8
+  %10 = tail call noundef i64 @llvm.umax.i64(i64 %8, i64 %9)
+  %11 = icmp ugt i64 %10, 1
+  br i1 %11, label %13, label %12
+
+12:
+  ret void
+
+13:
+  %14 = phi i64 [ %19, %13 ], [ 0, %3 ]
+  %15 = load ptr, ptr %0, align 8
+  %16 = getelementptr inbounds nuw %struct.lw_worker, ptr %15, i64 %14
+  %17 = getelementptr inbounds nuw i8, ptr %16, i64 392
+  %18 = cmpxchg ptr %17, i64 0, i64 1 seq_cst seq_cst, align 8
+  %19 = add nuw nsw i64 %14, 1
+  %20 = load i64, ptr %6, align 8
+  %21 = load i64, ptr %7, align 8
+  %22 = tail call noundef i64 @llvm.umax.i64(i64 %20, i64 %21)
+  %23 = tail call noundef range(i64 0, 1025) i64 @llvm.umin.i64(i64 %22, i64 1024)
+  %24 = add nsw i64 %23, -1
+  %25 = icmp slt i64 %19, %24
+  br i1 %25, label %13, label %12, !llvm.loop !8
+}
+
+define void @lw_enter_with_team(ptr noundef %0, ptr noundef %1) local_unnamed_addr #0 {
+  %3 = alloca %struct.team_call, align 8
+  %4 = load ptr, ptr %0, align 128
+  %5 = getelementptr inbounds nuw i8, ptr %4, i64 72
+  %6 = load ptr, ptr %5, align 8
+  store ptr %0, ptr %3, align 8
+  %7 = getelementptr inbounds nuw i8, ptr %3, i64 8
+  store ptr %1, ptr %7, align 8
+  %8 = getelementptr inbounds nuw i8, ptr %3, i64 16
+  %9 = getelementptr inbounds nuw i8, ptr %4, i64 8
+  store i64 0, ptr %8, align 8
+  %10 = load i64, ptr %9, align 8
+  %11 = trunc i64 %10 to i32
+  call void %6(ptr noundef nonnull @take_part, ptr noundef nonnull %3, i32 noundef %11, i32 noundef 0) #18
+  ret void
+}
+
+define internal void @take_part(ptr noundef captures(none) %0) #0 {
+  %2 = load ptr, ptr %0, align 8
+  %3 = load ptr, ptr %2, align 128
+  %4 = getelementptr inbounds nuw i8, ptr %3, i64 80
+  %5 = load ptr, ptr %4, align 8
+  %6 = tail call i32 %5() #18
+  %7 = icmp eq i32 %6, 0
+  br i1 %7, label %15, label %8
+
+8:
+  %9 = getelementptr inbounds nuw i8, ptr %3, i64 16
+  %10 = getelementptr inbounds nuw i8, ptr %3, i64 8
+  %11 = load i64, ptr %9, align 8
+  %12 = load i64, ptr %10, align 8
+  %13 = tail call noundef i64 @llvm.umax.i64(i64 %11, i64 %12)
+  %14 = icmp ugt i64 %13, 1
+  br i1 %14, label %30, label %76
+
+15:
+  %16 = load ptr, ptr @lw_code, align 8
+  %17 = load ptr, ptr %0, align 8
+  %18 = getelementptr inbounds nuw i8, ptr %17, i64 1664
+  %19 = getelementptr inbounds nuw i8, ptr %0, i64 8
+  %20 = load ptr, ptr %19, align 8
+  tail call void %16(ptr noundef nonnull %18, ptr noundef %20) #18
+  %21 = getelementptr inbounds nuw i8, ptr %0, i64 16
+  store atomic i8 1, ptr %21 seq_cst, align 8
+  br label %76
+
+22:
+  %23 = add nuw nsw i64 %31, 1
+  %24 = load i64, ptr %9, align 8
+  %25 = load i64, ptr %10, align 8
+  %26 = tail call noundef i64 @llvm.umax.i64(i64 %24, i64 %25)
+  %27 = tail call noundef range(i64 0, 1025) i64 @llvm.umin.i64(i64 %26, i64 1024)
+  %28 = add nsw i64 %27, -1
+  %29 = icmp slt i64 %23, %28
+  br i1 %29, label %30, label %76, !llvm.loop !9
+
+30:
+  %31 = phi i64 [ %23, %22 ], [ 0, %8 ]
+  %32 = load ptr, ptr %3, align 8
+  %33 = getelementptr inbounds nuw i8, ptr %32, i64 128
+  %34 = getelementptr inbounds nuw %struct.lw_worker, ptr %33, i64 %31
+  %35 = getelementptr inbounds nuw i8, ptr %34, i64 264
+  %36 = cmpxchg ptr %35, i64 1, i64 2 seq_cst seq_cst, align 8
+  %37 = extractvalue { i64, i1 } %36, 1
+  br i1 %37, label %38, label %22
+
+38:
+  %39 = getelementptr inbounds nuw i8, ptr %0, i64 16
+  %40 = load atomic i8, ptr %39 monotonic, align 8, !range !10, !noundef !11
+  %41 = trunc nuw i8 %40 to i1
+  br i1 %41, label %75, label %42
+
+42:
+  %43 = getelementptr inbounds nuw i8, ptr %34, i64 8
+  br label %44
+
+44:
+  %45 = phi i64 [ 0, %42 ], [ %72, %71 ]
+  %46 = load atomic i64, ptr %34 monotonic, align 8
+  br label %47
+
+47:
+  %48 = phi i64 [ %46, %44 ], [ %59, %52 ]
+  %49 = lshr i64 %48, 32
+  %50 = and i64 %48, 4294967295
+  %51 = icmp eq i64 %49, %50
+  br i1 %51, label %65, label %52
+
+52:
+  %53 = sub nsw i64 %49, %50
+  %54 = add nsw i64 %53, 3
+  %55 = lshr i64 %54, 2
+  %56 = add i64 %55, %48
+  %57 = cmpxchg weak ptr %34, i64 %48, i64 %56 acquire monotonic, align 8
+  %58 = extractvalue { i64, i1 } %57, 1
+  %59 = extractvalue { i64, i1 } %57, 0
+  br i1 %58, label %60, label %47, !llvm.loop !12
+
+60:
+  %61 = icmp eq i64 %55, 0
+  br i1 %61, label %65, label %62
+
+62:
+  %63 = and i64 %59, 4294967295
+  %64 = load ptr, ptr %43, align 8
+  tail call fastcc void @help(ptr noundef %64, i64 %63, i64 %55) #19
+  br label %71
+
+65:
+  %66 = and i64 %45, 255
+  %67 = icmp eq i64 %66, 255
+  br i1 %67, label %68, label %70
+
+68:
+  %69 = tail call i32 @sched_yield() #18
+  br label %71
+
+70:
+  tail call void @llvm.x86.sse2.pause()
+  br label %71
+
+71:
+  %72 = add i64 %45, 1
+  %73 = load atomic i8, ptr %39 monotonic, align 8, !range !10, !noundef !11
+  %74 = trunc nuw i8 %73 to i1
+  br i1 %74, label %75, label %44, !llvm.loop !13
+
+75:
+  store atomic i64 1, ptr %35 seq_cst, align 8
+  br label %76
+
+76:
+  ret void
+}
+
+declare void @llvm.memset.p0.i64(ptr writeonly captures(none), i8, i64, i1 immarg) #3
+
 define zeroext i1 @lw_parallel(ptr noundef %0, ptr noundef %1, ptr noundef %2, i64 noundef %3, i64 noundef %4, i64 noundef %5) local_unnamed_addr #0 {
   %7 = alloca %struct.slices, align 8
   %8 = tail call noundef i64 @llvm.umin.i64(i64 %3, i64 16777217)
@@ -169,7 +340,7 @@ define internal fastcc void @run_job(ptr noundef %0, ptr noundef %1, ptr noundef
 
 12:
   %13 = getelementptr inbounds nuw i8, ptr %6, i64 520
-  %14 = load i8, ptr %13, align 8, !range !8, !noundef !9
+  %14 = load i8, ptr %13, align 8, !range !10, !noundef !11
   %15 = trunc nuw i8 %14 to i1
   br i1 %15, label %24, label %16
 
@@ -275,13 +446,13 @@ define internal fastcc void @run_job(ptr noundef %0, ptr noundef %1, ptr noundef
   br i1 %89, label %90, label %124
 
 90:
-  %91 = load i8, ptr %84, align 1, !range !8, !noundef !9
+  %91 = load i8, ptr %84, align 1, !range !10, !noundef !11
   %92 = trunc nuw i8 %91 to i1
   br i1 %92, label %124, label %93
 
 93:
   %94 = getelementptr inbounds nuw i8, ptr %87, i64 128
-  %95 = load atomic i8, ptr %94 monotonic, align 128, !range !8, !noundef !9
+  %95 = load atomic i8, ptr %94 monotonic, align 128, !range !10, !noundef !11
   %96 = trunc nuw i8 %95 to i1
   br i1 %96, label %121, label %97
 
@@ -335,7 +506,7 @@ define internal fastcc void @run_job(ptr noundef %0, ptr noundef %1, ptr noundef
 121:
   %122 = getelementptr inbounds nuw i8, ptr %87, i64 384
   %123 = icmp ult ptr %122, %81
-  br i1 %123, label %86, label %124, !llvm.loop !10
+  br i1 %123, label %86, label %124, !llvm.loop !14
 
 124:
   %125 = load i64, ptr %32, align 128
@@ -386,7 +557,7 @@ define internal fastcc void @run_job(ptr noundef %0, ptr noundef %1, ptr noundef
   %150 = or i64 %149, %141
   store atomic i64 %150, ptr %148 release, align 8
   %151 = icmp eq i64 %143, %126
-  br i1 %151, label %139, label %140, !llvm.loop !11
+  br i1 %151, label %139, label %140, !llvm.loop !15
 
 152:
   %153 = phi i64 [ %166, %165 ], [ 1, %139 ]
@@ -410,7 +581,7 @@ define internal fastcc void @run_job(ptr noundef %0, ptr noundef %1, ptr noundef
 165:
   %166 = add nuw nsw i64 %153, 1
   %167 = icmp eq i64 %166, %126
-  br i1 %167, label %172, label %152, !llvm.loop !12
+  br i1 %167, label %172, label %152, !llvm.loop !16
 
 168:
   %169 = phi i64 [ 0, %138 ], [ %177, %172 ]
@@ -426,7 +597,7 @@ define internal fastcc void @run_job(ptr noundef %0, ptr noundef %1, ptr noundef
   %177 = add i64 %176, %174
   %178 = add nuw nsw i64 %173, 1
   %179 = icmp eq i64 %178, %126
-  br i1 %179, label %168, label %172, !llvm.loop !13
+  br i1 %179, label %168, label %172, !llvm.loop !17
 
 180:
   %181 = phi i64 [ %189, %188 ], [ 0, %168 ]
@@ -447,7 +618,7 @@ define internal fastcc void @run_job(ptr noundef %0, ptr noundef %1, ptr noundef
   %189 = add i64 %181, 1
   %190 = load atomic i64, ptr %136 acquire, align 128
   %191 = icmp eq i64 %190, %169
-  br i1 %191, label %192, label %180, !llvm.loop !14
+  br i1 %191, label %192, label %180, !llvm.loop !18
 
 192:
   store i8 0, ptr %13, align 8
@@ -481,7 +652,7 @@ define internal void @run_slices(ptr noundef %0, ptr noundef readonly captures(n
   %18 = load i64, ptr %8, align 8
   %19 = add i64 %18, %10
   %20 = icmp ult i64 %19, %3
-  br i1 %20, label %9, label %21, !llvm.loop !15
+  br i1 %20, label %9, label %21, !llvm.loop !19
 
 21:
   ret void
@@ -550,7 +721,7 @@ define noundef zeroext i1 @lw_poll(ptr noundef readonly captures(none) %0) local
   ret i1 %40
 }
 
-define zeroext i1 @lw_failed(ptr noundef readonly captures(none) %0) local_unnamed_addr #3 {
+define zeroext i1 @lw_failed(ptr noundef readonly captures(none) %0) local_unnamed_addr #4 {
   %2 = load ptr, ptr %0, align 8
   %3 = getelementptr inbounds nuw i8, ptr %2, i64 16
   %4 = load atomic i32, ptr %3 monotonic, align 16
@@ -558,7 +729,7 @@ define zeroext i1 @lw_failed(ptr noundef readonly captures(none) %0) local_unnam
   ret i1 %5
 }
 
-define ptr @lw_create_context(ptr noundef %0) local_unnamed_addr #4 {
+define ptr @lw_create_context(ptr noundef %0) local_unnamed_addr #5 {
   %2 = alloca ptr, align 8
   %3 = load i64, ptr getelementptr inbounds nuw (i8, ptr @lw_code, i64 8), align 8
   %4 = shl i64 %3, 4
@@ -602,14 +773,12 @@ define ptr @lw_create_context(ptr noundef %0) local_unnamed_addr #4 {
   %29 = add nuw nsw i64 %24, 1
   %30 = load i64, ptr %6, align 8
   %31 = icmp slt i64 %29, %30
-  br i1 %31, label %23, label %20, !llvm.loop !16
+  br i1 %31, label %23, label %20, !llvm.loop !20
 
 32:
   %33 = phi ptr [ %12, %20 ], [ null, %1 ]
   ret ptr %33
 }
-
-declare void @llvm.memset.p0.i64(ptr writeonly captures(none), i8, i64, i1 immarg) #5
 
 define void @lw_reset_context(ptr noundef captures(none) %0) local_unnamed_addr #6 {
   %2 = getelementptr inbounds nuw i8, ptr %0, i64 32
@@ -634,7 +803,7 @@ define void @lw_reset_context(ptr noundef captures(none) %0) local_unnamed_addr 
   tail call void @free(ptr noundef %13) #18
   %16 = load atomic i64, ptr %2 monotonic, align 32
   %17 = icmp eq i64 %16, 0
-  br i1 %17, label %5, label %11, !llvm.loop !17
+  br i1 %17, label %5, label %11, !llvm.loop !21
 
 18:
   %19 = getelementptr inbounds nuw i8, ptr %0, i64 16
@@ -685,10 +854,10 @@ define void @lw_destroy_context(ptr noundef %0) local_unnamed_addr #0 {
   %24 = load i64, ptr %23, align 8
   %25 = mul nsw i64 %10, %24
   %26 = icmp slt i64 %21, %25
-  br i1 %26, label %17, label %16, !llvm.loop !18
+  br i1 %26, label %17, label %16, !llvm.loop !22
 }
 
-define void @lw_fail(ptr noundef readonly captures(none) %0, i32 noundef %1, ptr noundef %2) local_unnamed_addr #3 {
+define void @lw_fail(ptr noundef readonly captures(none) %0, i32 noundef %1, ptr noundef %2) local_unnamed_addr #4 {
   %4 = load ptr, ptr %0, align 8
   %5 = getelementptr inbounds nuw i8, ptr %4, i64 16
   %6 = cmpxchg ptr %5, i32 0, i32 %1 seq_cst seq_cst, align 16
@@ -777,7 +946,7 @@ define ptr @lw_scratch(ptr noundef readonly captures(none) %0, i64 noundef %1, i
   ret ptr %49
 }
 
-define ptr @lw_borrow(ptr noundef readonly captures(none) %0, i64 noundef %1) local_unnamed_addr #4 {
+define ptr @lw_borrow(ptr noundef readonly captures(none) %0, i64 noundef %1) local_unnamed_addr #5 {
   %3 = alloca ptr, align 8
   %4 = tail call noundef i64 @llvm.umin.i64(i64 %1, i64 4611686018427387903)
   %5 = add nuw nsw i64 %4, 64
@@ -817,7 +986,7 @@ define ptr @lw_borrow(ptr noundef readonly captures(none) %0, i64 noundef %1) lo
   ret ptr %26
 }
 
-define i64 @lw_count(ptr noundef readonly captures(none) %0) local_unnamed_addr #3 {
+define i64 @lw_count(ptr noundef readonly captures(none) %0) local_unnamed_addr #4 {
   %2 = load ptr, ptr %0, align 8
   %3 = load ptr, ptr %2, align 128
   %4 = getelementptr inbounds nuw i8, ptr %3, i64 48
@@ -839,7 +1008,7 @@ define i64 @lw_clock() local_unnamed_addr #0 {
 }
 
 define i32 @lw_create_program(ptr noundef writeonly captures(none) %0, ptr noundef %1, i64 noundef %2, i64 noundef %3, ptr noundef %4, i64 noundef %5, ptr noundef writeonly captures(address_is_null) %6) local_unnamed_addr #0 {
-  %8 = tail call noalias dereferenceable_or_null(72) ptr @malloc(i64 noundef 72) #20
+  %8 = tail call noalias dereferenceable_or_null(88) ptr @malloc(i64 noundef 88) #20
   %9 = icmp eq ptr %8, null
   br i1 %9, label %10, label %13
 
@@ -863,7 +1032,7 @@ define i32 @lw_create_program(ptr noundef writeonly captures(none) %0, ptr nound
   store i64 %5, ptr %17, align 8
   %18 = getelementptr inbounds nuw i8, ptr %8, i64 40
   %19 = getelementptr inbounds nuw i8, ptr %8, i64 64
-  tail call void @llvm.memset.p0.i64(ptr noundef nonnull align 8 dereferenceable(32) %18, i8 0, i64 32, i1 false)
+  tail call void @llvm.memset.p0.i64(ptr noundef nonnull align 8 dereferenceable(48) %18, i8 0, i64 48, i1 false)
   %20 = tail call ptr @lw_create_context(ptr noundef nonnull %8) #19
   store ptr %20, ptr %19, align 8
   %21 = icmp eq ptr %20, null
@@ -942,7 +1111,7 @@ define void @lw_destroy_program(ptr noundef %0) local_unnamed_addr #0 {
   %11 = load ptr, ptr %10, align 8
   tail call void @lw_destroy_context(ptr noundef nonnull %9) #19
   %12 = icmp eq ptr %11, null
-  br i1 %12, label %5, label %8, !llvm.loop !19
+  br i1 %12, label %5, label %8, !llvm.loop !23
 
 13:
   %14 = getelementptr inbounds nuw i8, ptr %6, i64 24
@@ -975,7 +1144,7 @@ define ptr @lw_acquire_context(ptr noundef %0) local_unnamed_addr #0 {
   %12 = tail call i64 (i64, ...) @syscall(i64 noundef 202, ptr noundef nonnull %5, i32 noundef 128, i32 noundef 2, ptr noundef null) #18
   %13 = atomicrmw xchg ptr %5, i32 2 seq_cst, align 4
   %14 = icmp eq i32 %13, 0
-  br i1 %14, label %15, label %11, !llvm.loop !20
+  br i1 %14, label %15, label %11, !llvm.loop !24
 
 15:
   %16 = getelementptr inbounds nuw i8, ptr %0, i64 60
@@ -992,7 +1161,7 @@ define ptr @lw_acquire_context(ptr noundef %0) local_unnamed_addr #0 {
   %23 = tail call i64 (i64, ...) @syscall(i64 noundef 202, ptr noundef nonnull %16, i32 noundef 128, i32 noundef 2, ptr noundef null) #18
   %24 = atomicrmw xchg ptr %16, i32 2 seq_cst, align 4
   %25 = icmp eq i32 %24, 0
-  br i1 %25, label %26, label %22, !llvm.loop !20
+  br i1 %25, label %26, label %22, !llvm.loop !24
 
 26:
   %27 = getelementptr inbounds nuw i8, ptr %0, i64 64
@@ -1057,7 +1226,7 @@ define void @lw_release_context(ptr noundef %0) local_unnamed_addr #0 {
   %10 = tail call i64 (i64, ...) @syscall(i64 noundef 202, ptr noundef nonnull %3, i32 noundef 128, i32 noundef 2, ptr noundef null) #18
   %11 = atomicrmw xchg ptr %3, i32 2 seq_cst, align 4
   %12 = icmp eq i32 %11, 0
-  br i1 %12, label %13, label %9, !llvm.loop !20
+  br i1 %12, label %13, label %9, !llvm.loop !24
 
 13:
   %14 = getelementptr inbounds nuw i8, ptr %2, i64 64
@@ -1093,28 +1262,54 @@ define void @lw_release_context(ptr noundef %0) local_unnamed_addr #0 {
 }
 
 define i32 @lw_run(ptr noundef %0, ptr noundef %1) local_unnamed_addr #0 {
+  %3 = alloca %struct.team_call, align 8
   tail call void @lw_reset_context(ptr noundef %0) #19
-  %3 = load ptr, ptr getelementptr inbounds nuw (i8, ptr @lw_code, i64 24), align 8
-  %4 = icmp eq ptr %3, null
-  br i1 %4, label %8, label %5
+  %4 = load ptr, ptr getelementptr inbounds nuw (i8, ptr @lw_code, i64 24), align 8
+  %5 = icmp eq ptr %4, null
+  br i1 %5, label %9, label %6
 
-5:
-  %6 = getelementptr inbounds nuw i8, ptr %3, i64 8
-  %7 = load ptr, ptr %6, align 8
-  tail call void %7(ptr noundef %0, ptr noundef %1) #18
-  br label %11
+6:
+  %7 = getelementptr inbounds nuw i8, ptr %4, i64 8
+  %8 = load ptr, ptr %7, align 8
+  tail call void %8(ptr noundef %0, ptr noundef %1) #18
+  br label %25
 
-8:
-  %9 = load ptr, ptr @lw_code, align 8
-  %10 = getelementptr inbounds nuw i8, ptr %0, i64 1664
-  tail call void %9(ptr noundef nonnull %10, ptr noundef %1) #18
-  br label %11
+9:
+  %10 = load ptr, ptr %0, align 128
+  %11 = getelementptr inbounds nuw i8, ptr %10, i64 72
+  %12 = load ptr, ptr %11, align 8
+  %13 = icmp eq ptr %12, null
+  br i1 %13, label %22, label %14
 
-11:
-  tail call void @lw_dismiss_workers(ptr noundef %0) #19
-  %12 = getelementptr inbounds nuw i8, ptr %0, i64 16
-  %13 = load atomic i32, ptr %12 monotonic, align 16
-  ret i32 %13
+14:
+  %15 = getelementptr inbounds nuw i8, ptr %10, i64 8
+  %16 = load i64, ptr %15, align 8
+  %17 = icmp sgt i64 %16, 1
+  br i1 %17, label %18, label %22
+
+18:
+  call void @llvm.lifetime.start.p0(ptr nonnull %3)
+  store ptr %0, ptr %3, align 8
+  %19 = getelementptr inbounds nuw i8, ptr %3, i64 8
+  store ptr %1, ptr %19, align 8
+  %20 = getelementptr inbounds nuw i8, ptr %3, i64 16
+  store i64 0, ptr %20, align 8
+  %21 = trunc i64 %16 to i32
+  call void %12(ptr noundef nonnull @take_part, ptr noundef nonnull %3, i32 noundef %21, i32 noundef 0) #18
+  call void @llvm.lifetime.end.p0(ptr nonnull %3)
+  br label %25
+
+22:
+  %23 = load ptr, ptr @lw_code, align 8
+  %24 = getelementptr inbounds nuw i8, ptr %0, i64 1664
+  tail call void %23(ptr noundef nonnull %24, ptr noundef %1) #18
+  br label %25
+
+25:
+  call void @lw_dismiss_workers(ptr noundef %0) #19
+  %26 = getelementptr inbounds nuw i8, ptr %0, i64 16
+  %27 = load atomic i32, ptr %26 monotonic, align 16
+  ret i32 %27
 }
 
 define void @lw_call_from_python(ptr noundef %0, ptr noundef readonly captures(none) %1, ptr noundef %2, ptr noundef %3) local_unnamed_addr #0 {
@@ -1162,7 +1357,7 @@ define void @lw_call_from_python(ptr noundef %0, ptr noundef readonly captures(n
   %35 = add nuw nsw i64 %23, 1
   %36 = load i64, ptr %16, align 8
   %37 = icmp slt i64 %35, %36
-  br i1 %37, label %22, label %39, !llvm.loop !21
+  br i1 %37, label %22, label %39, !llvm.loop !25
 
 38:
   call void @llvm.lifetime.end.p0(ptr nonnull %5) #14
@@ -1171,19 +1366,19 @@ define void @lw_call_from_python(ptr noundef %0, ptr noundef readonly captures(n
 39:
   call void @llvm.lifetime.start.p0(ptr nonnull %6) #14
   %40 = getelementptr inbounds nuw i8, ptr %7, i64 56
-  call void @llvm.experimental.noalias.scope.decl(metadata !22)
-  store ptr @lw_ask_python, ptr %6, align 8, !alias.scope !22
+  call void @llvm.experimental.noalias.scope.decl(metadata !26)
+  store ptr @lw_ask_python, ptr %6, align 8, !alias.scope !26
   %41 = getelementptr inbounds nuw i8, ptr %6, i64 8
-  store i64 0, ptr %41, align 8, !alias.scope !22
+  store i64 0, ptr %41, align 8, !alias.scope !26
   %42 = getelementptr inbounds nuw i8, ptr %6, i64 16
-  store ptr %40, ptr %42, align 8, !alias.scope !22
+  store ptr %40, ptr %42, align 8, !alias.scope !26
   %43 = getelementptr inbounds nuw i8, ptr %6, i64 24
   %44 = getelementptr inbounds nuw i8, ptr %7, i64 64
-  %45 = load ptr, ptr %44, align 8, !noalias !22
-  %46 = call ptr %45() #18, !noalias !22
-  store ptr %46, ptr %43, align 8, !alias.scope !22
+  %45 = load ptr, ptr %44, align 8, !noalias !26
+  %46 = call ptr %45() #18, !noalias !26
+  store ptr %46, ptr %43, align 8, !alias.scope !26
   %47 = getelementptr inbounds nuw i8, ptr %6, i64 32
-  store i64 0, ptr %47, align 8, !alias.scope !22
+  store i64 0, ptr %47, align 8, !alias.scope !26
   %48 = call ptr @lw_acquire_context(ptr noundef %0) #19
   %49 = icmp eq ptr %48, null
   br i1 %49, label %55, label %50
@@ -1193,7 +1388,7 @@ define void @lw_call_from_python(ptr noundef %0, ptr noundef readonly captures(n
   store ptr %6, ptr %51, align 16
   %52 = call i32 @lw_run(ptr noundef nonnull %48, ptr noundef nonnull %13) #19
   store ptr null, ptr %51, align 16
-  %53 = load i8, ptr %47, align 8, !range !8, !noundef !9
+  %53 = load i8, ptr %47, align 8, !range !10, !noundef !11
   %54 = trunc nuw i8 %53 to i1
   br i1 %54, label %63, label %58
 
@@ -1347,150 +1542,6 @@ declare i64 @syscall(i64 noundef, ...) local_unnamed_addr #11
 
 declare i32 @pthread_join(i64 noundef, ptr noundef) local_unnamed_addr #12
 
-define internal noalias noundef ptr @serve(ptr noundef %0) #0 {
-  %2 = getelementptr inbounds nuw i8, ptr %0, i64 260
-  %3 = load atomic i8, ptr %2 monotonic, align 4, !range !8, !noundef !9
-  %4 = trunc nuw i8 %3 to i1
-  br i1 %4, label %97, label %5
-
-5:
-  %6 = getelementptr inbounds nuw i8, ptr %0, i64 8
-  %7 = getelementptr inbounds nuw i8, ptr %0, i64 256
-  br label %8
-
-8:
-  %9 = phi i64 [ 0, %5 ], [ %94, %93 ]
-  %10 = load atomic i64, ptr %0 monotonic, align 8
-  br label %11
-
-11:
-  %12 = phi i64 [ %10, %8 ], [ %23, %16 ]
-  %13 = lshr i64 %12, 32
-  %14 = and i64 %12, 4294967295
-  %15 = icmp eq i64 %13, %14
-  br i1 %15, label %68, label %16
-
-16:
-  %17 = sub nsw i64 %13, %14
-  %18 = add nsw i64 %17, 3
-  %19 = lshr i64 %18, 2
-  %20 = add i64 %19, %12
-  %21 = cmpxchg weak ptr %0, i64 %12, i64 %20 acquire monotonic, align 8
-  %22 = extractvalue { i64, i1 } %21, 1
-  %23 = extractvalue { i64, i1 } %21, 0
-  br i1 %22, label %24, label %11, !llvm.loop !25
-
-24:
-  %25 = icmp eq i64 %19, 0
-  br i1 %25, label %68, label %26
-
-26:
-  %27 = and i64 %23, 4294967295
-  %28 = load ptr, ptr %6, align 8
-  %29 = load ptr, ptr %28, align 8
-  %30 = getelementptr inbounds nuw i8, ptr %29, i64 1664
-  %31 = ptrtoint ptr %28 to i64
-  %32 = ptrtoint ptr %30 to i64
-  %33 = sub i64 %31, %32
-  %34 = ashr exact i64 %33, 5
-  %35 = getelementptr inbounds nuw i8, ptr %29, i64 160
-  %36 = load i64, ptr %35, align 32
-  %37 = getelementptr inbounds nuw i8, ptr %29, i64 128
-  %38 = getelementptr inbounds nuw i8, ptr %29, i64 152
-  %39 = load i64, ptr %38, align 8
-  %40 = mul i64 %39, %27
-  %41 = add nuw nsw i64 %27, %19
-  %42 = mul i64 %39, %41
-  %43 = getelementptr inbounds nuw i8, ptr %29, i64 144
-  %44 = load i64, ptr %43, align 16
-  %45 = tail call noundef i64 @llvm.umin.i64(i64 %42, i64 %44)
-  %46 = load ptr, ptr %37, align 128
-  %47 = getelementptr inbounds nuw i8, ptr %29, i64 136
-  %48 = load ptr, ptr %47, align 8
-  tail call void %46(ptr noundef nonnull %28, ptr noundef %48, i64 noundef %40, i64 noundef %45) #18
-  %49 = icmp sgt i64 %36, 0
-  br i1 %49, label %50, label %64
-
-50:
-  %51 = phi i64 [ %59, %50 ], [ %19, %26 ]
-  %52 = phi i64 [ %62, %50 ], [ 0, %26 ]
-  %53 = add nsw i64 %52, %34
-  %54 = icmp slt i64 %53, %36
-  %55 = select i1 %54, i64 0, i64 %36
-  %56 = sub nsw i64 %53, %55
-  %57 = getelementptr inbounds %struct.lw_seat, ptr %30, i64 %56
-  %58 = tail call fastcc i64 @drain(ptr noundef nonnull %28, ptr noundef nonnull %57) #19
-  %59 = add i64 %58, %51
-  %60 = icmp slt i64 %52, 4
-  %61 = select i1 %60, i64 1, i64 %52
-  %62 = add nsw i64 %61, %52
-  %63 = icmp slt i64 %62, %36
-  br i1 %63, label %50, label %64, !llvm.loop !26
-
-64:
-  %65 = phi i64 [ %19, %26 ], [ %59, %50 ]
-  %66 = getelementptr inbounds nuw i8, ptr %29, i64 256
-  %67 = atomicrmw sub ptr %66, i64 %65 release, align 128
-  br label %93
-
-68:
-  %69 = icmp ult i64 %9, 32768
-  br i1 %69, label %70, label %77
-
-70:
-  %71 = add nuw nsw i64 %9, 1
-  %72 = and i64 %9, 255
-  %73 = icmp eq i64 %72, 255
-  br i1 %73, label %74, label %76
-
-74:
-  %75 = tail call i32 @sched_yield() #18
-  br label %93
-
-76:
-  tail call void @llvm.x86.sse2.pause()
-  br label %93
-
-77:
-  store atomic i32 1, ptr %7 seq_cst, align 128
-  %78 = load atomic i32, ptr %7 seq_cst, align 128
-  %79 = icmp eq i32 %78, 0
-  br i1 %79, label %92, label %80
-
-80:
-  %81 = load atomic i64, ptr %0 seq_cst, align 128
-  %82 = lshr i64 %81, 32
-  %83 = and i64 %81, 4294967295
-  %84 = icmp eq i64 %82, %83
-  br i1 %84, label %85, label %92
-
-85:
-  %86 = load atomic i8, ptr %2 seq_cst, align 4, !range !8, !noundef !9
-  %87 = trunc nuw i8 %86 to i1
-  br i1 %87, label %92, label %88
-
-88:
-  %89 = tail call i64 (i64, ...) @syscall(i64 noundef 202, ptr noundef nonnull %7, i32 noundef 128, i32 noundef 1, ptr noundef null) #18
-  %90 = load atomic i32, ptr %7 seq_cst, align 128
-  %91 = icmp eq i32 %90, 0
-  br i1 %91, label %92, label %80, !llvm.loop !27
-
-92:
-  store atomic i32 0, ptr %7 seq_cst, align 128
-  br label %93
-
-93:
-  %94 = phi i64 [ 0, %64 ], [ 0, %92 ], [ %71, %74 ], [ %71, %76 ]
-  %95 = load atomic i8, ptr %2 monotonic, align 4, !range !8, !noundef !9
-  %96 = trunc nuw i8 %95 to i1
-  br i1 %96, label %97, label %8, !llvm.loop !28
-
-97:
-  ret ptr null
-}
-
-declare i32 @pthread_create(ptr noundef, ptr noundef, ptr noundef, ptr noundef) local_unnamed_addr #11
-
 define internal fastcc { i64, i64 } @claim_from(ptr noundef captures(none) %0, i1 noundef zeroext %1) unnamed_addr #13 {
   %3 = load atomic i64, ptr %0 monotonic, align 8
   br label %4
@@ -1512,7 +1563,7 @@ define internal fastcc { i64, i64 } @claim_from(ptr noundef captures(none) %0, i
   %16 = cmpxchg weak ptr %0, i64 %5, i64 %15 acquire monotonic, align 8
   %17 = extractvalue { i64, i1 } %16, 1
   %18 = extractvalue { i64, i1 } %16, 0
-  br i1 %17, label %19, label %4, !llvm.loop !25
+  br i1 %17, label %19, label %4, !llvm.loop !12
 
 19:
   %20 = and i64 %18, 4294967295
@@ -1526,6 +1577,54 @@ define internal fastcc { i64, i64 } @claim_from(ptr noundef captures(none) %0, i
   %26 = insertvalue { i64, i64 } poison, i64 %24, 0
   %27 = insertvalue { i64, i64 } %26, i64 %25, 1
   ret { i64, i64 } %27
+}
+
+define internal fastcc void @help(ptr noundef %0, i64 %1, i64 range(i64 1, 0) %2) unnamed_addr #0 {
+  %4 = load ptr, ptr %0, align 8
+  %5 = getelementptr inbounds nuw i8, ptr %4, i64 1664
+  %6 = ptrtoint ptr %0 to i64
+  %7 = ptrtoint ptr %5 to i64
+  %8 = sub i64 %6, %7
+  %9 = ashr exact i64 %8, 5
+  %10 = getelementptr inbounds nuw i8, ptr %4, i64 160
+  %11 = load i64, ptr %10, align 32
+  %12 = getelementptr inbounds nuw i8, ptr %4, i64 128
+  %13 = getelementptr inbounds nuw i8, ptr %4, i64 152
+  %14 = load i64, ptr %13, align 8
+  %15 = mul i64 %14, %1
+  %16 = add i64 %2, %1
+  %17 = mul i64 %14, %16
+  %18 = getelementptr inbounds nuw i8, ptr %4, i64 144
+  %19 = load i64, ptr %18, align 16
+  %20 = tail call noundef i64 @llvm.umin.i64(i64 %17, i64 %19)
+  %21 = load ptr, ptr %12, align 128
+  %22 = getelementptr inbounds nuw i8, ptr %4, i64 136
+  %23 = load ptr, ptr %22, align 8
+  tail call void %21(ptr noundef nonnull %0, ptr noundef %23, i64 noundef %15, i64 noundef %20) #18
+  %24 = icmp sgt i64 %11, 0
+  br i1 %24, label %29, label %25
+
+25:
+  %26 = phi i64 [ %2, %3 ], [ %38, %29 ]
+  %27 = getelementptr inbounds nuw i8, ptr %4, i64 256
+  %28 = atomicrmw sub ptr %27, i64 %26 release, align 128
+  ret void
+
+29:
+  %30 = phi i64 [ %38, %29 ], [ %2, %3 ]
+  %31 = phi i64 [ %41, %29 ], [ 0, %3 ]
+  %32 = add nsw i64 %31, %9
+  %33 = icmp slt i64 %32, %11
+  %34 = select i1 %33, i64 0, i64 %11
+  %35 = sub nsw i64 %32, %34
+  %36 = getelementptr inbounds %struct.lw_seat, ptr %5, i64 %35
+  %37 = tail call fastcc i64 @drain(ptr noundef nonnull %0, ptr noundef nonnull %36) #19
+  %38 = add i64 %37, %30
+  %39 = icmp slt i64 %31, 4
+  %40 = select i1 %39, i64 1, i64 %31
+  %41 = add nsw i64 %40, %31
+  %42 = icmp slt i64 %41, %11
+  br i1 %42, label %29, label %25, !llvm.loop !29
 }
 
 define internal fastcc i64 @drain(ptr noundef %0, ptr noundef readonly captures(address) %1) unnamed_addr #0 {
@@ -1565,12 +1664,113 @@ define internal fastcc i64 @drain(ptr noundef %0, ptr noundef readonly captures(
   %31 = tail call fastcc { i64, i64 } @claim_from(ptr noundef %30, i1 noundef zeroext %4) #19
   %32 = extractvalue { i64, i64 } %31, 1
   %33 = icmp eq i64 %32, 0
-  br i1 %33, label %9, label %11, !llvm.loop !29
+  br i1 %33, label %9, label %11, !llvm.loop !30
 }
 
 declare void @llvm.x86.sse2.pause() #14
 
 declare i32 @sched_yield() local_unnamed_addr #11
+
+define internal noalias noundef ptr @serve(ptr noundef %0) #0 {
+  %2 = getelementptr inbounds nuw i8, ptr %0, i64 260
+  %3 = load atomic i8, ptr %2 monotonic, align 4, !range !10, !noundef !11
+  %4 = trunc nuw i8 %3 to i1
+  br i1 %4, label %58, label %5
+
+5:
+  %6 = getelementptr inbounds nuw i8, ptr %0, i64 8
+  %7 = getelementptr inbounds nuw i8, ptr %0, i64 256
+  br label %8
+
+8:
+  %9 = phi i64 [ 0, %5 ], [ %55, %54 ]
+  %10 = load atomic i64, ptr %0 monotonic, align 8
+  br label %11
+
+11:
+  %12 = phi i64 [ %10, %8 ], [ %23, %16 ]
+  %13 = lshr i64 %12, 32
+  %14 = and i64 %12, 4294967295
+  %15 = icmp eq i64 %13, %14
+  br i1 %15, label %29, label %16
+
+16:
+  %17 = sub nsw i64 %13, %14
+  %18 = add nsw i64 %17, 3
+  %19 = lshr i64 %18, 2
+  %20 = add i64 %19, %12
+  %21 = cmpxchg weak ptr %0, i64 %12, i64 %20 acquire monotonic, align 8
+  %22 = extractvalue { i64, i1 } %21, 1
+  %23 = extractvalue { i64, i1 } %21, 0
+  br i1 %22, label %24, label %11, !llvm.loop !12
+
+24:
+  %25 = icmp eq i64 %19, 0
+  br i1 %25, label %29, label %26
+
+26:
+  %27 = and i64 %23, 4294967295
+  %28 = load ptr, ptr %6, align 8
+  tail call fastcc void @help(ptr noundef %28, i64 %27, i64 %19) #19
+  br label %54
+
+29:
+  %30 = icmp ult i64 %9, 32768
+  br i1 %30, label %31, label %38
+
+31:
+  %32 = add nuw nsw i64 %9, 1
+  %33 = and i64 %9, 255
+  %34 = icmp eq i64 %33, 255
+  br i1 %34, label %35, label %37
+
+35:
+  %36 = tail call i32 @sched_yield() #18
+  br label %54
+
+37:
+  tail call void @llvm.x86.sse2.pause()
+  br label %54
+
+38:
+  store atomic i32 1, ptr %7 seq_cst, align 128
+  %39 = load atomic i32, ptr %7 seq_cst, align 128
+  %40 = icmp eq i32 %39, 0
+  br i1 %40, label %53, label %41
+
+41:
+  %42 = load atomic i64, ptr %0 seq_cst, align 128
+  %43 = lshr i64 %42, 32
+  %44 = and i64 %42, 4294967295
+  %45 = icmp eq i64 %43, %44
+  br i1 %45, label %46, label %53
+
+46:
+  %47 = load atomic i8, ptr %2 seq_cst, align 4, !range !10, !noundef !11
+  %48 = trunc nuw i8 %47 to i1
+  br i1 %48, label %53, label %49
+
+49:
+  %50 = tail call i64 (i64, ...) @syscall(i64 noundef 202, ptr noundef nonnull %7, i32 noundef 128, i32 noundef 1, ptr noundef null) #18
+  %51 = load atomic i32, ptr %7 seq_cst, align 128
+  %52 = icmp eq i32 %51, 0
+  br i1 %52, label %53, label %41, !llvm.loop !31
+
+53:
+  store atomic i32 0, ptr %7 seq_cst, align 128
+  br label %54
+
+54:
+  %55 = phi i64 [ 0, %26 ], [ 0, %53 ], [ %32, %35 ], [ %32, %37 ]
+  %56 = load atomic i8, ptr %2 monotonic, align 4, !range !10, !noundef !11
+  %57 = trunc nuw i8 %56 to i1
+  br i1 %57, label %58, label %8, !llvm.loop !32
+
+58:
+  ret ptr null
+}
+
+declare i32 @pthread_create(ptr noundef, ptr noundef, ptr noundef, ptr noundef) local_unnamed_addr #11
 
 declare i32 @posix_memalign(ptr noundef, i64 noundef, i64 noundef) local_unnamed_addr #15
 
@@ -1632,7 +1832,7 @@ define internal zeroext i1 @lw_ask_python(ptr noundef captures(none) %0) #0 {
   %36 = load ptr, ptr %35, align 8
   %37 = tail call ptr %36() #18
   store ptr %37, ptr %10, align 8
-  %38 = load i8, ptr %25, align 8, !range !8, !noundef !9
+  %38 = load i8, ptr %25, align 8, !range !10, !noundef !11
   %39 = trunc nuw i8 %38 to i1
   br label %40
 
@@ -1652,9 +1852,9 @@ declare void @llvm.experimental.noalias.scope.decl(metadata) #17
 attributes #0 = { nounwind optsize uwtable "frame-pointer"="all" "min-legal-vector-width"="0" "no-trapping-math"="true" "stack-protector-buffer-size"="8" }
 attributes #1 = { mustprogress nocallback nofree nosync nounwind willreturn memory(argmem: readwrite) }
 attributes #2 = { nofree norecurse nounwind optsize memory(readwrite, inaccessiblemem: none, target_mem0: none, target_mem1: none) uwtable "frame-pointer"="all" "min-legal-vector-width"="0" "no-trapping-math"="true" "stack-protector-buffer-size"="8" }
-attributes #3 = { mustprogress nofree norecurse nounwind optsize willreturn memory(readwrite, inaccessiblemem: none, target_mem0: none, target_mem1: none) uwtable "frame-pointer"="all" "min-legal-vector-width"="0" "no-trapping-math"="true" "stack-protector-buffer-size"="8" }
-attributes #4 = { nofree nounwind optsize uwtable "frame-pointer"="all" "min-legal-vector-width"="0" "no-trapping-math"="true" "stack-protector-buffer-size"="8" }
-attributes #5 = { mustprogress nocallback nofree nounwind willreturn memory(argmem: write) }
+attributes #3 = { mustprogress nocallback nofree nounwind willreturn memory(argmem: write) }
+attributes #4 = { mustprogress nofree norecurse nounwind optsize willreturn memory(readwrite, inaccessiblemem: none, target_mem0: none, target_mem1: none) uwtable "frame-pointer"="all" "min-legal-vector-width"="0" "no-trapping-math"="true" "stack-protector-buffer-size"="8" }
+attributes #5 = { nofree nounwind optsize uwtable "frame-pointer"="all" "min-legal-vector-width"="0" "no-trapping-math"="true" "stack-protector-buffer-size"="8" }
 attributes #6 = { nounwind optsize memory(readwrite, target_mem0: none, target_mem1: none) uwtable "frame-pointer"="all" "min-legal-vector-width"="0" "no-trapping-math"="true" "stack-protector-buffer-size"="8" }
 attributes #7 = { mustprogress nounwind optsize willreturn allockind("free") memory(argmem: readwrite, inaccessiblemem: readwrite) "alloc-family"="malloc" "frame-pointer"="all" "no-trapping-math"="true" "stack-protector-buffer-size"="8" }
 attributes #8 = { mustprogress nofree nounwind optsize willreturn allockind("alloc,uninitialized") allocsize(0) memory(inaccessiblemem: readwrite) "alloc-family"="malloc" "frame-pointer"="all" "no-trapping-math"="true" "stack-protector-buffer-size"="8" }
@@ -1680,10 +1880,10 @@ attributes #20 = { nounwind optsize allocsize(0) }
 !5 = distinct !{!5, !6}
 !6 = !{!"llvm.loop.mustprogress"}
 !7 = distinct !{!7, !6}
-!8 = !{i8 0, i8 2}
-!9 = !{}
-!10 = distinct !{!10, !6}
-!11 = distinct !{!11, !6}
+!8 = distinct !{!8, !6}
+!9 = distinct !{!9, !6}
+!10 = !{i8 0, i8 2}
+!11 = !{}
 !12 = distinct !{!12, !6}
 !13 = distinct !{!13, !6}
 !14 = distinct !{!14, !6}
@@ -1694,11 +1894,14 @@ attributes #20 = { nounwind optsize allocsize(0) }
 !19 = distinct !{!19, !6}
 !20 = distinct !{!20, !6}
 !21 = distinct !{!21, !6}
-!22 = !{!23}
-!23 = distinct !{!23, !24, !"lw_leave_python: argument 0"}
-!24 = distinct !{!24, !"lw_leave_python"}
+!22 = distinct !{!22, !6}
+!23 = distinct !{!23, !6}
+!24 = distinct !{!24, !6}
 !25 = distinct !{!25, !6}
-!26 = distinct !{!26, !6}
-!27 = distinct !{!27, !6}
-!28 = distinct !{!28, !6}
+!26 = !{!27}
+!27 = distinct !{!27, !28, !"lw_leave_python: argument 0"}
+!28 = distinct !{!28, !"lw_leave_python"}
 !29 = distinct !{!29, !6}
+!30 = distinct !{!30, !6}
+!31 = distinct !{!31, !6}
+!32 = distinct !{!32, !6}
