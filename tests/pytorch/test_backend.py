@@ -31,6 +31,22 @@ def test_new_sizes_are_no_new_compile(compiles):
     assert len(compiles) == 1
 
 
+@pytest.mark.parametrize("norm_first", [False, True])
+def test_the_fused_layers_of_torch_nn(norm_first):
+    layer = nn.TransformerEncoderLayer(32, 4, 48, activation="gelu", batch_first=True, norm_first=norm_first).eval()
+    x, padding, causal = (
+        torch.randn(2, 6, 32),
+        torch.arange(6) >= torch.tensor([[6], [4]]),
+        torch.ones(6, 6).triu(1) > 0,
+    )
+
+    def function(x):
+        attended = layer.self_attn(x, x, x, key_padding_mask=padding, average_attn_weights=norm_first)
+        return attended, layer(x, src_key_padding_mask=padding), layer(x, causal), layer(x, causal, padding)
+
+    assert_close(compiled(function)(x), function(x))
+
+
 def test_a_size_that_counts_from_the_end():
     def function(x, y):
         return x[-y.shape[0] :] * y, x[:, -1].sum() + x.shape[0]

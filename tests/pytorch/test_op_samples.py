@@ -13,21 +13,21 @@ from loopweave._driver.pytorch.decompositions import decompositions
 from loopweave._driver.pytorch.partition import Partition
 
 CLAIMED = """
-abs acos acosh add addcmul addmm addmv all amax amin any arange argmax argmin argsort asin asinh atan atan2 atanh baddbmm
-bitwise_and bitwise_left_shift bitwise_not bitwise_or bitwise_right_shift bitwise_xor bmm bool broadcast_to cat ceil chunk
-clamp clone constant_pad_nd contiguous cos cosh cumprod cumsum diagonal div dot einsum eq erf exp exp2 expand expm1 flatten
-flip float floor floor_divide fmod full full_like gather ge gt index_put index_select int isfinite isinf isnan le lerp log
-log10 log1p log2 log_softmax logical_and logical_not logical_or logical_xor logsumexp lt masked_fill matmul max maximum
-mean min minimum mm mul mv narrow native_layer_norm ne neg permute pow prod reciprocal remainder repeat reshape roll round
-rsqrt scalar_tensor scatter scatter_add select select_scatter sigmoid sign sin sinh slice slice_scatter softmax sort split
-split_with_sizes sqrt squeeze stack std sub sum t tan tanh topk transpose tril triu trunc unbind unfold unsqueeze var
-var_mean view where __getitem__ as_strided
+abs acos acosh add addcmul addmm addmv all amax amin any arange argmax argmin argsort asin asinh atan atan2 atanh
+baddbmm bitwise_and bitwise_left_shift bitwise_not bitwise_or bitwise_right_shift bitwise_xor bmm bool broadcast_to
+cat ceil chunk clamp clone constant_pad_nd contiguous cos cosh cumprod cumsum diagonal div dot einsum eq erf exp exp2
+expand expm1 flatten flip float floor floor_divide fmod full full_like gather ge gt index_put index_select int
+isfinite isinf isnan le lerp log log10 log1p log2 log_softmax logical_and logical_not logical_or logical_xor logsumexp
+lt masked_fill matmul max maximum mean min minimum mm mul mv narrow native_layer_norm ne neg permute pow prod
+reciprocal remainder repeat reshape roll round rsqrt scalar_tensor scatter scatter_add select select_scatter sigmoid
+sign sin sinh slice slice_scatter softmax sort split split_with_sizes sqrt squeeze stack std sub sum t tan tanh topk
+transpose tril triu trunc unbind unfold unsqueeze var var_mean view where __getitem__ as_strided
 """
 FUNCTIONAL = """
-adaptive_avg_pool2d adaptive_avg_pool3d avg_pool1d avg_pool2d avg_pool3d batch_norm conv1d conv2d conv3d conv_transpose1d
-conv_transpose2d elu embedding gelu glu group_norm hardsigmoid hardswish hardtanh instance_norm interpolate layer_norm
-leaky_relu linear max_pool1d max_pool2d max_pool3d mish normalize pad pixel_shuffle prelu relu relu6 rms_norm
-scaled_dot_product_attention silu softplus
+adaptive_avg_pool2d adaptive_avg_pool3d avg_pool1d avg_pool2d avg_pool3d batch_norm conv1d conv2d conv3d
+conv_transpose1d conv_transpose2d elu embedding gelu glu group_norm hardsigmoid hardswish hardtanh instance_norm
+interpolate layer_norm leaky_relu linear max_pool1d max_pool2d max_pool3d mish normalize pad pixel_shuffle prelu relu
+relu6 rms_norm scaled_dot_product_attention silu softplus
 """
 NAMES = {*CLAIMED.split(), *(f"nn.functional.{name}" for name in FUNCTIONAL.split())}
 # With storage that the sample only partly owns, the result would depend on memory that is not its input.
@@ -45,10 +45,12 @@ def cases():
 
 
 def is_claimed(op, sample):
-    """Not those that draw random numbers, change their weights, or pick by a mask."""
+    """Not those that draw random numbers, change their weights, or pick by a mask or from a place that is data."""
     leaves = pytree.tree_leaves(sample.args)
     has_mask = any(isinstance(leaf, torch.Tensor) and leaf.dtype == torch.bool for leaf in leaves)
     if op.name in ("__getitem__", "index_put") and (has_mask or any(isinstance(leaf, bool) for leaf in leaves)):
+        return False
+    if op.name == "narrow" and any(map(torch.is_tensor, leaves)):
         return False
     return not sample.kwargs.get("dropout_p") and not sample.kwargs.get("max_norm")
 

@@ -9,6 +9,7 @@ import torch
 from torch._decomp import core_aten_decompositions, get_decompositions
 
 import loopweave._frontend.torch.ops  # noqa: F401  Fills the table of lowerings.
+from loopweave._driver.pytorch.fused_layers import FUSED_LAYERS
 from loopweave._frontend.torch.registry import LOWERINGS
 
 # These belong to Core ATen, or lie outside its table, but have a decomposition all the same.
@@ -26,4 +27,5 @@ _FURTHER = """
 def decompositions() -> dict[Any, Any]:
     """Convolution, attention and the norms stay whole, as does every other op that has a lowering."""
     further = get_decompositions([getattr(torch.ops.aten, name) for name in _FURTHER.split()])
-    return {op: rule for op, rule in {**core_aten_decompositions(), **further}.items() if str(op) not in LOWERINGS}
+    table = {**core_aten_decompositions(), **further, **FUSED_LAYERS}
+    return {op: rule for op, rule in table.items() if str(op) not in LOWERINGS}

@@ -115,6 +115,12 @@ def divide(call: Call, dividend: Operand, divisor: Operand, rounding_mode: str |
     return where(y.equals(0), x / y, apply("round", (x - rest) / y) - falls_short)
 
 
+@lowers("round.decimals")
+def round_to_decimals(_: Call, x: Tensor, decimals: int) -> Tensor:
+    power = 10.0 ** abs(decimals)
+    return apply("round", x * power) / power if decimals >= 0 else apply("round", x / power) * power
+
+
 @lowers("isnan.default")
 def is_nan(_: Call, x: Tensor) -> Tensor:
     return elementwise.is_nan(x)

@@ -96,9 +96,9 @@ def _scattered(x: Tensor, dim: int, index: Tensor, source: Operand, reduction: s
     return scatter_elements(x, _from_start(index), updates.broadcast(index.shape), axis=axis, reduction=reduction)
 
 
-@lowers("scatter.src", "scatter.value")
-def scatter_along(_: Call, x: Tensor, dim: int, index: Tensor, source: Operand) -> Tensor:
-    return _scattered(x, dim, index, source, "none")
+@lowers("scatter.src", "scatter.value", "scatter.reduce", "scatter.value_reduce")
+def scatter_along(_: Call, x: Tensor, dim: int, index: Tensor, source: Operand, reduce: str = "none") -> Tensor:
+    return _scattered(x, dim, index, source, "mul" if reduce == "multiply" else reduce)
 
 
 @lowers("scatter_add.default")
