@@ -5,7 +5,7 @@ PYTEST := $(BIN)/pytest --numprocesses auto --maxprocesses 8 --dist worksteal
 DRAWS ?= 10
 ONE_IN ?= 1
 
-.PHONY: demo test test-long test-decoder test-models test-applications lint bench bench-language runtime
+.PHONY: demo test test-long test-decoder test-models test-applications test-pytorch lint bench bench-language bench-pytorch runtime
 .PRECIOUS: .venv/.has-%
 
 demo: .venv/.has-demo
@@ -31,6 +31,10 @@ test-models: .venv/.has-test .venv/export/.ready
 # Libraries that use ONNX Runtime, with loopweave in its place. They get their own environment.
 test-applications: .venv/.has-test .venv/applications/.ready
 	$(BIN)/pytest -m applications
+
+# The back end for torch.compile, with one in ONE_IN of the architectures and of PyTorch's own samples.
+test-pytorch: .venv/export/.tests
+	LOOPWEAVE_ONE_IN=$(ONE_IN) .venv/export/bin/pytest --numprocesses auto --maxprocesses 8 --dist worksteal --confcutdir tests/pytorch tests/pytorch
 
 lint: .venv/.has-test
 	$(BIN)/ruff check .
@@ -63,6 +67,9 @@ bench-language: .venv/.has-bench .venv/export/.ready
 	$(BIN)/python benchmarks/language_models.py --quality
 	$(BIN)/python benchmarks/language_models.py --prompt 4096 --rounds 1
 
+bench-pytorch: .venv/export/.tests
+	.venv/export/bin/python benchmarks/pytorch.py
+
 $(BIN)/python:
 	$(PYTHON) -m venv .venv
 
@@ -78,4 +85,10 @@ $(BIN)/python:
 .venv/export/.ready: | $(BIN)/python
 	$(PYTHON) -m venv .venv/export
 	.venv/export/bin/python -m pip install --quiet torch==2.13.0 transformers onnx onnxscript pillow
+	touch $@
+
+# torchvision would bring another build of PyTorch with it, and stops transformers from loading if it is on the path.
+.venv/export/.tests: pyproject.toml .venv/export/.ready
+	.venv/export/bin/python -m pip install --quiet --editable . pytest pytest-xdist expecttest
+	.venv/export/bin/python -m pip install --quiet --no-deps --upgrade --target .venv/export/vision torchvision==0.28.0
 	touch $@

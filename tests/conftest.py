@@ -9,7 +9,7 @@ from skips import for_hardware, pytest_make_collect_report, pytest_runtest_maker
 from stand_in import StandIn, toolkit_file
 from tiers import left_out, mark_the_rest_long, series_of
 
-from loopweave._driver import options
+from loopweave._driver import options, pipeline
 from loopweave._target.cpu import find_target, host, missing_on_host
 from loopweave._tools.cli import main
 
@@ -59,6 +59,14 @@ def cpu(request, monkeypatch):
     elif missing := missing_on_host(find_target(name)):
         pytest.skip(for_hardware(f"this machine lacks {missing}"))
     return name
+
+
+@pytest.fixture
+def builds(monkeypatch):
+    """Grows by one with each real compile."""
+    seen, build = [], pipeline.build
+    monkeypatch.setattr(pipeline, "build", lambda *arguments, **options: seen.append(1) or build(*arguments, **options))
+    return seen
 
 
 @pytest.fixture

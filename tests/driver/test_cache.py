@@ -17,14 +17,6 @@ from loopweave._support.errors import LoopweaveError
 from loopweave._target.cpu import host
 
 
-@pytest.fixture
-def builds(monkeypatch):
-    """Grows by one with each real compile."""
-    seen, build = [], pipeline.build
-    monkeypatch.setattr(pipeline, "build", lambda *arguments, **options: seen.append(1) or build(*arguments, **options))
-    return seen
-
-
 def save(path, weights):
     model = model_of("float[n,300] x", "y", "y = MatMul(x, w)", w=weights)
     path.with_suffix(".bin").unlink(missing_ok=True)

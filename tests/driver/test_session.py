@@ -12,7 +12,6 @@ from models import assert_close, model_of, normal
 from skips import for_hardware
 
 import loopweave
-from loopweave._driver import pipeline
 
 
 def script(ort, path, feeds):
@@ -111,9 +110,7 @@ def test_listing_providers_leaves_cuda_to_a_fork(cuda, capability, first):
     assert printed.splitlines() == [first, "0"]
 
 
-def test_overridden_dimensions_take_one_compile(monkeypatch):
-    builds, build = [], pipeline.build
-    monkeypatch.setattr(pipeline, "build", lambda *arguments: builds.append(1) or build(*arguments))
+def test_overridden_dimensions_take_one_compile(builds):
     options = loopweave.SessionOptions()
     options.add_free_dimension_override_by_name("n", 3)
     options.add_free_dimension_override_by_name("absent", 5)

@@ -95,7 +95,7 @@ def test_the_device_holds_one_copy(stand_in):
 def test_the_cache_and_a_pickle_keep_the_sharing(tmp_path, monkeypatch):
     onnx.save(BROADCASTING, path := tmp_path / "m.onnx")
     check_broadcasts(first := loopweave.compile(path))
-    monkeypatch.setattr(pipeline, "build", lambda *_: pytest.fail("it was compiled again"))
+    monkeypatch.setattr(pipeline, "build", lambda *_, **__: pytest.fail("it was compiled again"))
     for model in (loopweave.compile(path), pickle.loads(pickle.dumps(first))):
         check_broadcasts(model)
         assert bytes_held(model) == bytes_held(first)

@@ -7,7 +7,6 @@ from models import check, compiled, emitted, model_of, normal
 
 import loopweave
 from loopweave import LoopweaveError
-from loopweave._driver import pipeline
 
 LIMITS = [{"n": n, "limit": np.float32(limit)} for n, limit in [(6, 0), (6, 9), (1, -9), (50, 0.5), (6, -9)]]
 CONSTANTS = {"w": normal(4, 20), "first": [0], "last": [-1], "zero": 0, "one": 1, "four": [4], "three": np.float32(3)}
@@ -35,19 +34,12 @@ CONSTANTS = {"w": normal(4, 20), "first": [0], "last": [-1], "zero": 0, "one": 1
     ],
 )
 @pytest.mark.sampled(7)
-def test_the_graph_goes_on_after_a_size_is_found(target, monkeypatch, body):
+def test_the_graph_goes_on_after_a_size_is_found(target, builds, body):
     start = """mask = Greater(x, limit)  column = Gather<axis=1>(mask, zero)  rows = Identity(column)
         ones = Cast<to=7>(rows)  counts = ReduceSum(ones)  count = Squeeze(counts)"""
     model = model_of("float[n,4] x, float limit", "y", f"{start} {body}", back=-2, **CONSTANTS)
-    builds = counted_builds(monkeypatch)
     check(model, *LIMITS, target=target)
     assert len(builds) == 1
-
-
-def counted_builds(monkeypatch):
-    builds, build = [], pipeline.build
-    monkeypatch.setattr(pipeline, "build", lambda *arguments: builds.append(1) or build(*arguments))
-    return builds
 
 
 def test_a_fed_shape_may_hold_zeros_and_a_minus_one():
@@ -85,9 +77,8 @@ def test_a_bad_size_is_an_error(shape, message):
     assert model.run([[1, 2, 3]])[0].shape == (1, 2, 3)
 
 
-def test_structural_inputs_compile_once_for_each_value(monkeypatch):
+def test_structural_inputs_compile_once_for_each_value(builds):
     model = model_of("float[n,3,4] x, int64[k] axes", "y", "y = ReduceSum<keepdims=0>(x, axes)")
-    builds = counted_builds(monkeypatch)
     check(model, *({"n": n, "axes": axes} for n in (2, 5) for axes in ([0], [2, 1], [-1])))
     assert len(builds) == 4
     with pytest.raises(LoopweaveError, match=r"(?s)'axes' must be known.*make input 'axes' an initializer"):

@@ -6,16 +6,8 @@ import pytest
 from models import assert_close, compiled, model_of, normal, reference
 
 import loopweave
-from loopweave._driver import pipeline
 
 ZERO = np.int64([0])
-
-
-@pytest.fixture
-def builds(monkeypatch):
-    started, build = [], pipeline.build
-    monkeypatch.setattr(pipeline, "build", lambda *arguments: started.append(1) or build(*arguments))
-    return started
 
 
 def run_all(graph, shapes):

@@ -14,6 +14,7 @@ from loopweave._driver.kernels.arguments import kind_of
 from loopweave._frontend.python.importer import import_function
 from loopweave._frontend.python.interface import Mode
 from loopweave._frontend.python.references import references_of
+from loopweave._frontend.python.syntax import statements
 from loopweave._ir.text.printer import format_op
 from loopweave._ir.verifier import verify
 from loopweave._support.errors import LocatedError
@@ -66,6 +67,14 @@ def test_a_refusal_has_its_line_and_a_caret(defined, body, column, problem):
         text_of(defined(body), X)
     place, line, caret = str(refusal.value).splitlines()[:3]
     assert f"f.py:4:{column}: error: " in place and line == f"    {body}" and caret == " " * (column - 1) + "^"
+
+
+def test_too_many_copies_of_the_code_are_refused(defined, monkeypatch):
+    monkeypatch.setattr(statements, "_MAX_DISPATCHES", 6)
+    choices = "y = np.zeros(4, np.float32)\n" + "".join(f"a{n} = x if x[{n}] > 0 else y\n" for n in range(3))
+    assert "scf.if" in text_of(defined(choices + "x[0] = a0[0] + a1[0]"), X)
+    with pytest.raises(LocatedError, match="over 6 copies of the code"):
+        text_of(defined(choices + "x[0] = a0[0] + a1[0] + a2[0]"), X)
 
 
 def test_a_refusal_in_a_helper_names_the_call(defined):

@@ -27,6 +27,7 @@ from loopweave._frontend.python.tracing.values import (
 from loopweave._support.symbolic import evaluate
 
 _MAX_NESTED_DISPATCHES = 2
+_MAX_DISPATCHES = 512
 _LARGE_SIZE = 1_000_003
 _REFUSED = {
     ast.Try: "'try'",
@@ -84,6 +85,12 @@ class Statements(Loops):
         takes_rest = self._dispatches < _MAX_NESTED_DISPATCHES
         statements = [statement, *rest] if takes_rest else [statement]
         self.locate(statement)
+        self.b.unit.dispatches += 1
+        if self.b.unit.dispatches > _MAX_DISPATCHES:
+            raise Refusal(
+                f"the variables here may be so many arrays that over {_MAX_DISPATCHES} copies of the code are needed",
+                "give the arrays that one variable names the same type and layout",
+            )
         self._dispatches += 1
         try:
             self.split(test, *[lambda: self._arm(statements, statements[-1])] * 2)

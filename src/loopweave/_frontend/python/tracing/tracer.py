@@ -68,6 +68,8 @@ class Unit:
     """Of the calls that are being inlined."""
     definitions: dict[Hashable, Any] = field(default_factory=dict)
     sources: dict[str, Sequence[str]] = field(default_factory=dict)
+    dispatches: int = 0
+    """How often code has been compiled once for each array that a variable may be."""
 
 
 def limits_of(dtype: DType) -> tuple[int, int]:

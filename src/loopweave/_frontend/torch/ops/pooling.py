@@ -11,7 +11,6 @@ from loopweave._frontend.onnx.ops.math.reductions import average, total
 from loopweave._frontend.onnx.slides import slides_of
 from loopweave._frontend.torch.ops.layers import for_each_axis
 from loopweave._frontend.torch.registry import Call, lowers
-from loopweave._graph.build.scope import invalid
 from loopweave._graph.build.tensor import Tensor, apply, iota, where
 from loopweave._support.symbolic import Dim, exact_quotient, product
 
@@ -61,8 +60,6 @@ def average_pool(
     counts_pads: bool,
     divisor: int | None,
 ) -> Tensor:
-    if x.dtype.kind != "f":
-        raise invalid(f"it does not support {x.dtype}")
     taps, strides, pads = (for_each_axis(own, rank) for own in (kernel, stride or kernel, padding))
     slides = slides_of(x, taps, "NOTSET", pads * 2, strides, None, ceil_mode)
     if divisor is None:
