@@ -89,6 +89,6 @@ $(BIN)/python:
 
 # torchvision would bring another build of PyTorch with it, and stops transformers from loading if it is on the path.
 .venv/export/.tests: pyproject.toml .venv/export/.ready
-	.venv/export/bin/python -m pip install --quiet --editable . pytest pytest-xdist expecttest
+	.venv/export/bin/python -m pip install --quiet --editable . pytest pytest-xdist expecttest nvidia-cuda-runtime-cu12
 	.venv/export/bin/python -m pip install --quiet --no-deps --upgrade --target .venv/export/vision torchvision==0.28.0
 	touch $@

@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from loopweave._driver.kernels.registration import register_op
     from loopweave._driver.language.model import LanguageModel
     from loopweave._driver.loading import load
+    from loopweave._runtime.device.arrays import DeviceArray
     from loopweave._runtime.model import Model, TensorInfo
     from loopweave._tools.profile import KernelProfile, profile
     from loopweave.onnxruntime import (
@@ -29,6 +30,7 @@ if TYPE_CHECKING:
     )
 
 __all__ = [
+    "DeviceArray",
     "ExecutionMode",
     "GraphOptimizationLevel",
     "IOBinding",
@@ -59,6 +61,7 @@ _HOMES = {
     "_driver.api": ("compile",),
     "_driver.kernels.kernel": ("Kernel", "kernel"),
     "_driver.kernels.registration": ("register_op",),
+    "_runtime.device.arrays": ("DeviceArray",),
     "_runtime.model": ("Model", "TensorInfo"),
     "_driver.language.model": ("LanguageModel",),
     "_driver.loading": ("load",),

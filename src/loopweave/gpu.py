@@ -10,6 +10,7 @@ from typing import Any, ClassVar, overload
 from loopweave._driver.kernels.kernel import kernel as _loop_kernel
 from loopweave._frontend.python.references import function_of as _function_of
 from loopweave._runtime.gpus import can_use_gpu as _can_use_gpu
+from loopweave._runtime.gpus import this_gpu as _this_gpu
 from loopweave._support.errors import LoopweaveError, whole_number
 from loopweave._target.gpu import Gpu
 
@@ -116,7 +117,7 @@ def _sizes(value: Any, what: str, least: int, limits: tuple[int, ...]) -> tuple[
 
 
 class Kernel:
-    """`kernel[grid, block](*arguments)` runs it, and returns when all threads have ended."""
+    """`kernel[grid, block](*arguments)` runs it. With arrays on the host, it returns when all threads have ended."""
 
     def __init__(self, function: Callable[..., Any], target: str | None, options: dict[str, Any]) -> None:
         if target not in (None, "cuda", "simt"):
@@ -130,7 +131,8 @@ class Kernel:
 
     @functools.cached_property
     def _compiled(self) -> Any:
-        return _loop_kernel(_launch, target=self.target, **self._options)
+        defaults: dict[str, Any] = {"gpu": _this_gpu()} if self._target is None and self.target == "cuda" else {}
+        return _loop_kernel(_launch, target=self.target, **defaults | self._options)
 
     def __getitem__(self, sizes: Any) -> Launch:
         if not isinstance(sizes, tuple) or len(sizes) != 2:

@@ -93,7 +93,7 @@ MISTAKES = {
     "no run entry": lambda ort: ort.RunOptions().get_run_config_entry("absent"),
     "unknown binding": lambda ort: ort.InferenceSession(MODEL).io_binding().bind_cpu_input("q", X),
     "nothing bound": lambda ort: (session := ort.InferenceSession(MODEL)).run_with_iobinding(session.io_binding()),
-    "device": lambda ort: ort.OrtValue.ortvalue_from_numpy(X, "cuda"),
+    "device": lambda ort: ort.OrtValue.ortvalue_from_numpy(X, "dml"),
     "update": lambda ort: ort.OrtValue.ortvalue_from_numpy(X.copy()).update_inplace(W),
 }
 

@@ -82,7 +82,7 @@ def test_the_cuda_provider(stand_in):
     assert session.run(None, {"x": [1, 2]})[0].tolist() == [-1, -2] and stand_in.settings.launches == 1
 
 
-@pytest.mark.parametrize(("setting", "value"), [("capability", 75), ("devices", 0)])
+@pytest.mark.parametrize(("setting", "value"), [("capability", 70), ("devices", 0)])
 def test_an_unfit_gpu_leaves_the_session_to_the_next_provider(stand_in, setting, value):
     setattr(stand_in.settings, setting, value)
     data = model_of("float[2] x", "y", "y = Neg(x)").SerializeToString()
@@ -101,9 +101,9 @@ else:
 """
 
 
-@pytest.mark.parametrize(("capability", "first"), [(90, "CUDAExecutionProvider GPU"), (75, "CPUExecutionProvider CPU")])
+@pytest.mark.parametrize(("capability", "first"), [(90, "CUDAExecutionProvider GPU"), (70, "CPUExecutionProvider CPU")])
 def test_listing_providers_leaves_cuda_to_a_fork(cuda, capability, first):
-    if cuda is None and capability < 80:
+    if cuda is None and capability < 75:
         pytest.skip(for_hardware("this machine lacks an old GPU"))
     pretence = {} if cuda is None else {"LD_LIBRARY_PATH": str(cuda.folder), "STAND_IN_CAPABILITY": str(capability)}
     printed = subprocess.check_output([sys.executable, "-c", LIST_AND_FORK], env=os.environ | pretence, text=True)

@@ -10,7 +10,8 @@ from networks import IMAGE_SIZES, sentences, small_cnn, small_transformer
 
 from loopweave import LoopweaveError
 from loopweave._lowering import schedules
-from loopweave._lowering.gpu import tiling as gpu_tiling
+from loopweave._lowering.gpu.products import tiling as gpu_tiling
+from loopweave._target.gpu import find_gpu
 
 PRECISIONS = pytest.mark.parametrize(("precision", "tolerance"), [("fp32", 2e-5), ("tf32", 4e-3)])
 
@@ -69,7 +70,7 @@ def test_each_kind_of_tile(cuda, monkeypatch, number, transposed, precision):
 
     def forced(*arguments):
         plan = gpu_tiling.plan_contraction(*arguments)
-        return gpu_tiling.Plan(plan.operands, plan.batch, (TILES[number],), plan.tensor_cores)
+        return gpu_tiling.Plan(plan.operands, plan.batch, (TILES[number],), plan.rounds_to_tf32)
 
     monkeypatch.setattr(schedules, "plan_contraction", forced)
     m, k, n = (132, 76, 68) if (number + sum(transposed)) % 2 else (131, 77, 65)
@@ -82,7 +83,7 @@ def test_each_kind_of_tile(cuda, monkeypatch, number, transposed, precision):
 
 def test_subgroups_cover_every_tile_that_may_be_chosen():
     operand = gpu_tiling.Operand(0, (0,), True, 4)
-    tiles = list(gpu_tiling.candidate_tiles((operand, operand)))
+    tiles = list(gpu_tiling.candidate_tiles((operand, operand), np.dtype(np.float32), find_gpu("sm_80")))
     assert set(TILES) <= set(tiles)
     for tile in tiles:
         for whole, part, unit in zip(tile.shape, tile.per_subgroup, gpu_tiling.MMA_SHAPE):
@@ -149,8 +150,9 @@ def test_a_missing_barrier_is_caught(stand_in, model, barriers):
     for number in range(0, barriers, barriers // 2):
         counter = itertools.count()
         stand_in.edit = lambda text, n=number, c=counter: re.sub(calls, lambda call: call[0] * (next(c) != n), text)
-        with pytest.raises(AssertionError):
+        with pytest.raises(LoopweaveError, match="a race in workgroup memory"):
             check_on_gpu(stand_in, model)
+        stand_in.settings.fault = 0
 
 
 STEP = "s = Tanh(h) r = Slice(s, zero, end, zero) m = Reshape(r, square) p = MatMul(m, w) t = ReduceMean(p)"

@@ -101,7 +101,7 @@ def check_on_gpu(cuda, model, *cases, tolerance=1e-5, **options):
 def in_both_orders(cuda, model, feeds):
     for order in (0, 1):
         if cuda is not None:
-            cuda.settings.reversed = order
+            cuda.settings.reversed, cuda.settings.checks_races = order, 1
         yield model.run(feeds)
 
 

@@ -1,7 +1,9 @@
 """Small networks with the structure of real ones, and dynamic sizes."""
 
 import numpy as np
+import onnx
 from models import model_of, normal
+from onnxruntime.transformers import float16
 
 IMAGE_SIZES = [dict(zip("nhw", case)) for case in [(1, 32, 32), (2, 17, 45), (1, 5, 6), (3, 70, 9)]]
 REFERENCE_MODELS = ["minilm", "bert-base", "gpt2", "vit-base", "resnet50", "mobilenet-v2"]
@@ -33,6 +35,15 @@ def small_transformer():
     weights |= {"table": normal(VOCABULARY, WIDTH), "up": normal(WIDTH, 100) / 7, "down": normal(100, WIDTH) / 10}
     weights |= {"split": [0, 0, HEADS, WIDTH // HEADS], "join": [0, 0, WIDTH], "axes": [1, 2], "low": np.float32(-1e9)}
     return model_of("int64[n,s] ids, bool[n,s] mask", "y", body, g=normal(WIDTH), b=normal(WIDTH, seed=1), **weights)
+
+
+def in_float16(model, keeps_ports=True):
+    """As ONNX Runtime's tool converts it, with no op left in float32 that could do without."""
+    typed, blocked = onnx.ModelProto(), ["Range", "CumSum"]
+    typed.CopyFrom(model)
+    for port in typed.graph.output:
+        port.type.tensor_type.elem_type = port.type.tensor_type.elem_type or onnx.TensorProto.FLOAT
+    return float16.convert_float_to_float16(typed, keep_io_types=keeps_ports, op_block_list=blocked)
 
 
 def sentences(batch, length):

@@ -115,7 +115,7 @@ class Kernel:
     @property
     def factors(self) -> list[int]:
         """The buffers that its product reads, if it has one."""
-        return [a.buffer for step in self.steps if step.op == "dot" for a in step.arguments if isinstance(a, Load)]
+        return [a.buffer for step in self.steps if step.op == "dot" for a in step.arguments[:2] if isinstance(a, Load)]
 
     @property
     def step_to_restate(self) -> Step | None:

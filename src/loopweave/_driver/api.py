@@ -23,7 +23,7 @@ from loopweave._runtime.artifact import Artifact, Placements
 from loopweave._runtime.code import Code, link_objects, open_library, release_llvm_pages
 from loopweave._runtime.model import Model, Unfinished, Variant
 from loopweave._runtime.native_program import Segment, Team
-from loopweave._runtime.program import COMPILED_FUNCTIONS, Program
+from loopweave._runtime.program import Program, functions_of
 from loopweave._runtime.runnable import require_runnable
 from loopweave._runtime.signature import NeedsSpecialisation, SpecialisationKey
 from loopweave._support.errors import BackendError, LoopweaveError
@@ -64,7 +64,8 @@ def compile(
         target: `"cpu"`, `"cuda"` for the first NVIDIA GPU, or `"simt"` for the GPU's kernels on the CPU.
         threads: By default, the cores that this process may use.
         dims: Sizes for named dimensions. The others stay dynamic.
-        precision: `"fp32"` for the model's own types. Products can also take `"bf16"` on a CPU, or `"tf32"` on a GPU.
+        precision: `"fp32"` for the model's own types. Products can also take `"bf16"`, and on a GPU `"fp16"` or
+            `"tf32"`.
         cache: Whether to use the disk cache, in `$LOOPWEAVE_CACHE` or else the user's cache folder.
         cpu: The instruction set: `"host"`, `"x86-64-v2"`, `"x86-64-v3"`, `"x86-64-v4"` or `"aarch64"`.
         gpu: The oldest GPU that the code must run on.
@@ -152,7 +153,8 @@ class _Variants:
         if artifact.signature.missing_keys:
             return Unfinished(artifact.signature)
         own, shared = Segment(artifact.weights), [segment for segment, _ in self._shared]
-        code = _opened(artifact.library) or link_objects(artifact.objects, COMPILED_FUNCTIONS)
+        functions = functions_of(artifact.signature, is_saved=False)
+        code = _opened(artifact.library, functions) or link_objects(artifact.objects, functions)
         program = Program(
             artifact.signature, code, [own, *shared], thread_count(self._origin.threads), self._origin.team
         )
@@ -164,22 +166,20 @@ class _Variants:
         return program
 
 
-def _opened(library: bytes) -> Code | None:
+def _opened(library: bytes, functions: Sequence[str]) -> Code | None:
     """Some sandboxes load no library from memory."""
     with suppress(OSError):
-        return open_library(library, COMPILED_FUNCTIONS) if library else None
+        return open_library(library, functions) if library else None
     return None
 
 
 def _with_library(artifact: Artifact) -> Artifact:
     from loopweave._codegen.library.linker import link_library
 
-    with suppress(BackendError):
-        return (
-            replace(artifact, library=link_library(artifact.objects, COMPILED_FUNCTIONS))
-            if artifact.objects
-            else artifact
-        )
+    if artifact.objects:
+        with suppress(BackendError):
+            functions = functions_of(artifact.signature, is_saved=False)
+            return replace(artifact, library=link_library(artifact.objects, functions))
     return artifact
 
 
@@ -205,6 +205,8 @@ def obtain(source: Source, options: Options, cache: bool) -> Artifact:
         except MemoryError:
             raise BackendError(f"{source.name}: out of memory while compiling") from None
         source.require_unchanged()
+        if options.target == "cuda":
+            artifact = replace(artifact, signature=replace(artifact.signature, takes_device_arrays=True))
         if slot:
             progress.begin("writing the cache")
             slot.store(artifact if options.placing.tag else _with_library(artifact))

@@ -16,7 +16,7 @@ from loopweave._target.dot_products import has_dot_product
 from loopweave._target.gpu import DEFAULT_GPU, Gpu, find_gpu
 from loopweave._target.names import TARGETS
 
-PRECISIONS = ("fp32", "bf16", "tf32")
+PRECISIONS = ("fp32", "fp16", "bf16", "tf32")
 
 
 @dataclass(frozen=True)
@@ -70,6 +70,22 @@ def checked_dims(dims: Mapping[str, int] | None) -> dict[str, int]:
     return dict(sorted(fixed.items()))
 
 
+def _require_precision(precision: str, target: str, cpu: str, gpu: Gpu) -> None:
+    if target == "cuda":
+        if precision in ("bf16", "tf32") and not gpu.has_wide_exponents:
+            raise LoopweaveError(f"the precision {precision!r} needs sm_80 or later", hint="use the precision 'fp16'")
+    elif precision in ("fp16", "tf32"):
+        raise LoopweaveError(f"the precision {precision!r} needs tensor cores, and so the target 'cuda'")
+    elif precision == "bf16" and (target != "cpu" or not has_dot_product("bf16", find_target(cpu))):
+        whose = (
+            f"the target {target!r}" if target != "cpu" else "this processor" if cpu == "host" else f"the cpu {cpu!r}"
+        )
+        raise LoopweaveError(
+            f"the precision 'bf16' needs the instructions of AVX512_BF16 or of Arm's BF16, which {whose} lacks",
+            hint="use the precision 'fp32'",
+        )
+
+
 def make_options(
     target: str,
     cpu: str,
@@ -82,16 +98,7 @@ def make_options(
     for what, value, choices in (("target", target, TARGETS), ("precision", precision, PRECISIONS)):
         if value not in choices:
             raise LoopweaveError(f"the {what} {value!r} is not supported", hint=f"choose from: {', '.join(choices)}")
-    if precision == "tf32" and target != "cuda":
-        raise LoopweaveError("the precision 'tf32' needs tensor cores, and so the target 'cuda'")
-    if precision == "bf16" and (target != "cpu" or not has_dot_product("bf16", find_target(cpu))):
-        whose = (
-            f"the target {target!r}" if target != "cpu" else "this processor" if cpu == "host" else f"the cpu {cpu!r}"
-        )
-        raise LoopweaveError(
-            f"the precision 'bf16' needs the instructions of AVX512_BF16 or of Arm's BF16, which {whose} lacks",
-            hint="use the precision 'fp32'",
-        )
+    _require_precision(precision, target, cpu, find_gpu(gpu))
     processor = replace(find_target(cpu), threads=threads_to_tile_for(threads))
     custom_ops = tuple((name, CUSTOM_OPS[name].digest()) for name in sorted(CUSTOM_OPS))
     return Options(target, processor, find_gpu(gpu), precision, checked_dims(dims), bool(fuse), custom_ops=custom_ops)

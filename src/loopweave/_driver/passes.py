@@ -41,7 +41,7 @@ from loopweave._passes.vectors.written import vectorize_written_loops
 from loopweave._support.errors import LoopweaveError
 from loopweave._support.garbage import without_collecting
 from loopweave._target.cpu import Target, find_target
-from loopweave._target.gpu import DEFAULT_GPU, find_gpu
+from loopweave._target.gpu import DEFAULT_GPU, Gpu, find_gpu
 
 if TYPE_CHECKING:
     from loopweave._graph.nodes import Graph
@@ -98,6 +98,11 @@ GRAPH_PASSES: dict[str, Callable[[Graph, Target], Graph]] = {
     "winograd": use_winograd,
     "decompose": decompose,
     "round-to-bf16": round_to_bf16,
+}
+GPU_GRAPH_PASSES: dict[str, Callable[[Graph, Gpu, str], Graph]] = {
+    "fuse-gpu-attention": _deferred("_graph.passes.gpu.attention", "fuse_gpu_attention"),
+    "keep-weights-packed": _deferred("_graph.passes.gpu.quantized_products", "keep_weights_packed"),
+    "narrow-products": _deferred("_graph.passes.gpu.narrow_products", "narrow_products"),
 }
 
 

@@ -9,6 +9,9 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass, field, replace
 from typing import TypeAlias
 
+from xdsl.dialects import func
+from xdsl.ir import Operation
+
 from loopweave._codegen.backend import machine_code
 from loopweave._codegen.cuda.requirements import gpu_for
 from loopweave._codegen.llvm.module import emit_units
@@ -17,14 +20,15 @@ from loopweave._dispatch.plan import Dispatch, format_dispatch, plan_dispatch
 from loopweave._driver.kernel_objects import KernelObjects
 from loopweave._driver.objects import Loops, is_optimised, llvm_text_of, start_objects
 from loopweave._driver.options import Options
-from loopweave._driver.passes import GRAPH_PASSES, passes_named, run_passes
+from loopweave._driver.passes import GPU_GRAPH_PASSES, GRAPH_PASSES, passes_named, run_passes
 from loopweave._driver.progress import Progress
 from loopweave._driver.stages import Form, Stage, stages_of
 from loopweave._frontend.onnx.importer import import_model
 from loopweave._graph.nodes import Graph
 from loopweave._graph.printer import format_graph
 from loopweave._ir.diagnostics import Diagnostic, collecting_remarks, error_at, showing_source
-from loopweave._ir.nesting import functions_in
+from loopweave._ir.dialects import gpu
+from loopweave._ir.nesting import all_of, functions_in
 from loopweave._ir.text.parser import parse_module
 from loopweave._ir.text.printer import format_op
 from loopweave._lowering.host import entry_point, model
@@ -56,7 +60,10 @@ def _through_stages(
                 program = link_custom_ops(program, options)
         elif isinstance(program, Graph):
             for name in stage.passes:
-                program = GRAPH_PASSES[name](program, options.cpu)
+                if name in GPU_GRAPH_PASSES:
+                    program = GPU_GRAPH_PASSES[name](program, options.gpu, options.precision)
+                else:
+                    program = GRAPH_PASSES[name](program, options.cpu)
         yield stage, program
 
 
@@ -103,7 +110,12 @@ def _lowered(dispatch: Dispatch, options: Options, apart: KernelObjects | None) 
     target = options.cpu if options.target == "cpu" else GpuSchedule(options.gpu, options.precision == "tf32")
     weights = Weights(options.shared_weights, options.placing.weights_start)
     module, signature = model.lower_graph(
-        dispatch, target, weights, apart.start if apart else None, timed=options.timed
+        dispatch,
+        target,
+        weights,
+        apart.start if apart else None,
+        timed=options.timed,
+        is_on_gpu=options.target == "cuda",
     )
     return Loops(module, model.ENTRY, signature, weights, custom_calls=dispatch.custom_calls)
 
@@ -184,24 +196,41 @@ def _text_of(program: Program, locations: bool) -> str:
 
 @dataclass(frozen=True)
 class Trace:
-    """Of one compile for a CPU."""
-
     stages: dict[str, dict[str, str]] = field(default_factory=lambda: defaultdict(dict))
     """The text of each function at each stage."""
     remarks: list[Diagnostic] = field(default_factory=list)
+
+
+def _launched_by(function: Operation) -> list[Operation]:
+    """The modules of its GPU kernels."""
+    owners = (launch.kernel.parent_op() for launch in all_of(gpu.LaunchFuncOp, function))
+    return [owner for owner in dict.fromkeys(owners) if owner is not None]
+
+
+def _llvm_of_functions(program: Loops, options: Options) -> dict[str, str]:
+    if options.target != "cuda":
+        return {
+            unit.name: unit.text for unit in emit_units(program.module, program.entry, options.cpu, program.handwritten)
+        }
+    from loopweave._codegen.cuda.device import emit_device_code
+
+    units = emit_device_code(program.module, hosted=True).units
+    return {f.sym_name.data: "".join(units[own].text for own in _launched_by(f)) for f in functions_in(program.module)}
 
 
 def trace(source: Source, options: Options) -> Trace:
     found = Trace()
     with _compiling(source), collecting_remarks() as remarks:
         for stage, program in _through_stages(source, options):
-            for function in functions_in(program.module) if isinstance(program, Loops) else ():
-                found.stages[function.sym_name.data][stage.name] = format_op(function)
+            for function in all_of(func.FuncOp, program.module) if isinstance(program, Loops) else ():
+                if function.parent_op() is program.module:  # type: ignore[union-attr]
+                    parts = function, *_launched_by(function)
+                    found.stages[function.sym_name.data][stage.name] = "\n".join(map(format_op, parts))
         assert isinstance(program, Loops)
         for name in (program.entry, *(program.handwritten or ())):
             del found.stages[name]
-        for unit in emit_units(program.module, program.entry, options.cpu, program.handwritten):
-            if unit.name in found.stages:
-                found.stages[unit.name]["llvm"] = unit.text
+        for name, text in _llvm_of_functions(program, options).items():
+            if name in found.stages:
+                found.stages[name]["llvm"] = text
     found.remarks.extend(dict.fromkeys(remarks))
     return found

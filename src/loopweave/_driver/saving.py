@@ -50,7 +50,11 @@ def _write(artifacts: Sequence[Artifact], targets: Sequence[Target], path: Path,
     if len(targets) > 1:
         units.append(choosing_unit(targets))
     interface = [runtime_object("library", baseline), machine_code.generate(link_text(units, baseline), baseline)]
-    exported = [*program.FUNCTIONS, CHECK_PROCESSOR, *(f"{prefix}_{each}" for each in FUNCTIONS)]
+    exported = [
+        *program.functions_of(signature, is_saved=True),
+        CHECK_PROCESSOR,
+        *(f"{prefix}_{each}" for each in FUNCTIONS),
+    ]
     library = link_library([*objects, *interface], exported, baseline)
     header = header_text(prefix, signature)
     manifest = {

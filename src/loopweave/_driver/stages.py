@@ -84,6 +84,10 @@ def _graph_stages(options: Options) -> list[Stage]:
     if options.target == "cpu" and options.precision == "fp32":
         stages.append(Stage("winograd", Form.GRAPH, "Convolutions that gain from Winograd's algorithm.", ("winograd",)))
     last = ("decompose", "round-to-bf16") if options.precision == "bf16" else ("decompose",)
+    if options.target == "cuda":
+        stages.append(Stage("attention", Form.GRAPH, "Attention that stores no scores.", ("fuse-gpu-attention",)))
+        stages.append(Stage("weights", Form.GRAPH, "Quantised weights kept packed.", ("keep-weights-packed",)))
+        last = "decompose", "narrow-products"
     return [
         *stages,
         Stage("graph", Form.GRAPH, "Only primitives, in the precision that was asked for.", last),

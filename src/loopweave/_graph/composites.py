@@ -13,7 +13,7 @@ from loopweave._graph.build.tensor import Tensor, apply, constant, readable, whe
 from loopweave._graph.build.views import operands_through
 from loopweave._graph.build.windows import Slide, channels_second, convolve
 from loopweave._graph.folding import scalar_of
-from loopweave._graph.nodes import FLOAT32, INT32, KNOWN, Composite, Constant, View
+from loopweave._graph.nodes import FLOAT16, FLOAT32, INT32, KNOWN, Composite, Constant, View
 
 # Adding this rounds a small float32 to even, and leaves the integer in the low bits of the sum.
 _ROUNDING_SHIFT = 1.5 * 2**23
@@ -40,19 +40,26 @@ def _centred(values: Tensor, zero: Tensor) -> Tensor:
 @dataclass(eq=False, repr=False)
 class Softmax(Composite):
     axes: tuple[int, ...] = field(kw_only=True)
+    rounds_to_half: bool = field(default=False, kw_only=True)
+    """ONNX's function for float16 rounds the weights and their sum. A pass may do without that."""
 
     def decompose(self) -> Tensor:
         (x,) = tensors_of(self.operands)
         # Shifting by the maximum leaves the result unchanged and keeps exp() finite.
         weights = apply("exp", x - reduce("max", x, self.axes))
-        return weights * (1 / reduce("add", weights, self.axes))
+        if not self.rounds_to_half:
+            return weights * (1 / reduce("add", weights, self.axes))
+        whole = reduce("add", weights := weights.cast(FLOAT16).cast(FLOAT32), self.axes)
+        # A sum that would overflow stays wide.
+        return weights / where(whole < float(np.finfo(FLOAT16).max), whole.cast(FLOAT16).cast(FLOAT32), whole)
 
 
-def softmax(x: Tensor, axes: Sequence[int]) -> Tensor:
+def softmax(x: Tensor, axes: Sequence[int], *, rounds_to_half: bool = False) -> Tensor:
     """Of float32 or float64. The result is laid out as `x` is."""
     order = x.memory_order(range(x.rank))
     own, operand = tuple(sorted(map(order.index, axes))), x.permute(order)
-    return add_composite(Softmax(x.dtype, operand.shape, (operand,), axes=own), own).scatter_axes(order, x.shape)
+    node = Softmax(x.dtype, operand.shape, (operand,), axes=own, rounds_to_half=rounds_to_half)
+    return add_composite(node, (own, rounds_to_half)).scatter_axes(order, x.shape)
 
 
 class Dequantize(Composite):

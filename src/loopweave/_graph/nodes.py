@@ -22,8 +22,12 @@ DType: TypeAlias = np.dtype[Any]
 BOOL: DType = np.dtype(np.bool_)
 INT32: DType = np.dtype(np.int32)
 INT64: DType = np.dtype(np.int64)
+FLOAT16: DType = np.dtype(np.float16)
 FLOAT32: DType = np.dtype(np.float32)
 FLOAT64: DType = np.dtype(np.float64)
+BF16_BITS: DType = np.dtype(np.uint16)
+CODE_BITS = {"u2": 2, "u4": 4, "u8": 8}
+"""For each packing of quantised weights."""
 
 
 def dense_strides(shape: Sequence[Dim]) -> Shape:
@@ -91,12 +95,16 @@ class Reduce(Node):
     """Combines along the axes that the operands have beyond the node's.
 
     The op `dot` sums the products of two operands. Through views that is every contraction: a matrix
-    product broadcasts both, and a convolution slides a window over one.
+    product broadcasts both, and a convolution slides a window over one. It may sum in
+    float32 what is stored in 16 bits.
     """
 
     op: str = field(kw_only=True)
     packing: str = field(default="", kw_only=True)
-    """For low-precision operands, the kind of packed dot product that takes them 32 bits at a time."""
+    """For low-precision operands, the kind of packed dot product that takes them 32 bits at a time.
+
+    With one of `CODE_BITS`, the second operand is words of codes, and a third and a fourth are their scales and zeros.
+    """
     is_table: bool = field(default=False, kw_only=True)
     """The second operand is a small constant, whose zeros may be skipped."""
 

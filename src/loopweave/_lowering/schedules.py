@@ -21,8 +21,10 @@ from loopweave._lowering.cpu.contraction import lower_contraction
 from loopweave._lowering.cpu.packed_product import lower_packed_product
 from loopweave._lowering.cpu.tables import lower_table
 from loopweave._lowering.cpu.tiling import Roles, Tiling, choose_tiling
-from loopweave._lowering.gpu.contraction import lower_gpu_contraction
-from loopweave._lowering.gpu.tiling import Plan, plan_contraction
+from loopweave._lowering.gpu.attention.attention import lower_gpu_attention
+from loopweave._lowering.gpu.attention.cache import lower_gpu_append
+from loopweave._lowering.gpu.products.contraction import lower_gpu_contraction
+from loopweave._lowering.gpu.products.tiling import Plan, plan_contraction
 from loopweave._lowering.host.weights import Panels, Weights, layout_key
 from loopweave._lowering.kernels.contraction import Contraction
 from loopweave._lowering.kernels.function import Function, KernelFunction, argument_types
@@ -42,7 +44,7 @@ StoredLayouts: TypeAlias = frozenset[tuple[int, str]]
 @dataclass(frozen=True)
 class GpuSchedule:
     gpu: Gpu
-    tensor_cores: bool
+    rounds_to_tf32: bool
 
 
 @dataclass(frozen=True)
@@ -78,11 +80,8 @@ class Scheduled:
         return function.finish()
 
     def _lower_kernel(self, function: KernelFunction, schedule: Tiling | Plan | None) -> None:
-        if function.kernel.is_opaque and (lower := _CPU_KERNELS.get(function.kernel.steps[0].op)):
-            assert isinstance(self.target, Target)
-            lower(function, self.target)
-        elif function.kernel.is_opaque:
-            lower_opaque_op(function)
+        if function.kernel.is_opaque:
+            self._lower_opaque(function, function.kernel.steps[0].op)
         elif step := _table(function.kernel, self.target):
             lower_table(function, step)
         elif isinstance(schedule, Tiling) and isinstance(self.target, Target):
@@ -91,6 +90,16 @@ class Scheduled:
             lower_gpu_contraction(function, schedule, self.target.gpu)
         else:
             lower_loops(function)
+
+    def _lower_opaque(self, function: KernelFunction, op: str) -> None:
+        if isinstance(self.target, Target) and op in _CPU_KERNELS:
+            _CPU_KERNELS[op](function, self.target)
+        elif isinstance(self.target, GpuSchedule) and op == "attention":
+            lower_gpu_attention(function, self.target.gpu)
+        elif op == "append":
+            lower_gpu_append(function)
+        else:
+            lower_opaque_op(function)
 
 
 Announce: TypeAlias = Callable[[Scheduled], None]
@@ -115,7 +124,7 @@ class Scheduler:
         launch, plan = in_packed_units(item), None
         if isinstance(self._target, GpuSchedule):
             # On a GPU the schedule also depends on the alignment of a launch's buffers.
-            plan = plan_contraction(launch, self._target.gpu, self._target.tensor_cores)
+            plan = plan_contraction(launch, self._target.gpu, self._target.rounds_to_tf32)
             launch = _with_checked_indices(launch)
         launch = self._families.shared_form(launch)
         return [launch], self._schedule([launch], None, plan)

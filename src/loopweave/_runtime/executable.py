@@ -5,7 +5,7 @@ from __future__ import annotations
 import ctypes
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from typing import Any, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,6 +17,10 @@ from loopweave._runtime.sizer import sizer_for
 from loopweave._runtime.status import NO_MEMORY
 from loopweave._support.errors import BackendError
 
+if TYPE_CHECKING:
+    from loopweave._runtime.device.calls import DeviceCalls
+
+_TEMPLATE_HEAD = 4
 Arguments: TypeAlias = "ctypes.Array[ctypes.c_int64]"
 Arrays: TypeAlias = list[NDArray[Any]]
 Allocate: TypeAlias = Callable[[Sequence[Layout]], Arrays]
@@ -47,6 +51,17 @@ class Executable(ABC):
         self.signature = signature
         self._result_count = signature.result_count
         self.sizer = sizer_for(signature)
+        self.device_calls: DeviceCalls | None = None
+
+    def check_device(self) -> None:
+        """An array that holds this method keeps the code loaded."""
+        if self.device_calls is not None:
+            self.device_calls.check()
+
+    @staticmethod
+    def words_of(arguments: Arguments) -> list[int]:
+        """The argument buffer in a `call_template` of native/python.c."""
+        return arguments[_TEMPLATE_HEAD:]
 
     @abstractmethod
     def arguments_for(self, byte_counts: Sequence[int], sizes: Sequence[int]) -> Arguments:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -14,15 +14,15 @@ from loopweave._support.errors import InputError, MissingInput
 from loopweave._support.symbolic import MAX_DIMENSION
 
 
-def in_order(feeds: object, ports: Sequence[Port]) -> list[NDArray[Any]]:
-    """The feeds as contiguous arrays of the inputs' types."""
+def in_order(feeds: object, ports: Sequence[Port], convert: Callable[[Any, Port], Any]) -> list[NDArray[Any]]:
+    """The feeds as contiguous arrays of the inputs' types. `convert` takes those that are not so already."""
     if type(feeds) is dict and len(feeds) == len(ports):
         try:
             # A decoder has dozens of inputs, and nearly all are ready.
             return [
                 value
                 if type(value := feeds[port.name]) is np.ndarray and value.dtype is port.dtype and value.flags.carray
-                else _convert(value, port)
+                else convert(value, port)
                 for port in ports
             ]
         except KeyError:
@@ -35,12 +35,12 @@ def in_order(feeds: object, ports: Sequence[Port]) -> list[NDArray[Any]]:
             raise (MissingInput if missing else InputError)(
                 "; ".join(unknown + missing), hint=f"the inputs are {names}"
             )
-        return in_order({name: feeds[name] for name in names}, ports)
+        return in_order({name: feeds[name] for name in names}, ports, convert)
     if not isinstance(feeds, list | tuple):
         raise InputError(f"feeds are a dict by name or a list in the order {names}, not {type(feeds).__name__}")
     if len(feeds) != len(names):
         raise InputError(f"the model takes {len(names)} inputs, {names}, but got {len(feeds)}")
-    return [_convert(value, port) for value, port in zip(feeds, ports)]
+    return [convert(value, port) for value, port in zip(feeds, ports)]
 
 
 def _as_array(value: Any) -> NDArray[Any]:
@@ -49,7 +49,7 @@ def _as_array(value: Any) -> NDArray[Any]:
     )
 
 
-def _convert(value: Any, port: Port) -> NDArray[Any]:
+def on_host(value: Any, port: Port) -> NDArray[Any]:
     try:
         array = value if type(value) is np.ndarray else _as_array(value)
     except (TypeError, ValueError, RuntimeError, BufferError) as error:

@@ -10,7 +10,7 @@ import sys
 
 from loopweave._runtime import gpu_probe
 from loopweave._support.errors import BackendError
-from loopweave._target.gpu import DEFAULT_GPU, find_gpu
+from loopweave._target.gpu import DEFAULT_GPU, GPUS, OLDEST_GPU, find_gpu
 
 _PROBE_SECONDS = 60
 
@@ -29,10 +29,19 @@ def require_cuda_driver() -> None:
         raise BackendError(problem, hint="install the driver, or use the target 'cpu'")
 
 
+def _capability() -> int:
+    """For a process that is about to use the GPU, since it initialises CUDA."""
+    return 0 if (driver := _driver()) is None else gpu_probe.first_capability(driver)
+
+
 def can_use_gpu() -> bool:
-    """For a process that is about to, since it initialises CUDA."""
-    driver = _driver()
-    return driver is not None and gpu_probe.first_capability(driver) >= find_gpu(DEFAULT_GPU).capability
+    return _capability() >= find_gpu(OLDEST_GPU).capability
+
+
+def this_gpu() -> str:
+    """For callers that take no `gpu` option: the newest that is known, and that the first GPU can stand for."""
+    capability = _capability()
+    return next((name for name, gpu in reversed(GPUS.items()) if gpu.capability <= capability), DEFAULT_GPU)
 
 
 def has_gpu() -> bool:
@@ -42,7 +51,7 @@ def has_gpu() -> bool:
     is_initialised = driver.cuDeviceGetCount(ctypes.byref(ctypes.c_int())) == 0
     if is_initialised:
         return can_use_gpu()
-    return _ask_another_process(os.environ.get("CUDA_VISIBLE_DEVICES")) >= find_gpu(DEFAULT_GPU).capability
+    return _ask_another_process(os.environ.get("CUDA_VISIBLE_DEVICES")) >= find_gpu(OLDEST_GPU).capability
 
 
 @functools.cache

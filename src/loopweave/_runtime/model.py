@@ -16,8 +16,9 @@ from numpy.typing import ArrayLike, NDArray
 from loopweave._runtime.boundary.decoding import decode_results
 from loopweave._runtime.boundary.encoding import encode_feeds
 from loopweave._runtime.boundary.kinds import ChoiceKind, Slot, TensorKind
+from loopweave._runtime.device.runs import DeviceRun, tensors_on_device
 from loopweave._runtime.executable import Arguments, Executable, Layout, allocate_outputs
-from loopweave._runtime.feeds import NameClash, bind_sizes, in_order
+from loopweave._runtime.feeds import NameClash, bind_sizes, in_order, on_host
 from loopweave._runtime.outputs import run_into
 from loopweave._runtime.platform.forks import watch_forks
 from loopweave._runtime.signature import MAX_STRUCTURAL_ELEMENTS, Port, Signature, SpecialisationKey
@@ -138,16 +139,29 @@ class Model:
         boundary = self._signature.boundary
         return _describe_all(self._signature.outputs, boundary.outputs if boundary else None)
 
-    def run(self, feeds: Feeds, out: Mapping[str, Any] | None = None) -> list[Any]:
+    def run(self, feeds: Feeds, out: Mapping[str, Any] | None = None, *, stream: Any = None) -> list[Any]:
         """Run once, and return every output in the order of `outputs`. The caller owns the results.
 
         Args:
             feeds: A dict by name, or a list in the order of `inputs`.
             out: Arrays to write some outputs into, by name. One may also be a feed, or overlap one.
+            stream: For the target "cuda", the stream to queue the run on. With one, or with a tensor that lies on the
+                GPU, the results are `DeviceArray`s, and nothing is waited for.
         """
-        plan, arrays = self._prepare(feeds)
+        tensors = tensors_on_device(feeds, out) if self._signature.takes_device_arrays else None
+        if not tensors and stream is None:
+            return self._run(feeds, out, None)
+        if tensors is None or self._signature.boundary is not None:
+            hint = "it needs the target 'cuda', and only tensors of numbers as its inputs and outputs"
+            raise InputError("this model takes neither a stream nor tensors on a GPU", hint=hint)
+        return self._run(feeds, out, DeviceRun(tensors, stream))
+
+    def _run(self, feeds: Feeds, out: Mapping[str, Any] | None, on_device: DeviceRun | None) -> list[Any]:
+        plan, arrays = self._prepare(feeds, on_host if on_device is None else on_device.feed)
         while True:
             try:
+                if on_device is not None:
+                    return on_device.run(plan.executable, plan.arguments, arrays, plan.outputs, out)
                 if out is not None:
                     results = run_into(out, plan.executable, plan.arguments, arrays, plan.outputs)
                 else:
@@ -179,7 +193,7 @@ class Model:
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self._origin).load, (self._origin,)
 
-    def _prepare(self, feeds: Feeds) -> tuple[_Plan, list[NDArray[Any]]]:
+    def _prepare(self, feeds: Feeds, convert: Callable[[Any, Port], Any] = on_host) -> tuple[_Plan, list[NDArray[Any]]]:
         specialisation, variant = _GENERAL, self._first
         if self._signature.boundary is not None:
             feeds = encode_feeds(feeds, self._signature)
@@ -187,7 +201,7 @@ class Model:
             variant = self._variant(
                 specialisation := SpecialisationKey(tuple(sorted(self._optional.intersection(feeds))))
             )
-        arrays = in_order(feeds, variant.signature.inputs)
+        arrays = in_order(feeds, variant.signature.inputs, convert)
         key = (specialisation, *[array.shape for array in arrays])
         if (plan := self._plans.get(key)) is None:
             plan = self._plan(specialisation, arrays)

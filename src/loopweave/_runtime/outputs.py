@@ -54,14 +54,11 @@ class _Buffers:
             raise InputError(f"out is a dict of arrays by the outputs' names, not {type(out).__name__}")
         self.signature, self._given = signature, dict[int, NDArray[Any]]()
         self._not_plain: set[int] = set()
-        positions = signature.output_positions
         for name, value in out.items():
-            if (position := positions.get(name)) is None:
-                raise InputError(f"the model has no output {name!r}", hint=f"the outputs are {list(positions)}")
-            port = signature.outputs[position]
+            port = signature.outputs[position := output_position(name, signature)]
             # A decoder has dozens of buffers in each step, and nearly all are plain.
             if not (type(value) is np.ndarray and value.dtype is port.dtype and value.flags.carray):
-                value = _accept(value, port)
+                value = host_buffer(value, port)
                 if not _is_plain(value):
                     self._not_plain.add(position)
             self._given[position] = value
@@ -134,7 +131,13 @@ class _Buffers:
         return results
 
 
-def _accept(value: Any, port: Port) -> NDArray[Any]:
+def output_position(name: str, signature: Signature) -> int:
+    if name not in (positions := signature.output_positions):
+        raise InputError(f"the model has no output {name!r}", hint=f"the outputs are {list(positions)}")
+    return positions[name]
+
+
+def host_buffer(value: Any, port: Port) -> NDArray[Any]:
     what = f"the buffer for output {port.name!r}"
     if not isinstance(value, np.ndarray) and not hasattr(value, "__dlpack__"):
         raise InputError(f"{what} must be an array or a DLPack tensor, not {type(value).__name__}")

@@ -2,10 +2,8 @@
 
 from typing import Any
 
-from numpy.typing import NDArray
 
-
-def may_repeat_elements(array: NDArray[Any]) -> bool:
+def may_repeat_elements(array: Any) -> bool:
     """They cannot if each stride steps over all that the shorter ones reach."""
     reach = array.itemsize
     for stride, size in sorted((abs(stride), size) for stride, size in zip(array.strides, array.shape) if size > 1):

@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from ctypes import PYFUNCTYPE, c_int64, c_void_p, py_object
 
 from loopweave._runtime.code import Code
+from loopweave._runtime.device.calls import DEVICE_FUNCTIONS, DeviceCalls
 from loopweave._runtime.executable import Allocate, Arguments, Arrays, Executable, argument_list
 from loopweave._runtime.native_program import PROGRAM_FUNCTIONS, NativeProgram, Segment, Team
 from loopweave._runtime.signature import Signature
@@ -16,8 +17,6 @@ from loopweave._runtime.status import Status, error_for
 from loopweave._runtime.stopping import WATCH_API, address_in_python
 
 FUNCTIONS = (*PROGRAM_FUNCTIONS, "lw_call_from_python")
-COMPILED_FUNCTIONS = (*FUNCTIONS, "lw_use_team")
-"""Of a model that was not saved, and so is of this release."""
 # It releases the GIL itself, once it has read the arrays' addresses.
 _CALL = PYFUNCTYPE(None, c_void_p, c_void_p, py_object, py_object)
 
@@ -37,6 +36,12 @@ _python_api = (c_void_p * (len(_PYTHON_FUNCTIONS) + len(WATCH_API)))(
 )
 
 
+def functions_of(signature: Signature, *, is_saved: bool) -> list[str]:
+    """A model that was not saved is of this release."""
+    names = [*FUNCTIONS, *(DEVICE_FUNCTIONS if signature.takes_device_arrays else ())]
+    return names if is_saved else [*names, "lw_use_team"]
+
+
 def _raise_failure(status: int, message: bytes, results: int) -> None:
     raise error_for(status, message)
 
@@ -49,6 +54,7 @@ class Program(Executable):
         self.segments = tuple(segments)
         self._native = NativeProgram(code, self.segments, threads, team)
         self._call = _CALL(code.addresses["lw_call_from_python"])
+        self.device_calls = DeviceCalls(self._native, code) if signature.takes_device_arrays else None
         # At exit a daemon thread may still be in a run, so the code then stays.
         weakref.finalize(self, self._native.close).atexit = False
         self._native.open()

@@ -109,7 +109,7 @@ class Signature:
     returns_outputs: bool = False
     """The code finds the outputs' dynamic sizes and their memory itself, where otherwise it is handed both."""
     kernels: tuple[KernelWork, ...] = ()
-    """In code that is timed. Its last output is then the clock before each, and after the last."""
+    """In code that is timed. Its last output is then the clock before each, and twice after the last."""
     missing_keys: tuple[MissingKey, ...] = ()
     """If there are any there is no code yet, and the outputs are only as the model declares them."""
     assumes_in_bodies: bool = False
@@ -120,6 +120,7 @@ class Signature:
     """Without it, no output may overlap an input."""
     boundary: Boundary | None = None
     """If some of the model's inputs or outputs are not tensors of numbers, which ports stand for them."""
+    takes_device_arrays: bool = False
 
     @cached_property
     def output_positions(self) -> dict[str, int]:
@@ -160,6 +161,7 @@ class Signature:
             "declared": self.declared,
             "uses": self.uses,
             "boundary": as_json(self.boundary),
+            "takes_device_arrays": self.takes_device_arrays,
         }
 
     @staticmethod
@@ -184,6 +186,7 @@ class Signature:
             data["declared"],
             uses,
             of_json(data.get("boundary")),
+            data.get("takes_device_arrays", False),
         )
 
 

@@ -19,14 +19,17 @@ class Gpu:
     fma_lanes: int = 128
     """The rest describes one multiprocessor, and rates are for one cycle."""
     tf32_lanes: int = 512
-    shared_floats: int = 64
-    global_floats: int = 8
-    memory_latency: int = 600
+    half_lanes: int = 1024
+    shared_floats: float = 64
+    global_floats: float = 8
+    memory_latency: float = 600
     resident_threads: int = 512
     """How many threads of a contraction fit its registers."""
     features: tuple[str, ...] = ()
     """A later version of PTX than the first that knows this GPU, where an op needs one."""
 
+    VECTOR_BYTES: ClassVar = 16
+    """Of the widest load."""
     MAX_THREADS: ClassVar = 1024
     MAX_BLOCK: ClassVar = (1024, 1024, 64)
     MAX_GRID: ClassVar = (2**31 - 1, 65535, 65535)
@@ -43,10 +46,25 @@ class Gpu:
         """LLVM's name for it."""
         return f"sm_{self.capability}"
 
+    @property
+    def has_asynchronous_copies(self) -> bool:
+        return self.capability >= 80
 
-_GPUS = (Gpu(80, 108, 64), Gpu(86, 84), Gpu(87, 16), Gpu(89, 128), Gpu(90, 132), Gpu(100, 148), Gpu(120, 170))
+    @property
+    def has_wide_exponents(self) -> bool:
+        """Whether its tensor cores take bfloat16 and tf32."""
+        return self.capability >= 80
+
+    @property
+    def mma_depth(self) -> int:
+        """The terms in one tensor-core product of 16-bit floats."""
+        return 16 if self.capability >= 80 else 8
+
+
+_OLDEST = Gpu(75, 40, 64, half_lanes=512, shared_floats=32, features=("+ptx70",))
+_GPUS = (_OLDEST, Gpu(80, 108, 64), Gpu(86, 84), Gpu(87, 16), Gpu(89, 128), Gpu(90, 132), Gpu(100, 148), Gpu(120, 170))
 GPUS = {gpu.cpu: gpu for gpu in _GPUS}
-DEFAULT_GPU = "sm_80"
+DEFAULT_GPU, OLDEST_GPU = "sm_80", _OLDEST.cpu
 
 
 def find_gpu(name: str) -> Gpu:

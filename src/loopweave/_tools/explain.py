@@ -33,9 +33,12 @@ def explain(source: Source, feeds: Feeds, options: Options, threads: int, cache:
         for name in found.stages
         if name not in timed
     ]
+    machine = f"on {options.cpu.cpu} with {threads} thread(s). This machine reaches"
+    if options.target == "cuda":
+        machine = f"compiled for {options.gpu.cpu}. This GPU's nominal rates are"
     summary = (
-        f"{total:.3g} ms in {len(timings.kernels)} launches of {len(kernels)} kernels, on {options.cpu.cpu} with "
-        f"{threads} thread(s). This machine reaches {operations:.0f} GFLOP/s and {bandwidth:.0f} GB/s."
+        f"{total:.3g} ms in {len(timings.kernels)} launches of {len(kernels)} kernels, {machine} "
+        f"{operations:.0f} GFLOP/s and {bandwidth:.0f} GB/s."
     )
     longest = max((kernel.milliseconds for kernel, _ in kernels), default=1)
     return Template(resources.files(__package__).joinpath("explain.html").read_text()).substitute(

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import functools
 import os
-import statistics
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -17,6 +16,8 @@ import numpy as np
 from loopweave._driver.api import load_model
 from loopweave._driver.opening import open_model
 from loopweave._driver.options import Options, make_options
+from loopweave._runtime.device.driver import driver
+from loopweave._runtime.gpus import this_gpu
 from loopweave._runtime.model import Feeds
 from loopweave._runtime.signature import SpecialisationKey
 from loopweave._support.errors import LoopweaveError
@@ -24,7 +25,7 @@ from loopweave._support.source import Contents, Source
 from loopweave._support.symbolic import evaluate
 from loopweave._target.cores import thread_count
 from loopweave._target.cpu import Target
-from loopweave._target.gpu import DEFAULT_GPU, find_gpu
+from loopweave._target.gpu import DEFAULT_GPU, Gpu, find_gpu
 
 if TYPE_CHECKING:
     import onnx
@@ -62,12 +63,14 @@ def profile(
     cpu: str = "host",
     fuse: bool = True,
     seconds: float = 1.0,
+    target: str = "cpu",
+    gpu: str = DEFAULT_GPU,
 ) -> list[KernelProfile]:
-    """The kernels of an ONNX model on the CPU, in the order in which they run, with median times over `seconds`.
+    """The kernels of a model, in the order in which they run, with median times over `seconds`.
 
     The other arguments are those of `compile`. A model from `compile` carries nothing of this.
     """
-    options = make_options("cpu", cpu, dims, precision, fuse, threads=threads)
+    options = make_options(target, cpu, dims, precision, fuse, gpu, threads)
     return time_kernels(open_model(model), feeds, options, thread_count(threads), cache, seconds).kernels
 
 
@@ -84,8 +87,6 @@ def time_kernels(
 ) -> Timings:
     if source.is_mlir:
         raise LoopweaveError(f"{source.name} is made of loops, so it has no kernels to tell apart")
-    if options.target != "cpu":
-        raise LoopweaveError("kernels can be timed only on the target 'cpu'")
     compiled = load_model(source, replace(options, timed=True), threads, cache)
     compiled.run(feeds)
     samples: list[Any] = []
@@ -94,14 +95,22 @@ def time_kernels(
         samples.append(np.diff(compiled.run(feeds)[-1]))
     plan, _ = compiled._prepare(feeds)
     signature, sizes = plan.executable.signature, plan.sizes
-    most_operations, most_bytes = limits = machine_limits(options.cpu, threads, cache)
-    found = []
-    for work, times in zip(signature.kernels, np.transpose(samples)):
-        nanoseconds = max(float(statistics.median(times)), 1)
+    limits = (
+        _gpu_limits(find_gpu(this_gpu())) if options.target == "cuda" else machine_limits(options.cpu, threads, cache)
+    )
+    (most_operations, most_bytes), (*medians, reading), found = limits, np.median(samples, 0), []
+    for work, median in zip(signature.kernels, medians):
+        nanoseconds = max(float(median - reading), 1)
         gflops, gigabytes = (evaluate(n, sizes.__getitem__) / nanoseconds for n in (work.operations, work.traffic))
         share = max(gflops / most_operations, gigabytes / most_bytes)
         found.append(KernelProfile(work.name, work.nodes, nanoseconds / 1e6, gflops, gigabytes, share))
     return Timings(found, plan.specialisation, limits)
+
+
+def _gpu_limits(gpu: Gpu) -> tuple[float, float]:
+    """As `machine_limits`, from the clocks that the driver states."""
+    cycles, bandwidth = driver().nominal_rates()
+    return 2 * gpu.fma_lanes * cycles, bandwidth
 
 
 @functools.cache

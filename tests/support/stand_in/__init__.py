@@ -14,14 +14,21 @@ import llvmlite.binding as llvm
 from loopweave._codegen.backend import machine_code
 from loopweave._target.cpu import host
 from loopweave._target.gpu import Gpu
-from stand_in.alignment import with_alignment_checks
+from stand_in.accesses import with_access_checks
 from stand_in.intrinsics import for_host
 
 HERE = Path(__file__).parent
 LOAD = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_char_p)
 FIND = ctypes.CFUNCTYPE(ctypes.c_void_p, ctypes.c_int, ctypes.c_char_p)
-DEFAULTS = {"devices": 1, "capability": 90, "memory": 8 << 30, "reversed": 0, "calls_until_failure": 0}
-COUNTERS = ["handles", "launches", "graph_launches", "uploaded_bytes", "misuses", "fault"]
+DEFAULTS = {
+    "devices": 1,
+    "capability": 90,
+    "memory": 8 << 30,
+    "reversed": 0,
+    "checks_races": 0,
+    "calls_until_failure": 0,
+}
+COUNTERS = ["handles", "launches", "graph_launches", "uploaded_bytes", "copied_bytes", "waits", "misuses", "fault"]
 
 
 def toolkit_file(path):
@@ -40,11 +47,13 @@ class Settings(ctypes.Structure):
 
 class StandIn:
     def __init__(self, folder):
-        path, sources = folder / "libcuda.so.1", [HERE / "driver.c", HERE / "fibers.c"]
+        path, sources = folder / "libcuda.so.1", sorted(HERE.glob("*.c"))
         # Fortified longjmp refuses to change stacks, and so does a shadow stack.
-        flags = ["-O2", "-shared", "-fPIC", "-U_FORTIFY_SOURCE", "-fcf-protection=none", "-fno-strict-aliasing"]
+        flags = ["-O3", "-shared", "-fPIC", "-U_FORTIFY_SOURCE", "-fcf-protection=none", "-fno-strict-aliasing"]
         include = Path(toolkit_file("include/cuda.h")).parent
-        subprocess.run(["cc", *flags, "-Wl,-soname,libcuda.so.1", f"-I{include}", *sources, "-o", path], check=True)
+        subprocess.run(
+            ["cc", *flags, "-Wl,-soname,libcuda.so.1", f"-I{include}", *sources, "-lm", "-o", path], check=True
+        )
         self.settings = Settings.in_dll(ctypes.CDLL(str(path), ctypes.RTLD_GLOBAL), "stand_in")
         self.callbacks = self.settings.load, self.settings.find = LOAD(self.load), FIND(self.find)
         self.folder = folder
@@ -72,7 +81,7 @@ class StandIn:
 
     def load(self, ptx):
         source = for_host(self.edit(self.sources[ptx]))
-        image = machine_code.generate(with_alignment_checks(f'target triple = "{host().triple}"\n{source}'), host())
+        image = machine_code.generate(with_access_checks(f'target triple = "{host().triple}"\n{source}'), host())
         builder = llvm.JITLibraryBuilder().add_current_process().add_object_img(image)
         for line in source.splitlines():
             if line.startswith("@describe."):

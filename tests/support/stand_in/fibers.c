@@ -10,22 +10,25 @@
 #include <stdint.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <time.h>
 #include <ucontext.h>
 
-enum { WARP = 32, MAX_THREADS = 1024, STACK_BYTES = 1 << 20, MAX_WORDS = 10 };
-typedef enum { READY, AT_BARRIER, AT_EXCHANGE, DONE } Wait;
+enum { STACK_BYTES = 1 << 20 };
+typedef enum { READY, AT_BARRIER, AT_EXCHANGE, AT_WARP_WORK, DONE } Wait;
 
 typedef struct {
   jmp_buf resume, restart;
   int has_stack;
   Wait wait;
-  uint32_t words[MAX_WORDS];
+  uint32_t word;
+  void (*work)(void *const *operands, int first_thread);
+  void *operands;
 } Fiber;
 
 // What the lanes of a warp last showed each other.
 typedef struct {
   uint32_t present;
-  uint32_t words[WARP][MAX_WORDS];
+  uint32_t words[WARP];
 } Exchange;
 
 static Fiber fibers[MAX_THREADS];
@@ -34,7 +37,7 @@ static jmp_buf scheduler;
 static sigjmp_buf on_fault;
 static const Grid *grid;
 static unsigned block_id[3];
-static int current;
+int current;
 
 static void yield(Wait wait) {
   fibers[current].wait = wait;
@@ -50,6 +53,7 @@ void sim_exit(void) {
 static void fiber_main(void) {
   if (!_setjmp(fibers[current].restart)) _longjmp(scheduler, 1);
   grid->kernel(grid->parameters);
+  end_thread();
   sim_exit();
 }
 
@@ -73,6 +77,18 @@ static void resume(int thread) {
   if (!_setjmp(scheduler)) _longjmp(fibers[thread].resume, 1);
 }
 
+// Returns 0 if the lanes are at different instructions.
+static int work_together(int first) {
+  void *operands[WARP];
+  for (int lane = 0; lane < WARP; lane++) {
+    if (fibers[first + lane].work != fibers[first].work) return 0;
+    operands[lane] = fibers[first + lane].operands;
+    fibers[first + lane].wait = READY;
+  }
+  fibers[first].work(operands, first);
+  return 1;
+}
+
 // Until every lane has ended or waits at the barrier. Returns 0 if some wait for each other instead.
 static int run_warp(int first, int lanes) {
   for (;;) {
@@ -82,6 +98,10 @@ static int run_warp(int first, int lanes) {
       if (fibers[thread].wait == READY) resume(thread);
       counts[fibers[thread].wait]++;
     }
+    if (counts[AT_WARP_WORK]) {
+      if (counts[AT_WARP_WORK] < WARP || !work_together(first)) return 0;
+      continue;
+    }
     if (!counts[AT_EXCHANGE]) return 1;
     if (counts[AT_BARRIER]) return 0;
     Exchange *exchange = &exchanges[first / WARP];
@@ -90,7 +110,7 @@ static int run_warp(int first, int lanes) {
     for (int lane = 0; lane < lanes; lane++) {
       if (fibers[first + lane].wait != AT_EXCHANGE) continue;
       exchange->present |= 1u << lane;
-      memcpy(exchange->words[lane], fibers[first + lane].words, sizeof fibers->words);
+      exchange->words[lane] = fibers[first + lane].word;
       fibers[first + lane].wait = READY;
     }
   }
@@ -98,7 +118,8 @@ static int run_warp(int first, int lanes) {
 
 static int run_block(void) {
   int threads = grid->block[0] * grid->block[1] * grid->block[2], warps = (threads + WARP - 1) / WARP;
-  grid->poison_shared_memory();
+  begin_block(grid->checks_races);
+  grid->declare_shared_memory();
   for (int thread = 0; thread < threads; thread++) prepare(thread);
   for (int waiting = 1; waiting;) {
     for (int n = 0; n < warps; n++) {
@@ -106,17 +127,21 @@ static int run_block(void) {
       if (!run_warp(first, threads - first < WARP ? threads - first : WARP)) return 0;
     }
     waiting = 0;
+    pass_barrier();
     for (int thread = 0; thread < threads; thread++)
       if (fibers[thread].wait == AT_BARRIER) fibers[thread].wait = READY, waiting = 1;
   }
   return 1;
 }
 
-static void fault(int signal) { siglongjmp(on_fault, FAULTED); }
+static volatile Outcome reason;
 
-void sim_check_alignment(uintptr_t address, uintptr_t alignment) {
-  if (address & (alignment - 1)) siglongjmp(on_fault, MISALIGNED);
+void stop_grid(Outcome outcome) {
+  reason = outcome;
+  siglongjmp(on_fault, 1);
 }
+
+static void fault(int signal) { stop_grid(FAULTED); }
 
 static Outcome run_blocks(void) {
   uint64_t blocks = (uint64_t)grid->size[0] * grid->size[1] * grid->size[2];
@@ -132,14 +157,9 @@ Outcome run_grid(const Grid *launched) {
   struct sigaction handler = {.sa_handler = fault}, previous;
   sigaction(SIGSEGV, &handler, &previous);
   grid = launched;
-  Outcome outcome;
-  switch (sigsetjmp(on_fault, 1)) {
-    case 0: outcome = run_blocks(); break;
-    case MISALIGNED: outcome = MISALIGNED; break;
-    default: outcome = FAULTED;
-  }
+  if (!sigsetjmp(on_fault, 1)) reason = run_blocks();
   sigaction(SIGSEGV, &previous, 0);
-  return outcome;
+  return reason;
 }
 
 // What follows stands for the intrinsics, as the PTX manual defines them.
@@ -157,8 +177,19 @@ unsigned sim_warpsize(void) { return WARP; }
 unsigned sim_dynamic_smem_size(void) { return grid->dynamic_shared_bytes; }
 void sim_barrier(void) { yield(AT_BARRIER); }
 
-static const Exchange *exchange(const uint32_t *words, int count) {
-  memcpy(fibers[current].words, words, count * sizeof *words);
+uint64_t sim_globaltimer(void) {
+  struct timespec now;
+  clock_gettime(CLOCK_MONOTONIC, &now);
+  return now.tv_sec * 1000000000ull + now.tv_nsec;
+}
+
+void together(void (*work)(void *const *operands, int first_thread), void *operands) {
+  fibers[current].work = work, fibers[current].operands = operands;
+  yield(AT_WARP_WORK);
+}
+
+static const Exchange *exchange(uint32_t word) {
+  fibers[current].word = word;
   yield(AT_EXCHANGE);
   return &exchanges[current / WARP];
 }
@@ -169,33 +200,12 @@ uint64_t sim_shuffle(int mode, uint32_t value, uint32_t b, uint32_t c) {
   int limit = (lane & segment) | (c & 31 & ~segment);
   int sources[] = {lane - offset, lane + offset, lane ^ offset, (lane & segment) | (offset & ~segment)};
   int is_valid = mode == 0 ? sources[mode] >= limit : sources[mode] <= limit;
-  return exchange(&value, 1)->words[is_valid ? sources[mode] : lane][0] | (uint64_t)is_valid << 32;
+  return exchange(value)->words[is_valid ? sources[mode] : lane] | (uint64_t)is_valid << 32;
 }
 
 uint32_t sim_ballot(uint32_t members, uint32_t predicate) {
-  const Exchange *shown = exchange(&predicate, 1);
+  const Exchange *shown = exchange(predicate);
   uint32_t votes = 0;
-  for (int lane = 0; lane < WARP; lane++) votes |= (shown->words[lane][0] & 1) << lane;
+  for (int lane = 0; lane < WARP; lane++) votes |= (shown->words[lane] & 1) << lane;
   return votes & shown->present & members;
-}
-
-uint32_t sim_round_to_tf32(uint32_t bits) { return (bits & 0x7FFFFFFF) > 0x7F800000 ? 0x7FFFE000 : (bits + 0x1000) & ~0x1FFF; }
-
-static float tf32(uint32_t bits) {
-  float value;
-  bits &= ~0x1FFF;
-  memcpy(&value, &bits, sizeof value);
-  return value;
-}
-
-// m16n8k8. `words` holds this lane's four of A, two of B and four of C; C is updated in place.
-void sim_mma(uint32_t *words) {
-  const Exchange *shown = exchange(words, MAX_WORDS);
-  float *sums = (float *)words + 6;
-  for (int i = 0, lane = current % WARP; i < 4; i++) {
-    int row = lane / 4 + 8 * (i / 2), column = lane % 4 * 2 + i % 2;
-    for (int k = 0; k < 8; k++)
-      sums[i] += tf32(shown->words[row % 8 * 4 + k % 4][row / 8 + 2 * (k / 4)]) *
-                 tf32(shown->words[column * 4 + k % 4][4 + k / 4]);
-  }
 }

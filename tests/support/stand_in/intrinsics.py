@@ -14,10 +14,35 @@ VOTES = {
 DECLARATIONS = """
 declare i32 @sim_tid(i32) declare i32 @sim_ntid(i32) declare i32 @sim_ctaid(i32) declare i32 @sim_nctaid(i32)
 declare i32 @sim_laneid() declare i32 @sim_warpsize() declare i32 @sim_dynamic_smem_size()
-declare void @sim_barrier() declare void @sim_exit() declare void @sim_mma(ptr)
+declare void @sim_barrier() declare void @sim_exit() declare i64 @sim_globaltimer()
 declare i64 @sim_shuffle(i32, i32, i32, i32) declare i32 @sim_ballot(i32, i32) declare i32 @sim_round_to_tf32(i32)
-declare ptr @memset(ptr, i32, i64)
+declare <4 x float> @sim_mma(i32, i32, <4 x i32>, <4 x i32>, <4 x float>)
+declare <4 x i32> @sim_load_matrices(ptr addrspace(3), i32, i32) declare void @sim_declare_shared(ptr, i64)
+declare void @sim_start_copy(ptr addrspace(3), ptr addrspace(1), i32, i32)
+declare void @sim_commit_copies() declare void @sim_wait_for_copies(i32)
 """
+
+
+def gathered(name, element, values):
+    """Lines that make a vector of four from up to four typed values."""
+    lines, vector = [], "zeroinitializer"
+    for n, value in enumerate(values):
+        lines.append(f"{name}.e{n} = bitcast {value} to {element}")
+        lines.append(f"{name}.v{n} = insertelement <4 x {element}> {vector}, {element} {name}.e{n}, i32 {n}")
+        vector = f"{name}.v{n}"
+    return [*lines, f"{name} = freeze <4 x {element}> {vector}"]
+
+
+def scattered(result, element, count):
+    """Lines that make %r from the vector %all."""
+    if count == 1:
+        return [f"%r = extractelement <4 x {element}> %all, i32 0"]
+    lines, struct = [], "poison"
+    for n in range(count):
+        lines.append(f"%e{n} = extractelement <4 x {element}> %all, i32 {n}")
+        lines.append(f"%s{n} = insertvalue {result} {struct}, {element} %e{n}, {n}")
+        struct = f"%s{n}"
+    return [*lines, f"%r = freeze {result} {struct}"]
 
 
 def body_of(name, result, kinds):
@@ -26,7 +51,7 @@ def body_of(name, result, kinds):
         case ["read", "ptx", "sreg", register, axis]:
             return f"%r = call i32 @sim_{register}(i32 {'xyz'.index(axis)})"
         case ["read", "ptx", "sreg", register]:
-            return f"%r = call i32 @sim_{register}()"
+            return f"%r = call {result} @sim_{register}()"
         case ["barrier", *_] | ["exit"]:
             return f"call void @sim_{name.split('.')[0]}()"
         case ["f2tf32", "rna"]:
@@ -44,13 +69,23 @@ def body_of(name, result, kinds):
                 %first = insertvalue {result} poison, {kinds[1]} %value, 0
                 %r = insertvalue {result} %first, i1 %valid, 1"""
             return f"{moved} \n {paired * kind.endswith('p')}"
-        case ["mma", "m16n8k8", "row", "col", "tf32"]:
-            stores = (
-                f"%p{n} = getelementptr i32, ptr %words, i32 {n} \n store {kind} %a{n}, ptr %p{n}"
-                for n, kind in enumerate(kinds)
-            )
-            lines = ["%words = alloca [10 x i32]", *stores, "call void @sim_mma(ptr %words)"]
-            return "\n".join([*lines, f"%r = load {result}, ptr %p6"])
+        case ["mma", "m16n8k8" | "m16n8k16" as shape, "row", "col", "tf32" | "f32" | "bf16" as kind, *_]:
+            values, count = [f"{own} %a{n}" for n, own in enumerate(kinds)], (len(kinds) - 4) // 3
+            lines = [*gathered("%x", "i32", values[: 2 * count]), *gathered("%y", "i32", values[2 * count : -4])]
+            settings = f"i32 {['tf32', 'f32', 'bf16'].index(kind)}, i32 {shape.partition('k')[2]}"
+            call = f"%all = call <4 x float> @sim_mma({settings}, <4 x i32> %x, <4 x i32> %y, <4 x float> %z)"
+            return "\n".join([*lines, *gathered("%z", "float", values[-4:]), call, *scattered(result, "float", 4)])
+        case ["ldmatrix", "sync", "aligned", "m8n8", count, *rest]:
+            settings = f"i32 {count[1]}, i32 {int('trans' in rest)}"
+            call = f"%all = call <4 x i32> @sim_load_matrices(ptr addrspace(3) %a0, {settings})"
+            return "\n".join([call, *scattered(result, "i32", int(count[1]))])
+        case ["cp", "async", _, "shared", "global", size, *has_size]:
+            sizes = f"i32 {size}, i32 {'%a2' if has_size else size}"
+            return f"call void @sim_start_copy(ptr addrspace(3) %a0, ptr addrspace(1) %a1, {sizes})"
+        case ["cp", "async", "commit", "group"]:
+            return "call void @sim_commit_copies()"
+        case ["cp", "async", "wait", "group"]:
+            return "call void @sim_wait_for_copies(i32 %a0)"
     raise NotImplementedError(f"the stand-in lacks llvm.nvvm.{name}")
 
 
@@ -88,7 +123,7 @@ def for_host(nvvm):
         )
         arguments = ", ".join(f"{kind} %a{n}" for n, kind in enumerate(kinds))
         fills = (
-            f"call ptr @memset(ptr addrspacecast (ptr addrspace(3) {symbol} to ptr), i32 255, "
+            f"call void @sim_declare_shared(ptr addrspacecast (ptr addrspace(3) {symbol} to ptr), "
             f"i64 ptrtoint (ptr getelementptr ({kind}, ptr null, i32 1) to i64))"
             for symbol, kind in shared.items()
             if f"{symbol} " in body or re.search(r"call .*@(?!llvm|nvvm)", body)

@@ -102,9 +102,15 @@ def model_table(host: HostCode, device: DeviceCode, images: Sequence[tuple[Seque
         results += [types.static_bytes(kind), len(passed_types([kind])) - 1] if types.is_dense(kind) else [0, -1]
     handed_outputs = 0 if signature.returns_outputs else len(signature.outputs)
     # A hand-written kernel may rely on an earlier one's success for more than its subscripts.
-    waits_for_each_launch = signature.returns_outputs
+    waits_for_each_launch = signature.returns_outputs and (host.is_managed or bool(device.assert_messages))
     fields: list[str | int] = [
-        *(target.capability, int(host.is_managed), int(waits_for_each_launch), host.slots),
+        *(
+            target.capability,
+            int(host.is_managed),
+            int(signature.returns_outputs),
+            int(waits_for_each_launch),
+            host.slots,
+        ),
         *(len(signature.inputs), handed_outputs, len(signature.symbols)),
         *(len(host.results), unit.table(results)),
         0 if host.written is None else unit.table([int(is_written) for is_written in host.written]),

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from typing import Any
 
 from xdsl.ir import Operation
 
@@ -14,11 +15,11 @@ from loopweave._target.gpu import Gpu
 
 Needs = tuple[int, int]
 """A compute capability and a version of PTX, each in tenths."""
-_ANY = (80, 70)
+_ANY, _AMPERE = (75, 70), (80, 70)
 _CLUSTERS = (90, 78)
 # What only the code for one architecture, such as sm_90a, may hold.
 _UNPORTABLE = (0, 0)
-_DEFAULT_PTX = {80: 70, 86: 71, 87: 74, 89: 78, 90: 78, 100: 86, 120: 87}
+_DEFAULT_PTX = {75: 70, 80: 70, 86: 71, 87: 74, 89: 78, 90: 78, 100: 86, 120: 87}
 # By the start of an op's name. The first that fits counts.
 _NEEDS = {
     **dict.fromkeys(("cluster.arrive.relaxed", "elect.", "cp.async.bulk.", "fence.mbarrier."), (90, 80)),
@@ -27,6 +28,7 @@ _NEEDS = {
     **dict.fromkeys(("wgmma.", "setmaxregister"), _UNPORTABLE),
     "fence.proxy.": (90, 83),
     "st.bulk": (100, 86),
+    **dict.fromkeys(("cp.async.", "mbarrier.", "redux.", "convert.float.to.tf32"), _AMPERE),
 }
 
 
@@ -52,6 +54,13 @@ def _needs_in(op: Operation) -> dict[str, Needs]:
     return {name: (90, 90) if name == "nvvm.blocksareclusters" else _CLUSTERS for name in stated}
 
 
+def _is_turings(op: Any) -> bool:
+    """Whether sm_75 has this shape and type of product."""
+    words = op.variant().split(".")
+    is_small = op.name != "nvvm.mma.sync" or any(word.startswith("m8n8") or word == "m16n8k8" for word in words)
+    return is_small and {"bf16", "tf32", "f64", "m16n16k8"}.isdisjoint(words)
+
+
 def _needs_of(op: Op, name: str) -> Needs:
     match name:
         case "ldmatrix" | "stmatrix" if word_of(op, "eltType") != "b16":
@@ -62,6 +71,8 @@ def _needs_of(op: Op, name: str) -> Needs:
             return _CLUSTERS
         case "mma.sync" if word_of(op, "b1Op") == "and_popc":
             return 80, 71
+        case "mma.sync" | "wmma.load" | "wmma.store" | "wmma.mma" if not _is_turings(op):
+            return _AMPERE
         case "convert.float.to.tf32" if word_of(op, "sat") == "satfinite":
             return (80, 81) if word_of(op, "rnd") == "rna" else (100, 86)
         case "convert.float.to.tf32" if word_of(op, "rnd") != "rna":

@@ -12,6 +12,8 @@ from numpy.typing import NDArray
 
 from loopweave._frontend.python.interface import ArrayKind, ConstantKind, Kind, Layout, ScalarKind, TupleKind
 from loopweave._frontend.python.references import function_of
+from loopweave._runtime.device.arrays import DeviceArray, as_device_array, is_on_device
+from loopweave._runtime.device.streams import Stream
 from loopweave._support.errors import InputError, LoopweaveError
 
 Binder = Callable[..., tuple[Any, ...]]
@@ -41,8 +43,13 @@ def binder_for(name: str, signature: inspect.Signature) -> Binder:
     return binder
 
 
-def accept(value: Any, name: str) -> Any:
-    """The same value as a plain array, number or tuple, or as a constant. No array is copied."""
+def accept(value: Any, name: str, stream: Stream | None = None) -> Any:
+    """The same value as a plain array, number or tuple, or as a constant. No array is copied.
+
+    With a stream, the arrays lie on the GPU.
+    """
+    if stream is not None and (isinstance(value, np.ndarray) or hasattr(value, "__dlpack__") or is_on_device(value)):
+        return _on_device(value, name, stream)
     if isinstance(value, np.ndarray):
         if isinstance(value, np.matrix) or hasattr(type(value), "mask"):
             problem = f"argument {name!r} is a {type(value).__name__}, whose arithmetic is not an array's"
@@ -54,7 +61,7 @@ def accept(value: Any, name: str) -> Any:
     if isinstance(value, np.generic):
         return _plain_dtype(value.dtype, name).type(value)
     if isinstance(value, tuple):
-        items = [accept(item, f"{name}[{n}]") for n, item in enumerate(value)]
+        items = [accept(item, f"{name}[{n}]", stream) for n, item in enumerate(value)]
         return value._make(items) if hasattr(value, "_make") else tuple(items)
     if isinstance(value, int) and not -(2**63) <= value < 2**63:
         raise OverflowError(f"argument {name!r} does not fit in 64 bits")
@@ -67,6 +74,16 @@ def accept(value: Any, name: str) -> Any:
         return accept(_from_dlpack(value), name)
     except (TypeError, ValueError, RuntimeError, BufferError) as error:
         raise InputError(f"argument {name!r} cannot be used as an array in the host's memory: {error}") from None
+
+
+def _on_device(value: Any, name: str, stream: Stream) -> DeviceArray:
+    if not is_on_device(value):
+        raise InputError(f"argument {name!r} lies on the host, and another on the GPU", hint="put all in one place")
+    array = as_device_array(value, stream, f"argument {name!r}")
+    _plain_dtype(array.dtype, name)
+    if any(stride % (array.itemsize // parts_of(array.dtype)) for stride in array.strides):
+        raise InputError(f"argument {name!r} has strides that are not whole elements")
+    return array
 
 
 def _from_dlpack(tensor: Any) -> NDArray[Any]:
@@ -108,6 +125,14 @@ def layout_of(array: NDArray[Any]) -> Layout:
     return Layout.ROWS if array.strides[-1] == array.itemsize else Layout.STRIDED
 
 
+def _layout_on_device(array: DeviceArray) -> Layout:
+    if array.is_contiguous:
+        return Layout.C
+    if DeviceArray(0, array.shape[::-1], array.dtype, array.strides[::-1]).is_contiguous:
+        return Layout.FORTRAN
+    return Layout.ROWS if array.strides[-1] == array.itemsize else Layout.STRIDED
+
+
 def is_readable(array: NDArray[Any]) -> bool:
     """Whether native code can use it where it lies."""
     return array.flags.aligned and array.dtype.isnative
@@ -120,6 +145,8 @@ def kind_of(value: Any, packs: Callable[[NDArray[Any]], bool]) -> Kind:
         if not is_readable(value) or (layout in (Layout.ROWS, Layout.STRIDED) and packs(value)):
             layout = Layout.C
         return ArrayKind(_plain_dtype(value.dtype, ""), value.ndim, layout)
+    if isinstance(value, DeviceArray):
+        return ArrayKind(_plain_dtype(value.dtype, ""), value.ndim, _layout_on_device(value))
     if _is_constant(value):
         return ConstantKind(value)
     if isinstance(value, tuple):

@@ -15,6 +15,7 @@ from loopweave._driver.kernels.arguments import WEAK_TYPES, leaves_of
 from loopweave._driver.kernels.compiled import MODES, Convention, array_count, parameter_words
 from loopweave._frontend.python.interface import ArrayKind, ConstantKind, ConstantResult, Kind, Mode, TupleKind
 from loopweave._runtime.code import Code
+from loopweave._runtime.device.calls import DEVICE_FUNCTIONS, DeviceCalls
 from loopweave._runtime.native_program import PROGRAM_FUNCTIONS, NativeProgram, Segment
 from loopweave._runtime.stopping import WATCH_API, address_in_python
 
@@ -68,6 +69,7 @@ class LoadedCode:
     def __init__(self, code: Code, threads: int) -> None:
         self.native = NativeProgram(code, [Segment(np.zeros(0, np.uint8))], threads)
         self.call = _CALL(code.addresses["lw_call_kernel"])
+        self.device_calls = DeviceCalls(self.native, code) if DEVICE_FUNCTIONS[0] in code.addresses else None
         # At exit a daemon thread may still be in a run, so the code then stays.
         weakref.finalize(self, self.native.close).atexit = False
         self.native.open()

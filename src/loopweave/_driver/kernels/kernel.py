@@ -24,6 +24,9 @@ from loopweave._frontend.python.interface import ArrayKind, Kind, Layout, Mode, 
 from loopweave._frontend.python.references import function_of
 from loopweave._frontend.python.schedule import Schedule, record_schedule
 from loopweave._runtime.code import link_objects
+from loopweave._runtime.device.arrays import is_on_device
+from loopweave._runtime.device.calls import DEVICE_FUNCTIONS
+from loopweave._runtime.device.streams import Stream, current_stream
 from loopweave._runtime.platform.forks import watch_forks
 from loopweave._runtime.runnable import require_runnable
 from loopweave._support.errors import LoopweaveError
@@ -125,8 +128,15 @@ class Kernel:
                     return None
                 if answer is not NotImplemented:
                     return variant.finish(answer, arguments)
-        accepted = tuple(map(accept, arguments, self._names))
-        return self._variant(self._kinds(accepted)).call(accepted, arguments)
+        accepted, stream = self._accept(arguments)
+        variant = self._variant(self._kinds(accepted))
+        return variant.call(accepted, arguments) if stream is None else variant.queue(accepted, arguments, stream)
+
+    def _accept(self, arguments: Sequence[Any]) -> tuple[tuple[Any, ...], Stream | None]:
+        """With the caller's stream, if the arrays lie on the GPU."""
+        tensors = [*filter(is_on_device, flattened(arguments))] if self.settings.target == "cuda" else []
+        stream = current_stream(tensors) if tensors else None
+        return tuple(accept(value, name, stream) for value, name in zip(arguments, self._names)), stream
 
     def scheduled(self, schedule: Callable[[Schedule], object]) -> Kernel:
         """The same function with its loops arranged by `schedule`, which is refused if it would change the result."""
@@ -151,7 +161,7 @@ class Kernel:
         save_kernel(self._request(arguments, keywords), Path(path))
 
     def _request(self, arguments: Sequence[Any], keywords: dict[str, Any]) -> Request:
-        accepted = tuple(map(accept, self._bind(*arguments, **keywords), self._names))
+        accepted, _ = self._accept(self._bind(*arguments, **keywords))
         return Request(self.python_function, self._kinds(accepted), self.settings)
 
     def _kinds(self, accepted: tuple[Any, ...]) -> tuple[Kind, ...]:
@@ -217,5 +227,6 @@ def _load(request: Request, mode: Mode) -> Entry:
     settings, make = request.settings, functools.partial(_compile, request, mode)
     require_runnable(settings.target, settings.processor, "a kernel for another machine can only be saved")
     compiled = cache.cached_kernel(request, mode, make) if settings.cache else make()
-    code = LoadedCode(link_objects(compiled.objects, FUNCTIONS), thread_count(settings.threads))
+    functions = (*FUNCTIONS, *DEVICE_FUNCTIONS) if settings.target == "cuda" else FUNCTIONS
+    code = LoadedCode(link_objects(compiled.objects, functions), thread_count(settings.threads))
     return Entry(code, mode, request.kinds, compiled.convention)

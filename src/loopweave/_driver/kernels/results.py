@@ -31,6 +31,18 @@ def assembler_for(convention: Convention, kinds: Sequence[Kind]) -> Assembler:
     return lambda results, arguments: choices[int(results[0])](results, arguments)
 
 
+def is_whole(result: Result) -> bool:
+    """Whether it is assembled with no look at any array's elements."""
+    match result:
+        case TupleResult():
+            return all(map(is_whole, result.items))
+        case ScalarResult():
+            return result.kind.dtype.kind != "c"
+        case ArrayResult():
+            return result.view is None and (result.is_argument or result.dtype.kind != "c")
+    return True
+
+
 def _assembler(result: Result, convention: Convention, kinds: Sequence[Kind]) -> Assembler:
     leaves = parameter_leaves(kinds)
     match result:

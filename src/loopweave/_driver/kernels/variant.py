@@ -11,9 +11,12 @@ from numpy.typing import NDArray
 
 from loopweave._driver.kernels.arguments import flattened, is_readable, layout_of, leaf_names, leaves_of, nested
 from loopweave._driver.kernels.entry import REPEATS_ELEMENTS, SPANS_MEET, Entry
-from loopweave._driver.kernels.results import Assembler, assembler_for
+from loopweave._driver.kernels.on_device import launch, may_overlap
+from loopweave._driver.kernels.results import Assembler, assembler_for, is_whole
 from loopweave._frontend.python.interface import ArrayKind, ConstantKind, Kind, Layout, Mode, exception_for
 from loopweave._frontend.python.references import References
+from loopweave._runtime.device.calls import require_not_capturing
+from loopweave._runtime.device.streams import Stream
 from loopweave._runtime.overlap import may_repeat_elements
 from loopweave._runtime.platform.forks import watch_forks
 from loopweave._runtime.status import Status, error_for
@@ -74,9 +77,28 @@ class Variant:
                 if number in self._written:
                     given[number][...] = passed[number]
 
+    def queue(self, accepted: tuple[Any, ...], arguments: tuple[Any, ...], stream: Stream) -> Any:
+        """For arrays that lie on the GPU."""
+        require_not_capturing(stream)
+        values = flattened(accepted)
+        for if_apart in (Mode.FAST, Mode.GENERAL):
+            # A mode may write what the one before did not.
+            self._mode(if_apart)
+            entry, assemble = self._mode(mode := Mode.OVERLAPPING if may_overlap(values, self._written) else if_apart)
+            self._require_writeable(values)
+            if not all(map(is_whole, entry.convention.description.outcomes)):
+                raise InputError("with arrays on the GPU, a kernel cannot return a view or anything complex")
+            answer = launch(entry, mode, self.kinds, values, stream)
+            if type(answer) is list:
+                return assemble(answer, arguments)
+            if answer[0] != Status.BROKEN_ASSUMPTION:
+                break
+        raise self._error(*answer)
+
     def _require_writeable(self, values: Sequence[Any]) -> None:
         for number in self._written:
-            if not values[number].flags.writeable:
+            value = values[number]
+            if not (value.flags.writeable if isinstance(value, np.ndarray) else value.is_writable):
                 raise ValueError(f"assignment destination is read-only: argument {self._names[number]!r}")
 
     def _mode_for(self, values: Sequence[Any], if_apart: Mode = Mode.FAST) -> Mode:
@@ -110,9 +132,12 @@ class Variant:
             return self._run(self._mode_for(flattened(passed)), passed, arguments)
         if status == REPEATS_ELEMENTS:
             return self._run(Mode.OVERLAPPING, passed, arguments)
+        raise self._error(status, message)
+
+    def _error(self, status: int, message: bytes) -> BaseException:
         if status == Status.OUT_OF_MEMORY:
-            raise MemoryError(message.decode())
-        raise exception_for(message.decode(errors="replace"), self.references.exceptions) or error_for(status, message)
+            return MemoryError(message.decode())
+        return exception_for(message.decode(errors="replace"), self.references.exceptions) or error_for(status, message)
 
 
 def _as_kind(value: Any, kind: Kind) -> Any:

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from loopweave._driver.api import load_model
 from loopweave._driver.language.folder import Folder
 from loopweave._driver.options import Options
+from loopweave._runtime.device.arrays import DeviceArray
 from loopweave._runtime.model import TensorInfo
 from loopweave._runtime.outputs import KeptBuffers
 from loopweave._support.errors import ModelError
@@ -40,8 +41,8 @@ class Decoder:
             raise ModelError(f"{folder.model}: it has no cache of keys and values", hint=hint)
         self._places = [outputs.index(name) for name in ("logits", *self._presents)]
         self._context_length, self._is_in_place = folder.context_length, self._has_spare_capacity()
-        self._caches = [_empty_cache(port, folder) for port in self._pasts]
-        self._out = KeptBuffers()
+        self._caches: list[Any] = [_empty_cache(port, folder) for port in self._pasts]
+        self._out, self._is_on_gpu = KeptBuffers(), options.target == "cuda"
         self.tokens: list[int] = []
         """Those that the cache holds."""
 
@@ -65,7 +66,7 @@ class Decoder:
         for start in range(0, len(tokens), _MOST_TOKENS_AT_ONCE):
             logits = self._step(part := tokens[start : start + _MOST_TOKENS_AT_ONCE])
             self.tokens += part
-        return np.asarray(logits, np.float32).reshape(-1)
+        return np.asarray(_on_host(logits), np.float32).reshape(-1)
 
     def _step(self, tokens: Sequence[int]) -> NDArray[Any]:
         held, total = len(self.tokens), len(self.tokens) + len(tokens)
@@ -83,9 +84,14 @@ class Decoder:
     def _grow(self, capacity: int) -> None:
         held = len(self.tokens)
         for number, old in enumerate(self._caches):
-            self._caches[number] = np.zeros((*old.shape[:2], capacity, old.shape[3]), old.dtype)
-            self._caches[number][:, :, :held] = old[:, :, :held]
+            grown = np.zeros((*old.shape[:2], capacity, old.shape[3]), old.dtype)
+            grown[:, :, :held] = _on_host(old)[:, :, :held]
+            self._caches[number] = DeviceArray.from_numpy(grown) if self._is_on_gpu else grown
         self._out = KeptBuffers(zip(self._presents, self._caches))
+
+
+def _on_host(array: Any) -> NDArray[Any]:
+    return array.numpy() if isinstance(array, DeviceArray) else np.asarray(array)
 
 
 def _feed(port: TensorInfo, tokens: Sequence[int], held: int) -> NDArray[Any]:

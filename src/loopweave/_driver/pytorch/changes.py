@@ -39,7 +39,7 @@ def _try_to_mark(tensor: torch.Tensor) -> bool:
         storage._swap_data_ptr_(storage.clone())
     # Each marking has its own token, since another compiled graph may have seen the one before.
     setattr(storage, _TOKEN, object())
-    if not storage.resizable() or storage.is_shared():
+    if not storage.resizable() or (tensor.is_cpu and storage.is_shared()):
         return False
     with suppress(RuntimeError):
         torch._lazy_clone(tensor.detach())

@@ -70,9 +70,9 @@ def memory_order(tensor: torch.Tensor) -> list[int]:
 
 
 class Describer:
-    def __init__(self, symbols: Container[str]) -> None:
-        """`symbols` are those whose values are at hand when the program is called."""
-        self._symbols = symbols
+    def __init__(self, symbols: Container[str], device: torch.device | None = None) -> None:
+        """`symbols` are those whose values are at hand when the program is called. All tensors must lie on `device`."""
+        self._symbols, self._device = symbols, device
         self._objections: dict[str, str | None] = {}
         self.node = functools.cache(self._node)
 
@@ -94,8 +94,8 @@ class Describer:
         return functools.reduce(_SIZE_FUNCTIONS[kind], map(self._formula, expr.args))
 
     def tensor(self, name: str, tensor: torch.Tensor, strides: Sequence[Dim] | None = None) -> dict[str, Any]:
-        if tensor.device.type != "cpu":
-            raise Unsupported(f"it has a tensor on {tensor.device.type}")
+        if self._device not in (None, tensor.device):
+            raise Unsupported(f"it has a tensor on {tensor.device}")
         if tensor.dtype not in DTYPES:
             raise Unsupported(f"it has a tensor of {tensor.dtype}")
         if tensor.layout != torch.strided or tensor.is_nested or tensor.is_neg():
@@ -146,7 +146,10 @@ class Describer:
             results: list[Any] = [self.tensor(node.name, found)]
         elif isinstance(found, list | tuple) and found and isinstance(found[0], torch.Tensor):
             used = {user.args[1]: name_of(user) for user in node.users if is_item(user)}
-            results = [None if own is None else self.tensor(used.get(n, ""), own) for n, own in enumerate(found)]
+            wanted = (own if n in used or not n else None for n, own in enumerate(found))
+            results = [
+                self.tensor(used.get(n, ""), own) if torch.is_tensor(own) else None for n, own in enumerate(wanted)
+            ]
         else:
             raise Unsupported("it gives no tensor")
         promoted = _promoted(node) if stem in _COMPARISONS else None

@@ -56,13 +56,20 @@ def _sources_of_symbols(graph: Graph) -> dict[str, tuple[Node, int | None]]:
     return found
 
 
+def _device_of(graph: Graph) -> torch.device:
+    """The first GPU if anything lies there. What lies elsewhere stays with PyTorch."""
+    gpu = torch.device("cuda", 0)
+    return gpu if any(getattr(value_of(node), "device", None) == gpu for node in graph.nodes) else torch.device("cpu")
+
+
 class Partition:
     def __init__(self, module: GraphModule, parameters: Collection[Node]) -> None:
         self._module, self._parameters = module, parameters
         for node in module.graph.find_nodes(op="get_attr"):
             node.meta.setdefault("val", operator.attrgetter(node.target)(module))
         self._symbols = _sources_of_symbols(module.graph)
-        self._describer = Describer(self._symbols)
+        self._device = _device_of(module.graph)
+        self._describer = Describer(self._symbols, self._device)
         self._free: set[Node] = set()
         self._part_of: dict[Node, int] = {}
         self._steps: list[Node] = []
@@ -155,7 +162,7 @@ class Partition:
         operands = [*map(self._operand, inputs)]
         symbols = sorted(symbols_in([*described, *(operand.described for operand in operands)]))
         results = [{"name": name_of(n), "value": name_of(n), "order": memory_order(value_of(n))} for n in outputs]
-        return CompiledPart(operands, symbols, described, results), symbols
+        return CompiledPart(operands, symbols, described, results, self._device), symbols
 
     def _operand(self, node: Node) -> Operand:
         tensor, describer = value_of(node), self._describer

@@ -16,8 +16,10 @@ import torch
 from loopweave._driver.api import load_model
 from loopweave._driver.options import make_options
 from loopweave._driver.pytorch.changes import digest_of, stamp_of
+from loopweave._driver.pytorch.on_gpu import run_on_gpu
 from loopweave._driver.pytorch.tensors import memory_of, tensor_of
 from loopweave._driver.pytorch.threads import pytorchs_team
+from loopweave._runtime.gpus import this_gpu
 from loopweave._runtime.model import Model
 from loopweave._support.source import Contents, Source
 from loopweave._target.cpu import host
@@ -53,8 +55,14 @@ class CompiledPart:
     """It takes the operands, and then the value of each symbol."""
 
     def __init__(
-        self, operands: Sequence[Operand], symbols: Sequence[str], nodes: Sequence[Any], outputs: Sequence[Any]
+        self,
+        operands: Sequence[Operand],
+        symbols: Sequence[str],
+        nodes: Sequence[Any],
+        outputs: Sequence[Any],
+        device: torch.device,
     ) -> None:
+        self._device, self._is_on_gpu = device, is_gpu(device)
         self.__name__ = "compiled_part"
         self._operands, self._symbols, self._nodes, self._outputs = operands, symbols, nodes, outputs
         self._parameters = [number for number, operand in enumerate(operands) if operand.is_parameter]
@@ -70,12 +78,15 @@ class CompiledPart:
             for number, (operand, tensor) in enumerate(zip(self._operands, arguments))
             if number not in frozen
         ]
-        sizes = (np.empty((0, size), np.uint8) for size in arguments[len(self._operands) :])
-        results = model.run([*map(memory_of, tensors), *sizes])
-        return [tensor_of(result).permute(axes) for result, axes in zip(results, self._axes)]
+        sizes = [np.empty((0, size), np.uint8) for size in arguments[len(self._operands) :]]
+        if self._is_on_gpu:
+            results = run_on_gpu(model, tensors, sizes, self._device)
+        else:
+            results = [*map(tensor_of, model.run([*map(memory_of, tensors), *sizes]))]
+        return [result.permute(axes) for result, axes in zip(results, self._axes)]
 
     def _current(self, arguments: Sequence[Any]) -> tuple[Model, dict[int, Hashable]]:
-        instance, threads = self._instance_for(arguments), torch.get_num_threads()
+        instance, threads = self._instance_for(arguments), 1 if self._is_on_gpu else torch.get_num_threads()
         stamps = {number: stamp_of(arguments[number]) for number in instance.stamps}
         for number in [number for number, stamp in stamps.items() if stamp != instance.stamps[number]]:
             old, new = instance.contents.get(number), (digest_of(arguments[number]), arguments[number].const_data_ptr())
@@ -115,8 +126,14 @@ class CompiledPart:
         }
         weights = {described[number]["name"]: memory_of(arguments[number]).view(np.uint8) for number in frozen}
         source = Source("torch.compile", Contents(json.dumps(program).encode()), supplied=weights, is_aten=True)
+        if self._is_on_gpu:
+            return load_model(source, make_options("cuda", "host", None, "fp32", gpu=this_gpu()), 1, cache=True)
         options = make_options("cpu", "host", None, _precision_for(self._nodes), threads=threads)
         return load_model(source, options, threads, cache=True, team=pytorchs_team())
+
+
+def is_gpu(device: torch.device) -> bool:
+    return bool(device.type == "cuda")
 
 
 def _precision_for(nodes: Sequence[Any]) -> str:

@@ -14,12 +14,15 @@ from loopweave._driver.session.binding import IOBinding
 from loopweave._driver.session.loading import load
 from loopweave._driver.session.metadata import ModelMetadata, NodeArg, metadata_of, node_args, overridable_initializers
 from loopweave._driver.session.options import SessionOptions
-from loopweave._driver.session.providers import CPU, CUDA, OrtMemoryInfo, Provider, choose_provider
+from loopweave._driver.session.providers import CPU, CUDA, OrtMemoryInfo, Provider, choose_provider, stream_of
 from loopweave._driver.session.trace import Trace
-from loopweave._driver.session.values import OrtValue, unwrapped
+from loopweave._driver.session.values import OrtValue, on_host, unwrapped
+from loopweave._runtime.device.runs import tensors_on_device
 from loopweave._runtime.stopping import stopping_when
 from loopweave._support.errors import InputError, UsageError
 from loopweave._target.cores import available_cores
+
+_DOES_NOT_WAIT = "disable_synchronize_execution_providers"
 
 
 @functools.cache
@@ -57,6 +60,7 @@ class InferenceSession:
         provider = choose_provider(providers, provider_options)
         source = self._model_bytes if self._model_path is None else self._model_path
         self._model = model = load(source, self._sess_options, "cuda" if provider == CUDA else "cpu")
+        self._stream = stream_of(providers, provider_options) if provider == CUDA else None
         self._providers = list(dict.fromkeys([provider, CPU]))
         self._provider_options: dict[str, dict[str, str]] = {name: {} for name in self._providers}
         self._inputs_meta, self._outputs_meta = node_args(model, model.inputs), node_args(model, model.outputs)
@@ -68,22 +72,26 @@ class InferenceSession:
     def run(
         self, output_names: Sequence[str] | None, input_feed: Mapping[str, Any], run_options: Any = None
     ) -> list[Any]:
-        if output_names is None or len(output_names) == 0:
-            return self._run(input_feed, None, run_options)
+        is_for_all = output_names is None or len(output_names) == 0
         try:
-            positions = [self._positions[name] for name in output_names]
+            positions = None if is_for_all else [self._positions[name] for name in output_names or ()]
         except KeyError as error:
             hint = f"the outputs are {list(self._positions)}"
             raise InputError(f"the model has no output {error}", hint=hint) from None
         results = self._run(input_feed, None, run_options)
-        return [results[position] for position in positions]
+        results = results if positions is None else [results[position] for position in positions]
+        return results if self._stream is None else [*map(on_host, results)]
 
-    def _run(self, feeds: Mapping[str, Any], out: Mapping[str, Any] | None, options: Any) -> list[Any]:
+    def _run(
+        self, feeds: Mapping[str, Any], out: Mapping[str, Any] | None, options: Any, *, on_gpu: bool = False
+    ) -> list[Any]:
+        is_queued = self._stream is not None and (on_gpu or tensors_on_device(feeds))
+        stream = self._stream if is_queued else None
         if options is None and self._trace is None:
-            return self._model.run(feeds, out)
+            return self._model.run(feeds, out, stream=stream)
         traced = self._trace.event("model_run") if self._trace else nullcontext()
         with traced, stopping_when(lambda: getattr(options, "terminate", False)):
-            return self._model.run(feeds, out)
+            return self._model.run(feeds, out, stream=stream)
 
     def run_with_ort_values(
         self, output_names: Sequence[str] | None, input_dict_ort_values: Mapping[str, OrtValue], run_options: Any = None
@@ -120,17 +128,23 @@ class InferenceSession:
     def run_with_iobinding(self, iobinding: IOBinding, run_options: Any = None) -> None:
         if not (bound := iobinding.results):
             raise UsageError("no output is bound")
+        if (wanted := iobinding.wanted_on_gpu) and self._stream is None:
+            raise UsageError(f"output {min(wanted)!r} is bound to the GPU, but this session runs on the CPU")
         try:
-            results = self._run(iobinding.feeds, iobinding.buffers or None, run_options)
+            results = self._run(iobinding.feeds, iobinding.buffers or None, run_options, on_gpu=bool(wanted))
         except InputError as error:
             raise UsageError(str(error)) from None
         positions = self._positions
         iobinding.results = {name: results[positions[name]] for name in bound}
+        if self._stream is not None:
+            iobinding.results.update((name, on_host(iobinding.results[name])) for name in bound.keys() - wanted)
+            if getattr(run_options, "_entries", {}).get(_DOES_NOT_WAIT) != "1":
+                iobinding.synchronize_outputs()
 
     def create_ortvalue_from_shape_and_type(
         self, shape: Sequence[int], element_type: Any, device_type: str, device_id: int = 0, vendor_id: int = -1
     ) -> OrtValue:
-        return OrtValue.ortvalue_from_shape_and_type(shape, element_type, device_type)
+        return OrtValue.ortvalue_from_shape_and_type(shape, element_type, device_type, device_id)
 
     # The model
 

@@ -12,9 +12,11 @@ from loopweave._driver.cache import recall_host
 from loopweave._driver.options import checked_dims, make_options
 from loopweave._driver.session.options import DATA_FOLDER, SessionOptions, check_entries
 from loopweave._driver.session.process import settings
+from loopweave._runtime.gpus import this_gpu
 from loopweave._runtime.model import Model
 from loopweave._support.errors import LoadCancelled
 from loopweave._support.source import open_source
+from loopweave._target.gpu import DEFAULT_GPU
 
 
 def load(path_or_bytes: Any, given: Any, target: str) -> Model:
@@ -38,8 +40,9 @@ def load(path_or_bytes: Any, given: Any, target: str) -> Model:
     threads = asked if asked > 0 else None
     recall_host()
     # ONNX Runtime passes over a dimension that the model does not have.
+    gpu = this_gpu() if target == "cuda" else DEFAULT_GPU
     compiling = replace(
-        make_options(target, "host", None, "fp32", threads=threads), optional_dims=checked_dims(options._dims)
+        make_options(target, "host", None, "fp32", gpu=gpu, threads=threads), optional_dims=checked_dims(options._dims)
     )
     model = api.load_model(source, compiling, threads, cache=True, keeps_source=True)
     _require_wanted(options)

@@ -45,26 +45,35 @@ def choose_provider(providers: Sequence[Provider] | None, options: Sequence[Mapp
     return CPU
 
 
-def require_host(device_type: str) -> None:
-    if device_type != "cpu":
-        hint = "use the device 'cpu'; a session on a GPU makes the copies itself"
-        raise UsageError(f"values cannot lie on the device {device_type!r}", hint=hint)
+def stream_of(providers: Sequence[Provider] | None, options: Sequence[Mapping[str, Any]] | None) -> int:
+    """The handle that the option `user_compute_stream` gives, or that of the default stream."""
+    settings = [*(options or ()), *(own[1] for own in providers or () if not isinstance(own, str))]
+    return next((int(own["user_compute_stream"]) for own in settings if own and "user_compute_stream" in own), 0)
+
+
+def names_gpu(device_type: str, device_id: int = 0) -> bool:
+    """Values lie on the host, or on the first GPU."""
+    if device_type == "cpu":
+        return False
+    if device_type not in ("cuda", "gpu") or device_id != 0 or not can_use_gpu():
+        hint = "use 'cpu', or where there is a GPU, 'cuda' with the id 0"
+        raise UsageError(f"values cannot lie on the device {device_type!r} with the id {device_id}", hint=hint)
+    return True
 
 
 @dataclass(frozen=True)
 class OrtDevice:
-    """The host's memory, which is the only one in which values lie."""
+    is_gpu: bool = False
 
     @staticmethod
     def make(ort_device_name: str, device_id: int, vendor_id: int = -1) -> OrtDevice:
-        require_host(ort_device_name)
-        return OrtDevice()
+        return OrtDevice(names_gpu(ort_device_name, device_id))
 
     def device_id(self) -> int:
         return 0
 
     def device_type(self) -> int:
-        return OrtHardwareDeviceType.CPU.value
+        return (OrtHardwareDeviceType.GPU if self.is_gpu else OrtHardwareDeviceType.CPU).value
 
     def device_vendor_id(self) -> int:
         return 0

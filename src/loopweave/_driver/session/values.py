@@ -9,7 +9,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from loopweave._driver.session.providers import require_host
+from loopweave._driver.session.providers import names_gpu
+from loopweave._runtime.device.arrays import DeviceArray, as_device_array, is_on_device
+from loopweave._runtime.device.streams import current_stream
 from loopweave._support.dtypes import is_storage_only, stored_as, tensor_type
 from loopweave._support.errors import UsageError
 
@@ -33,14 +35,16 @@ def _require_whole_bytes(dtype: np.dtype[Any]) -> None:
         raise UsageError(f"raw memory cannot be read as {dtype}", hint="give an array of that type")
 
 
-def array_at(address: int, shape: Sequence[int], element_type: Any) -> NDArray[Any]:
+def array_at(address: int, shape: Sequence[int], element_type: Any, *, on_gpu: bool) -> Any:
     """The caller keeps the memory alive."""
     dtype, shape = element_dtype(element_type), tuple(shape)
     _require_whole_bytes(dtype)
     if 0 in shape:
-        return np.empty(shape, dtype)
+        return DeviceArray(0, shape, dtype) if on_gpu else np.empty(shape, dtype)
     if not address or min(shape, default=0) < 0:
         raise UsageError(f"no buffer of the shape {list(shape)} can lie at the address {address!r}")
+    if on_gpu:
+        return DeviceArray(int(address), shape, dtype)
     interface = {"version": 3, "data": (int(address), False), "shape": shape, "typestr": stored_as(dtype).str}
     array = np.asarray(SimpleNamespace(__array_interface__=interface))
     return array.view(dtype) if is_storage_only(dtype) else array
@@ -53,8 +57,18 @@ def unwrapped(value: Any) -> Any:
     return value.numpy() if type(value).__name__ == "OrtValue" else value
 
 
+def _finished(array: DeviceArray) -> DeviceArray:
+    """Users of ONNX Runtime take a value's address, and expect its contents on any stream."""
+    array.wait()
+    return array
+
+
+def on_host(value: Any) -> Any:
+    return value.numpy() if isinstance(value, DeviceArray) else value
+
+
 class OrtValue:
-    """An input or an output, in the host's memory. A tensor shares that memory with the array it was made from."""
+    """An input or an output. A tensor on the host shares its memory with the array that it was made from."""
 
     def __init__(self, value: Any) -> None:
         self._value = value
@@ -63,8 +77,8 @@ class OrtValue:
     def ortvalue_from_numpy(
         cls, numpy_obj: NDArray[Any], /, device_type: str = "cpu", device_id: int = 0, vendor_id: int = -1
     ) -> OrtValue:
-        require_host(device_type)
-        return cls(np.asarray(numpy_obj, order="C"))
+        array = np.asarray(numpy_obj, order="C")
+        return cls(_finished(DeviceArray.from_numpy(array)) if names_gpu(device_type, device_id) else array)
 
     @classmethod
     def ortvalue_from_numpy_with_onnx_type(cls, data: NDArray[Any], /, onnx_element_type: int) -> OrtValue:
@@ -84,11 +98,14 @@ class OrtValue:
         vendor_id: int = -1,
         memory_info: Any = None,
     ) -> OrtValue:
-        require_host(device_type if memory_info is None else memory_info.name.lower())
-        return cls(np.zeros(tuple(shape), element_dtype(element_type)))
+        is_on_gpu = names_gpu(device_type if memory_info is None else memory_info.name.lower(), device_id)
+        layout = tuple(shape), element_dtype(element_type)
+        return cls(_finished(DeviceArray.zeros(*layout)) if is_on_gpu else np.zeros(*layout))
 
     @classmethod
     def from_dlpack(cls, data: Any, /) -> OrtValue:
+        if is_on_device(data):
+            return cls(as_device_array(data, current_stream([data]), "the tensor"))
         try:
             array = np.from_dlpack(data)
         except (AttributeError, BufferError, RuntimeError, TypeError) as error:
@@ -97,48 +114,54 @@ class OrtValue:
             raise UsageError("a DLPack tensor must be contiguous")
         return cls(array)
 
-    def numpy(self) -> NDArray[Any]:
-        if not isinstance(self._value, np.ndarray):
+    def _tensor(self) -> NDArray[Any] | DeviceArray:
+        if not isinstance(self._value, np.ndarray | DeviceArray):
             raise UsageError("this value is not a tensor")
         return self._value
+
+    def numpy(self) -> NDArray[Any]:
+        tensor = self._tensor()
+        return tensor.numpy() if isinstance(tensor, DeviceArray) else tensor
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> NDArray[Any]:
         return np.array(self.numpy(), dtype, copy=copy)
 
     def __dlpack__(self, **settings: Any) -> Any:
-        return self.numpy().__dlpack__(**settings)
+        return self._tensor().__dlpack__(**settings)
 
     def __dlpack_device__(self) -> tuple[int, int]:
-        return self.numpy().__dlpack_device__()
+        return self._tensor().__dlpack_device__()
 
     def data_ptr(self) -> int:
-        return self.numpy().ctypes.data if self.numpy().size else 0
+        if not (tensor := self._tensor()).size:
+            return 0
+        return tensor.address if isinstance(tensor, DeviceArray) else tensor.ctypes.data
 
     def device_name(self) -> str:
-        return "cpu"
+        return "cuda" if isinstance(self._value, DeviceArray) else "cpu"
 
     def shape(self) -> list[int]:
-        return list(self.numpy().shape)
+        return list(self._tensor().shape)
 
     def data_type(self) -> str:
         if self.is_tensor_sequence() and self._value:
             return f"seq({OrtValue(self._value[0]).data_type()})"
-        dtype = self.numpy().dtype
+        dtype = self._tensor().dtype
         return tensor_type("object" if dtype.kind == "U" else dtype.name)
 
     def element_type(self) -> int:
         from onnx.helper import np_dtype_to_tensor_dtype
 
-        return int(np_dtype_to_tensor_dtype(self.numpy().dtype))
+        return int(np_dtype_to_tensor_dtype(self._tensor().dtype))
 
     def tensor_size_in_bytes(self) -> int:
-        return self.numpy().nbytes
+        return self._tensor().nbytes
 
     def has_value(self) -> bool:
         return self._value is not None
 
     def is_tensor(self) -> bool:
-        return isinstance(self._value, np.ndarray)
+        return isinstance(self._value, np.ndarray | DeviceArray)
 
     def is_sparse_tensor(self) -> bool:
         return False
@@ -147,11 +170,16 @@ class OrtValue:
         return isinstance(self._value, list) and all(isinstance(item, np.ndarray) for item in self._value)
 
     def update_inplace(self, data: Any) -> None:
-        own, new = self.numpy(), np.asarray(unwrapped(data))
+        own, new = self._tensor(), unwrapped(data)
+        new = new if isinstance(new, DeviceArray) else np.asarray(new)
         if new.size != own.size or new.dtype != own.dtype:
             have, want = (f"{array.size} elements of {array.dtype}" for array in (new, own))
             raise UsageError(f"a value that has {want} cannot be updated with {have}")
-        own[...] = new.reshape(own.shape)
+        if isinstance(own, DeviceArray):
+            own.assign(new)
+            _finished(own)
+        else:
+            own[...] = on_host(new).reshape(own.shape)
 
 
 def copy_tensors(src: Sequence[OrtValue], dst: Sequence[OrtValue], stream: object = None) -> None:

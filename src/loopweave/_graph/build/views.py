@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from loopweave._graph.build.tensor import Tensor
-from loopweave._graph.nodes import View, dense_strides
+from loopweave._graph.nodes import Map, View, dense_strides
 from loopweave._support.symbolic import Dim, dot, exact_quotient, provably_le, unflatten
 
 
@@ -13,6 +13,13 @@ def operands_through(view: View, operands: Sequence[View]) -> list[Tensor] | Non
     """The operands of an elementwise node, as `view` reads that node."""
     found = [seen for operand in operands if (seen := seen_through(view, operand)) is not None]
     return found if len(found) == len(operands) else None
+
+
+def elementwise_step(x: Tensor) -> tuple[str, list[Tensor]]:
+    """The elementwise op that makes it, with that op's operands along its axes. Both are empty if there is none."""
+    if isinstance(x.node, Map) and (operands := operands_through(x, x.node.operands)) is not None:
+        return x.node.op, operands
+    return "", []
 
 
 def seen_through(view: View, inner: View) -> Tensor | None:

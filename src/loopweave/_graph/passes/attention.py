@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from loopweave._graph.attention import Append, Attention, Rules, keeps_a_cache
 from loopweave._graph.build.opaque_ops import opaque
-from loopweave._graph.build.primitives import pad, reshape
-from loopweave._graph.build.tensor import Tensor, constant, copy, where
+from loopweave._graph.build.primitives import pad
+from loopweave._graph.build.tensor import Tensor, constant, copy
 from loopweave._graph.composites import tensors_of
 from loopweave._graph.nodes import FLOAT32, Graph, Node
 from loopweave._graph.passes.rewriting import count_readers, rewrite
@@ -44,8 +44,7 @@ def fuse_attention(graph: Graph, _target: Target) -> Graph:
             return online(node, tensors_of(node.operands), node.rules)
         found = match_attention(node, readers)
         if found and (is_decoder or _gains(found)) and (result := online(node, found.operands, found.rules)):
-            result = reshape(result.permute([0, 2, 1, 3]), node.shape)
-            return result if found.is_zeroed is None else where(found.is_zeroed, 0, result)
+            return found.in_place_of(node, result)
         return None
 
     return rewrite(graph, rule)

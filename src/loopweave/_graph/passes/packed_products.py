@@ -36,7 +36,7 @@ _SHORTEST_BLOCK, _FLOATS_AT_ONCE = 16, 4
 
 
 @dataclass(frozen=True)
-class _Product:
+class Product:
     node: Reduce
     column_axis: int
     rows_operand: int
@@ -51,10 +51,10 @@ class _Product:
 def pack_products(graph: Graph, target: Target, *, takes_floats: bool = True) -> Graph:
     """Where products will be in bfloat16, their floats are narrow anyway."""
     is_decoder = keeps_a_cache(graph)
-    groups: dict[object, list[_Product]] = defaultdict(list)
+    groups: dict[object, list[Product]] = defaultdict(list)
     for body in bodies_in(graph.body):
         for node in body.nodes:
-            if (found := _product_of(node, is_decoder)) and (takes_floats or is_decoder or found.matrix.encoding.bits):
+            if (found := product_of(node, is_decoder)) and (takes_floats or is_decoder or found.matrix.encoding.bits):
                 groups[id(body), found.rows(), found.matrix.encoding].append(found)
     siblings = {member.node: group for group in groups.values() for member in group}
     results: dict[Node, Tensor] = {}
@@ -68,7 +68,7 @@ def pack_products(graph: Graph, target: Target, *, takes_floats: bool = True) ->
     return rewrite(graph, rule) if groups else graph
 
 
-def _product_of(node: Node, is_decoder: bool) -> _Product | None:
+def product_of(node: Node, is_decoder: bool) -> Product | None:
     if not isinstance(node, Reduce) or (node.op, node.dtype, node.packing, node.is_table) != (
         "dot",
         FLOAT32,
@@ -82,7 +82,7 @@ def _product_of(node: Node, is_decoder: bool) -> _Product | None:
         if weights.rank == rank + 1 and len(columns) == 1 and x.strides[columns[0]] == 0:
             matrix = _matrix_of(weights.permute([columns[0], rank]), is_decoder)
             if matrix is not None:
-                return _Product(node, columns[0], number, matrix)
+                return Product(node, columns[0], number, matrix)
     return None
 
 
@@ -133,7 +133,7 @@ def _quantized(codes: Any, scales: Any, zeros: Any, bits: int, block: int, share
     )
 
 
-def _multiplied(x: Tensor, members: Sequence[_Product], panel: int) -> Iterator[tuple[Node, Tensor]]:
+def _multiplied(x: Tensor, members: Sequence[Product], panel: int) -> Iterator[tuple[Node, Tensor]]:
     matrices, (*leading, length) = [member.matrix for member in members], x.shape
     encoding, count = matrices[0].encoding, product(leading)
     settings = PackedProduct(encoding, tuple(-(-len(m.values) // panel) * panel for m in matrices), panel)

@@ -8,10 +8,10 @@ from dataclasses import dataclass, replace
 from loopweave._graph.attention import Empty, Rules
 from loopweave._graph.build.primitives import reshape
 from loopweave._graph.build.tensor import Tensor, constant, iota, where
-from loopweave._graph.build.views import operands_through, seen_through
+from loopweave._graph.build.views import elementwise_step, seen_through
 from loopweave._graph.composites import Softmax, tensors_of
 from loopweave._graph.folding import scalar_of
-from loopweave._graph.nodes import FLOAT32, Iota, Map, Node, Reduce
+from loopweave._graph.nodes import FLOAT16, FLOAT32, Iota, Map, Node, Reduce
 from loopweave._support.symbolic import Dim, product, provably_le
 
 # To put this in a score's place is to add it, since the score is then lost in the rounding.
@@ -35,15 +35,14 @@ def _is_product(node: Node) -> bool:
     return is_plain and node.operands[0].rank == len(node.shape) + 1
 
 
-def _step(x: Tensor) -> tuple[str, list[Tensor]]:
-    """The elementwise op that makes it, with that op's operands along its axes."""
-    if isinstance(x.node, Map) and (operands := operands_through(x, x.node.operands)) is not None:
-        return x.node.op, operands
-    return "", []
+def _unrounded(x: Tensor) -> Tensor:
+    """What it was before any conversions between float32 and float16."""
+    op, operands = elementwise_step(x)
+    return _unrounded(operands[0]) if op == "cast" and {x.dtype, operands[0].dtype} == {FLOAT16, FLOAT32} else x
 
 
 def _unscaled(x: Tensor) -> tuple[Tensor, float]:
-    op, operands = _step(x)
+    op, operands = elementwise_step(x)
     if op in ("mul", "div") and 1e-6 < (factor := scalar_of(operands[1]) or 0) < 1e6:
         return operands[0], factor if op == "mul" else 1 / factor
     return x, 1
@@ -51,7 +50,7 @@ def _unscaled(x: Tensor) -> tuple[Tensor, float]:
 
 def _reach(test: Tensor, is_open: bool) -> Dim | None:
     """If the test of positions is `is_open` just for the keys up to some distance after each query."""
-    op, operands = _step(test)
+    op, operands = elementwise_step(test)
     if op not in ("le", "lt") or not all(isinstance(operand.node, Iota) for operand in operands):
         return None
     keys, queries = operands if is_open else operands[::-1]
@@ -66,9 +65,9 @@ def _masked_side(operands: list[Tensor]) -> int | None:
 
 
 def _with_bias(scores: Scores, bias: Tensor) -> Scores | None:
-    op, operands = _step(bias)
+    op, operands = elementwise_step(bias)
     while op == "add" and scalar_of(operands[1]) == 0:
-        op, operands = _step(operands[0])
+        op, operands = elementwise_step(operands[0])
     if op == "select" and (side := _masked_side(operands)) and scalar_of(operands[3 - side]) == 0:
         reach = _reach(operands[0], side == 2)
         if reach is not None and scores.reach is None:
@@ -76,13 +75,14 @@ def _with_bias(scores: Scores, bias: Tensor) -> Scores | None:
     # Where a row is all masked, the order of two sums would show.
     if scores.is_added_to:
         return None
+    bias = bias.cast(FLOAT32)
     return replace(scores, bias=bias if scores.bias is None else scores.bias + bias, is_added_to=True)
 
 
 def _scores_of(x: Tensor, steps: int) -> Scores | None:
-    if _is_product(x.node):
+    if _is_product((x := _unrounded(x)).node):
         return Scores(x)
-    (op, operands), (inner, factor) = _step(x), _unscaled(x)
+    (op, operands), (inner, factor) = elementwise_step(x), _unscaled(x)
     if not steps:
         return None
     if inner is not x:
@@ -97,6 +97,7 @@ def _scores_of(x: Tensor, steps: int) -> Scores | None:
     if op == "select" and (side := _masked_side(operands)) and (found := _scores_of(operands[3 - side], steps - 1)):
         if (reach := _reach(operands[0], side == 2)) is not None and found.reach is None:
             return replace(found, reach=reach)
+        operands[side] = operands[side].cast(FLOAT32)
         operands[3 - side] = found.bias or constant(0, FLOAT32).broadcast(x.shape)
         return replace(found, bias=where(*operands))
     return None
@@ -140,7 +141,7 @@ def _in_groups(x: Tensor, members: int) -> Tensor | None:
     split = x.restride(
         (batch, heads // members, members, *rest), (x.strides[0], x.strides[1] * members, *x.strides[1:])
     )
-    op, operands = _step(split)
+    op, operands = elementwise_step(split)
     is_repeated = op == "cast" and operands[0].dtype == x.dtype and operands[0].strides[2] == 0
     return operands[0].select(2, 0) if is_repeated else None
 
@@ -154,6 +155,10 @@ class Match:
     is_zeroed: Tensor | None
     """For each query, whether the model drops its weights."""
 
+    def in_place_of(self, node: Node, attended: Tensor) -> Tensor:
+        result = reshape(attended.permute([0, 2, 1, 3]), node.shape)
+        return result if self.is_zeroed is None else where(self.is_zeroed, 0, result)
+
 
 def match_attention(node: Node, readers: Counter[Node]) -> Match | None:
     """`node` is the last product."""
@@ -163,12 +168,12 @@ def match_attention(node: Node, readers: Counter[Node]) -> Match | None:
     if weights.strides[rank - 1] != 0 or value.strides[rank - 2] != 0:
         return None
     weights, value = weights.select(rank - 1, 0), value.select(rank - 2, 0)
-    empty, is_zeroed, (op, operands) = Empty.NAN, None, _step(weights)
-    if op == "select" and scalar_of(operands[1]) == 0 and _step(operands[0]) == ("ne", [operands[2]] * 2):
+    empty, is_zeroed, (op, operands) = Empty.NAN, None, elementwise_step(weights := _unrounded(weights))
+    if op == "select" and scalar_of(operands[1]) == 0 and elementwise_step(operands[0]) == ("ne", [operands[2]] * 2):
         empty, weights = Empty.ZEROS_FOR_NAN, operands[2]
     elif op == "select" and scalar_of(operands[1]) == 0 and operands[0].strides[-1] == 0:
         is_zeroed, weights = operands[0].slice(rank - 1, 0, 1), operands[2]
-    softmax = weights.node
+    softmax = (weights := _unrounded(weights)).node
     if not isinstance(softmax, Softmax) or softmax.axes != (len(softmax.shape) - 1,) or not weights.is_whole:
         return None
     if weights.shape[-1] != softmax.shape[-1] or readers[softmax] > (1 if empty is Empty.NAN else 3):

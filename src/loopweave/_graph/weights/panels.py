@@ -63,18 +63,21 @@ class Matrix:
     shares_bytes: bool = False
 
 
+def _is_bf16(part: Array) -> bool:
+    return not (part.view(np.uint32) & 0xFFFF).any()
+
+
+def _is_half(part: Array) -> bool:
+    with np.errstate(over="ignore"):
+        return bool((part.astype(np.float16) == part).all())
+
+
+def fits_exactly(matrix: Array, floats: str) -> bool:
+    return _holds_throughout(matrix, _is_bf16 if floats == "uint16" else _is_half)
+
+
 def narrowest_floats(*arrays: Array) -> str:
-    def is_bf16(part: Array) -> bool:
-        return not (part.view(np.uint32) & 0xFFFF).any()
-
-    def is_half(part: Array) -> bool:
-        with np.errstate(over="ignore"):
-            return bool((part.astype(np.float16) == part).all())
-
-    for name, holds in (("uint16", is_bf16), ("float16", is_half)):
-        if all(_holds_throughout(array, holds) for array in arrays):
-            return name
-    return "float32"
+    return next((name for name in ("uint16", "float16") if all(fits_exactly(own, name) for own in arrays)), "float32")
 
 
 def _holds_throughout(array: Array, holds: Callable[[Array], bool]) -> bool:
@@ -85,7 +88,7 @@ def _holds_throughout(array: Array, holds: Callable[[Array], bool]) -> bool:
     return answer
 
 
-def _narrowed(values: Array, floats: str) -> Array:
+def narrowed_floats(values: Array, floats: str) -> Array:
     return values.view(np.uint32) >> 16 if floats == "uint16" else values
 
 
@@ -138,7 +141,7 @@ def panels_of(matrices: Sequence[Matrix], settings: PackedProduct) -> list[Tenso
 
     def floats(name: str, length: int) -> Tensor:
         return deferred(
-            name, encoding.floats, length, lambda m, rows: _narrowed(getattr(m, name)[rows], encoding.floats)
+            name, encoding.floats, length, lambda m, rows: narrowed_floats(getattr(m, name)[rows], encoding.floats)
         )
 
     if not encoding.bits:

@@ -215,7 +215,8 @@ class Builder:
     def view(self, source: SSAValue, shift: Dim, element: Attribute, shape: Sequence[Dim]) -> SSAValue:
         """Typed memory that starts `shift` bytes into a buffer of bytes."""
         operands = (source, self.index(shift), *self._dynamic(shape))
-        return self.value("memref.view", *operands, to=types.memref(element, shape))
+        kind = types.memref(element, shape, space=cast(Any, source.type).memory_space)
+        return self.value("memref.view", *operands, to=kind)
 
     def restride(self, source: SSAValue, shape: Sequence[Dim], strides: Sequence[Dim], offset: Dim) -> SSAValue:
         groups = {"static_offsets": [offset], "static_sizes": shape, "static_strides": strides}

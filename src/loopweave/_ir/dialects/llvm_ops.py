@@ -46,7 +46,7 @@ CASTS = {
 }  # fmt: skip
 # What each takes: that many floats or integers, all of its result's type.
 INTRINSICS = {
-    **dict.fromkeys(("fabs", "sqrt", "floor", "ceil", "trunc", "round", "roundeven", "rint", "nearbyint"), "f"),
+    **dict.fromkeys(("fabs", "sqrt", "floor", "ceil", "trunc", "round", "roundeven", "rint", "nearbyint", "exp2"), "f"),
     **dict.fromkeys(("maxnum", "minnum", "maximum", "minimum", "copysign"), "ff"),
     **dict.fromkeys(("fma", "fmuladd"), "fff"),
     **dict.fromkeys(("ctpop", "bitreverse"), "i"),

@@ -9,31 +9,28 @@ from __future__ import annotations
 
 import itertools
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import reduce
 
-import numpy as np
 from xdsl.dialects.builtin import i32
 
-from loopweave._graph.attention import Empty, Rules
 from loopweave._ir.build.number import Number
-from loopweave._lowering.cpu.vectors import (
+from loopweave._lowering.kernels.attention import LOWEST, AttentionKernel
+from loopweave._lowering.kernels.function import KernelFunction
+from loopweave._lowering.kernels.vectors import (
     Memory,
     across,
     filled,
     fold,
-    memories_of,
     multiply_add,
     scratch,
     splat,
     sums_of_lanes,
     transposed,
 )
-from loopweave._lowering.kernels.function import KernelFunction
 from loopweave._support.symbolic import Dim, ceil_div, maximum, minimum
 from loopweave._target.cpu import Target
 
-_LOWEST = float(np.finfo(np.float32).min)
 _KEYS_IN_A_BLOCK, _KEYS_IN_A_CHUNK, _TILE_HEIGHT = 64, 64, 4
 _MOST_TOKENS_ONE_BY_ONE = 4
 # Beside a score above the second, one with a bias below the first has a weight of exactly 0.
@@ -68,41 +65,16 @@ def _weight(x: Number) -> Number:
     return total * (shifted.as_integer() << 23).as_float()
 
 
-class _Attention:
+class _Attention(AttentionKernel):
     def __init__(self, function: KernelFunction, target: Target) -> None:
-        rules = function.kernel.steps[0].settings
-        assert isinstance(rules, Rules)
-        self.b, self.rules, self.target = function.b, rules, target
-        self.query, self.key, self.value, self.firsts, self.ends, *extras, self.result = memories_of(function)
-        self.bias, self.sinks = extras[0] if rules.has_bias else None, extras[-1] if rules.has_sink else None
-        self.batch, heads, self.tokens, depth = self.query.shape
-        _, groups, self.length, width = self.value.shape
-        assert isinstance(heads, int) and isinstance(groups, int) and isinstance(depth, int) and isinstance(width, int)
-        self.heads, self.members, self.depth, self.width = heads, heads // groups, depth, width
-        self.lanes = math.gcd(target.lanes(4), depth, width)
+        super().__init__(function)
+        self.target, self.lanes = target, math.gcd(target.lanes(4), self.depth, self.width)
 
     def vector(self, value: float) -> Number:
         return filled(self.b, value, self.lanes)
 
     def integers(self, index: Dim) -> Number:
         return splat(Number(self.b, self.b.index(index)).convert("arith.index_cast", i32), self.lanes)
-
-    def visible(self, row: Dim, token: Dim) -> tuple[Dim, Dim]:
-        """The first key that a query sees, and the end of those."""
-        position, end = self.firsts.index(row) + token, minimum(self.ends.index(row), self.length)
-        start = maximum(position - self.rules.window + 1, 0) if self.rules.window >= 0 else 0
-        return self.b.named(start), self.b.named(minimum(end, position + 1) if self.rules.is_causal else end)
-
-    def capped(self, scores: Number) -> Number:
-        cap = self.rules.softcap
-        return (scores * (1 / cap)).op("math.tanh") * cap if cap > 0 else scores
-
-    def divider(self, whole: Number) -> Callable[[Number], Number]:
-        # The peak's own term is 1, so only an empty sum is less.
-        factor = 1 / (whole if self.rules.empty is Empty.NAN else whole.at_least(0.5))
-        if self.rules.empty is Empty.ZEROS_FOR_NAN:
-            return lambda total: (total * factor).unless(whole.differs(whole), 0)
-        return lambda total: total * factor
 
 
 class _FewQueries(_Attention):
@@ -166,7 +138,7 @@ class _FewQueries(_Attention):
     def _soften(self, scores: Memory, own: Memory, count: Dim) -> None:
         span, lanes = (0, count, self.lanes), self.lanes
         (peaks,) = fold(
-            self.b, span, [self.vector(_LOWEST)], lambda n, old: [_greater(old[0], scores.load(n, lanes=lanes))]
+            self.b, span, [self.vector(LOWEST)], lambda n, old: [_greater(old[0], scores.load(n, lanes=lanes))]
         )
         peak = across("maxnumf", peaks)
 
@@ -199,7 +171,7 @@ class _FewQueries(_Attention):
 
     def _merge(self, partial: Memory, chunks: Dim, head: Dim, result: Memory) -> None:
         b, span, features = self.b, (0, chunks, 1), range(0, self.width, self.lanes)
-        floor = filled(b, _LOWEST, None) if self.sinks is None else self.sinks.load(head)
+        floor = filled(b, LOWEST, None) if self.sinks is None else self.sinks.load(head)
         (peak,) = fold(b, span, [floor], lambda n, old: [_greater(old[0], partial.load(n, head, self.width))])
 
         def step(chunk: Dim, totals: list[Number]) -> list[Number]:
@@ -266,7 +238,7 @@ class _ManyQueries(_Attention):
             for side, limit in enumerate(self.visible(self.row, self._token(number))):
                 self.limits.store(Number(b, b.index(limit)).convert("arith.index_cast", i32), side, number)
             has_sink = self.sinks is not None
-            self.peaks.store(self.sinks.load(self._head(number)) if self.sinks else filled(b, _LOWEST, None), number)
+            self.peaks.store(self.sinks.load(self._head(number)) if self.sinks else filled(b, LOWEST, None), number)
             self.wholes.store(filled(b, int(has_sink), None), number)
         with b.loop([0], [self.size], lanes) as part:
             (first,) = part.indices

@@ -7,8 +7,8 @@ from functools import partial
 
 from loopweave._ir.build.krnl_builder import KrnlBuilder
 from loopweave._ir.build.number import Number
-from loopweave._lowering.cpu.vectors import fold
 from loopweave._lowering.kernels.scalars import packed_dot
+from loopweave._lowering.kernels.vectors import fold
 from loopweave._support.symbolic import Dim
 from loopweave._target.cpu import Target
 from loopweave._target.dot_products import has_dot_product

@@ -2,12 +2,10 @@
 
 from __future__ import annotations
 
-from xdsl.dialects.builtin import i64
-
 from loopweave._ir import types
-from loopweave._ir.build.number import Number
-from loopweave._lowering.cpu.vectors import Memory, filled, memories_of
+from loopweave._lowering.kernels.cache import DOES_NOT_FIT, choose_by_sharing
 from loopweave._lowering.kernels.function import KernelFunction
+from loopweave._lowering.kernels.vectors import Memory, filled, memories_of
 from loopweave._support.symbolic import Dim, minimum
 from loopweave._target.cpu import Target
 
@@ -28,10 +26,6 @@ def lower_append(function: KernelFunction, target: Target) -> None:
             )
             rows.store(value, number, *feature.indices)
 
-    def address(memory: Memory) -> Number:
-        pointer = b.value("memref.extract_aligned_pointer_as_index", memory.memref, to=types.INDEX)
-        return Number(b, pointer).convert("arith.index_cast", i64)
-
     def copy_the_past() -> None:
         with b.nest([batch, groups], parallel=2) as head:
             start, rows = starts.index(head.indices[0]), result.at(*head.indices)
@@ -39,14 +33,10 @@ def lower_append(function: KernelFunction, target: Target) -> None:
             write(rows, (kept, start), None)
             write(rows, (start + tokens, capacity), None)
 
-    def require_alike() -> None:
-        b.require(b.holds([held - capacity]), "a past and a present in one buffer must have one shape")
-
     with b.loop([0], [batch]) as row:
         start = starts.index(*row.indices)
-        b.require(b.holds([start, capacity - start - tokens]), "the new keys and values do not fit the cache")
-    is_shared = address(past).equals(address(result)) & Number(b, b.holds([held - 1]))
-    b.choose(is_shared.value, [require_alike, copy_the_past])
+        b.require(b.holds([start, capacity - start - tokens]), DOES_NOT_FIT)
+    choose_by_sharing(past, result, lambda: None, copy_the_past)
     with b.nest([batch, groups, tokens], parallel=3) as point:
         row_number, group, token = point.indices
         start = starts.index(row_number)

@@ -15,7 +15,8 @@ from loopweave._graph.weights.panels import PackedProduct
 from loopweave._ir import types
 from loopweave._ir.build.number import Number
 from loopweave._lowering.cpu.block_dots import BlockDots
-from loopweave._lowering.cpu.vectors import (
+from loopweave._lowering.kernels.function import KernelFunction
+from loopweave._lowering.kernels.vectors import (
     Memory,
     across,
     filled,
@@ -26,7 +27,6 @@ from loopweave._lowering.cpu.vectors import (
     splat,
     sum_of,
 )
-from loopweave._lowering.kernels.function import KernelFunction
 from loopweave._support.symbolic import Dim, ceil_div, maximum, minimum
 from loopweave._target.cpu import Target
 

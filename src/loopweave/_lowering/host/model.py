@@ -17,6 +17,7 @@ from loopweave._ir.diagnostics import location_of
 from loopweave._ir.dialects import krnl
 from loopweave._lowering.host.buffer_uses import buffer_uses
 from loopweave._lowering.host.calls import BYTES, Host
+from loopweave._lowering.host.clock import gpu_clock, read_clock
 from loopweave._lowering.host.control import Flow
 from loopweave._lowering.host.custom_calls import parameter_types
 from loopweave._lowering.host.tied_weights import TiedWeights
@@ -37,6 +38,7 @@ def lower_graph(
     compile_apart: Announce | None = None,
     *,
     timed: bool = False,
+    is_on_gpu: bool = False,
 ) -> tuple[ModuleOp, Signature]:
     """The entry function takes the inputs, the outputs and the weights as bytes, then the symbols' values.
 
@@ -53,7 +55,8 @@ def lower_graph(
         isinstance(target, GpuSchedule) and any(isinstance(node, Control) for node in body.nodes)
     )
     flow, items = Flow(dispatch.plans), dispatch.plans[body].items
-    clock = [Node(INT64, (len(items) + 1,))] if timed else []
+    # The last two readings have nothing between them, and so show what one costs.
+    clock = [Node(INT64, (len(items) + 2,))] if timed else []
     ports = (*signature.outputs, *(Port("clock", INT64, node.shape) for node in clock))
     outputs, inputs = (*body.outputs, *clock), len(signature.inputs)
 
@@ -69,15 +72,16 @@ def lower_graph(
     host.assignments.update((node, (memory, 0)) for node, memory in zip(outputs, entry.args[inputs:buffers]))
     host.makers.update((node, partial(host.keep_for, node)) for node in outputs if returns)
 
-    def read_clock(number: int) -> None:
+    def note_time(number: int) -> None:
         for node in clock:
-            b.store(b.value("host.clock", to=i64), b.view(host.assignment(node)[0], 8 * number, i64, [1]), [0])
+            read_clock(b, b.view(host.assignment(node)[0], 8 * number, i64, [1]), on_gpu=is_on_gpu)
 
     work: list[KernelWork] = []
-    read_clock(0)
+    note_time(0)
     for number, (item, name) in enumerate(flow.steps(host, body), 1):
         work += [work_of(item, name)] if timed else []
-        read_clock(number)
+        note_time(number)
+    note_time(len(items) + 1)
     returned = [
         b.view(host.assignment(node)[0], 0, types.element_of(kind), [*map(host.named, port.shape)])
         for node, port, kind in zip(outputs, ports, results)
@@ -89,4 +93,5 @@ def lower_graph(
     for declaration in declarations:
         declaration.attributes[krnl.FINAL] = UnitAttr()
     kernels = [own.declaration() if compile_apart else own.lower() for own in scheduler.functions]
+    kernels += [gpu_clock()] if timed and is_on_gpu else []
     return ModuleOp([*kernels, *declarations, entry]), signature

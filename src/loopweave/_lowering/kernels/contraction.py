@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from loopweave._dispatch.kernels import Buffer, Kernel, Step
-from loopweave._graph.nodes import DType
+from loopweave._graph.nodes import CODE_BITS, DType
 from loopweave._support.symbolic import Dim, product
 
 
@@ -16,7 +16,7 @@ class Encoding:
 
     unit: DType
     packing: str = ""
-    """The kind of packed dot product whose numbers fill each unit, or none if a unit is one number."""
+    """The kind of packed dot product, or of codes, whose numbers fill each unit. It is empty for single numbers."""
 
 
 @dataclass(frozen=True)
@@ -47,7 +47,9 @@ class Contraction:
         def factor(number: int) -> Factor:
             buffer = kernel.buffers[number]
             fixed = tuple(axis for axis in range(len(kernel.outer)) if buffer.strides[axis] == 0)
-            return Factor(number, buffer, Encoding(buffer.dtype, kernel.steps[sum_step].packing), fixed)
+            packing = kernel.steps[sum_step].packing
+            is_plain = packing in CODE_BITS and number == kernel.factors[0]
+            return Factor(number, buffer, Encoding(buffer.dtype, "" if is_plain else packing), fixed)
 
         first, second = map(factor, kernel.factors)
         return cls(kernel, sum_step, (first, second))

@@ -9,7 +9,7 @@ import numpy as np
 from xdsl.dialects import func
 from xdsl.ir import Attribute, SSAValue
 
-from loopweave._dispatch.kernels import Argument, Buffer, Launch, Literal, Load, Position, Step
+from loopweave._dispatch.kernels import Argument, Buffer, Launch, Literal, Load, Position, Result, Step
 from loopweave._dispatch.tile_groups import TileGroup, Tiles
 from loopweave._graph.nodes import INT64, DType, dense_strides
 from loopweave._ir import types
@@ -126,15 +126,18 @@ class KernelFunction:
         return argument.dtype if isinstance(argument, Literal) else self.kernel.steps[argument.step].dtype
 
     def argument(self, argument: Argument, point: Point, result: ResultReader) -> SSAValue:
+        return result(argument.step) if isinstance(argument, Result) else self.stored(argument, point)
+
+    def stored(self, argument: Argument, point: Point) -> SSAValue:
+        """An argument that is no other step's result."""
         if isinstance(argument, Load):
             return self.read(argument.buffer, point)
         if isinstance(argument, Literal):
             number = np.frombuffer(argument.data, argument.dtype).item()
             return self.b.constant(number, types.from_dtype(argument.dtype))
-        if isinstance(argument, Position):
-            strides = [self.size(stride) for stride in argument.strides[: len(point)]]
-            return self.as_int64(self.size(argument.offset) + dot(point, strides)).value
-        return result(argument.step)
+        assert isinstance(argument, Position)
+        strides = [self.size(stride) for stride in argument.strides[: len(point)]]
+        return self.as_int64(self.size(argument.offset) + dot(point, strides)).value
 
     def compute(self, step: Step, point: Point, result: ResultReader) -> SSAValue:
         """The value of a step that does not reduce."""

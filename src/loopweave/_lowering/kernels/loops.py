@@ -5,8 +5,12 @@ from __future__ import annotations
 from xdsl.ir import SSAValue
 
 from loopweave._dispatch.kernels import Step
+from loopweave._graph.nodes import CODE_BITS
 from loopweave._graph.scalar_ops import identity_of
 from loopweave._ir import types
+from loopweave._ir.build.number import Number
+from loopweave._lowering.kernels import vectors
+from loopweave._lowering.kernels.encodings import as_float32, dequantized, from_code
 from loopweave._lowering.kernels.function import KernelFunction, Point, ResultReader
 from loopweave._lowering.kernels.scalars import lower_scalar, multiply_add
 
@@ -29,7 +33,13 @@ def lower_loops(function: KernelFunction) -> None:
         with b.nest(function.extents[rank:], initial=[identity]) as body:
             point = [*outer, *body.indices]
             values = [function.argument(argument, point, reader_at(point)) for argument in step.arguments]
-            if step.op == "dot":
+            if step.packing in CODE_BITS:
+                x, word, scale, zero = (Number(b, value) for value in values)
+                weight = dequantized(
+                    from_code(word, point[-1], step.packing), step.packing, *map(as_float32, (scale, zero))
+                )
+                body.yields = [vectors.multiply_add(as_float32(x), weight, Number(b, body.carried[0])).value]
+            elif step.op == "dot":
                 dtypes = [*map(function.dtype_of, step.arguments)]
                 body.yields = [multiply_add(b, step, values, dtypes, body.carried[0], None)]
             else:

@@ -10,11 +10,11 @@ from xdsl.dialects.builtin import FloatAttr, IntegerAttr, StringAttr, i64
 from xdsl.ir import Attribute, SSAValue
 
 from loopweave._dispatch.kernels import Step
-from loopweave._graph.nodes import INT32, DType
-from loopweave._graph.scalar_ops import BF16_NAN
+from loopweave._graph.nodes import FLOAT32, INT32, DType
 from loopweave._ir import types
 from loopweave._ir.build.builder import Builder, fastmath
 from loopweave._ir.build.number import Number
+from loopweave._lowering.kernels.encodings import as_float32, rounded_to
 from loopweave._target.cpu import Target
 from loopweave._target.dot_products import instruction_for
 
@@ -68,9 +68,7 @@ def lower_scalar(
         kind = types.from_dtype(result)
         return x.value if kind == x.value.type else x.convert("arith.bitcast", kind).value
     if op == "to_bf16":
-        bits = x.as_integer()
-        rounded = ((bits + 0x7FFF + ((bits >> 16) & 1)) >> 16).unless(x.differs(x), BF16_NAN)
-        return rounded.convert("arith.trunci", types.integer(16)).value
+        return rounded_to(x, types.integer(16)).value
     if op == "select":
         return b.select(*values)
     if op in _PREDICATES:
@@ -89,6 +87,8 @@ def multiply_add(
 ) -> SSAValue:
     """One more term of a contraction."""
     if not step.packing:
+        if step.dtype == FLOAT32:
+            factors = [as_float32(Number(b, factor)).value for factor in factors]
         return lower_scalar(
             b, "add", [total, lower_scalar(b, "mul", factors, step.dtype, step.dtype)], step.dtype, step.dtype
         )

@@ -15,7 +15,7 @@ from loopweave._ir.nesting import all_of
 
 _SUBGROUP_WIDE = (
     *("gpu.shuffle", "gpu.subgroup_reduce", "gpu.subgroup_broadcast", "nvvm.shfl.sync", "nvvm.mma.sync"),
-    *("nvvm.barrier", "nvvm.barrier.arrive", "nvvm.wmma.mma"),
+    *("nvvm.barrier", "nvvm.barrier.arrive", "nvvm.wmma.mma", "nvvm.ldmatrix"),
 )
 
 

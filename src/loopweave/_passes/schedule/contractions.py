@@ -32,8 +32,8 @@ from loopweave._ir.loops import index_value
 from loopweave._ir.nesting import all_of, ancestors, fresh_symbol
 from loopweave._lowering.cpu.contraction import lower_contraction
 from loopweave._lowering.cpu.tiling import choose_tiling
-from loopweave._lowering.gpu.contraction import lower_gpu_contraction
-from loopweave._lowering.gpu.tiling import plan_contraction
+from loopweave._lowering.gpu.products.contraction import lower_gpu_contraction
+from loopweave._lowering.gpu.products.tiling import plan_contraction
 from loopweave._lowering.kernels.contraction import Contraction
 from loopweave._lowering.kernels.function import Function, KernelFunction
 from loopweave._passes.dead_code import remove_dead_code
@@ -82,7 +82,7 @@ class Callees:
 
     def _lower(self, function: KernelFunction, launch: Launch) -> None:
         if isinstance(self.target, Gpu):
-            plan = plan_contraction(launch, self.target, tensor_cores=False)
+            plan = plan_contraction(launch, self.target, rounds_to_tf32=False)
             assert plan is not None
             lower_gpu_contraction(function, plan, self.target)
             return

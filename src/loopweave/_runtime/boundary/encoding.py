@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from loopweave._runtime.boundary.kinds import LENGTH_BITS, SIZES, ChoiceKind, Kind, MapKind, RaggedKind, Slot, TextKind
-from loopweave._runtime.feeds import in_order
+from loopweave._runtime.feeds import in_order, on_host
 from loopweave._runtime.signature import Port, Signature
 from loopweave._support.dtypes import dtype_named
 from loopweave._support.errors import InputError, MissingInput
@@ -89,7 +89,7 @@ def _sequence(value: Any, kind: RaggedKind, name: str) -> list[Any]:
     if not isinstance(value, list | tuple):
         raise InputError(f"input {name!r} must be a list of arrays, not {type(value).__name__}")
     dtype = dtype_named(kind.dtype)
-    items = in_order(value, [Port(f"{name}[{number}]", dtype, ()) for number in range(len(value))])
+    items = in_order(value, [Port(f"{name}[{number}]", dtype, ()) for number in range(len(value))], on_host)
     ranks = sorted({item.ndim for item in items})
     if kind.ranks and not set(ranks) <= set(kind.ranks):
         raise InputError(f"the items of input {name!r} must have rank {kind.ranks[0]}")

@@ -3,18 +3,23 @@
 // A program has the modules and the weights. Each context has a stream in the device's primary context, which is
 // current only during a call, and its own buffers and graphs. A context's first run at some sizes launches kernels one
 // by one, which also grows the buffers. The second records a graph, and later ones replay it.
-#include "runtime.h"
+//
+// A run on the host's arrays takes the context's stream, and waits for it. A `gpu_call` takes the caller's, and leaves
+// only an event behind, by which the context's next run follows it.
+#include "watch.h"
 
 #include <cuda.h>
 #include <stdarg.h>
 
-enum { GRAPH_COUNT = 16 };
+enum { GRAPH_COUNT = 16, ALIGNMENT = 16 };
 
 // The compiler writes this for each model.
 extern const struct {
   int64_t capability;
   // Host code touches the buffers too.
   int64_t is_managed;
+  // The host takes steps between the launches of such code, so they cannot be replayed.
+  int64_t returns_outputs;
   int64_t waits_for_each_launch;
   // Those that the code numbers. The inputs and outputs get the next.
   int64_t slot_count;
@@ -47,7 +52,8 @@ extern const struct {
   X(cuMemAlloc) X(cuMemAllocManaged) X(cuMemFree) X(cuMemGetInfo) X(cuMemHostAlloc) X(cuMemFreeHost)                \
   X(cuMemcpyHtoDAsync) X(cuMemcpyDtoHAsync) X(cuStreamCreate) X(cuStreamDestroy) X(cuStreamSynchronize)             \
   X(cuStreamBeginCapture) X(cuStreamEndCapture) X(cuGraphInstantiateWithFlags) X(cuGraphLaunch) X(cuGraphDestroy)   \
-  X(cuGraphExecDestroy)
+  X(cuGraphExecDestroy) X(cuMemcpyDtoDAsync) X(cuEventCreate) X(cuEventDestroy) X(cuEventRecord)                    \
+  X(cuEventSynchronize) X(cuStreamWaitEvent)
 #define QUOTED(name) #name
 #define AS_FIELD(name) __typeof__(name) *name;
 #define AS_TEXT(name) QUOTED(name),
@@ -77,25 +83,47 @@ typedef struct {
 
 typedef struct {
   bool is_used;
-  // Null until the second run at these sizes.
+  // Null until the second run with these addresses and sizes.
   CUgraphExec executable;
-  int64_t *sizes;
+  int64_t *arguments;
 } gpu_graph;
+
+// `Place` in device/calls.py has the same numbers.
+enum { ON_HOST, ON_DEVICE, ON_DEVICE_THROUGH_COPY };
 
 typedef struct {
   CUstream stream;
+  // Of each input, and each output that the code is handed. Only an input may lie on the host.
+  const int64_t *places;
+  // Device memory for an output that the code returns, or 0 if there is none to be had.
+  CUdeviceptr (*allocate)(uint64_t bytes);
+} gpu_call;
+
+typedef struct {
+  // The second is that of the run in hand.
+  CUstream own_stream, stream;
+  const gpu_call *call;
+  // It follows the last run that did not wait.
+  CUevent last_use;
+  bool may_be_in_use;
   // Page-locked host memory, where a kernel that fails stores the number of its assert message, from 1.
   volatile uint32_t *failure;
   gpu_slot *slots;
   int64_t slot_count, next_fresh_slot;
   gpu_graph graphs[GRAPH_COUNT];
   int64_t oldest_graph;
-  int64_t graph_sizes[];
+  int64_t graph_arguments[];
 } gpu_context;
 
 static gpu_program *gpu_of(lw_context *context) { return context->program->device_state; }
 static gpu_context *state_of(lw_context *context) { return context->device_state; }
 static bool failed(lw_context *context) { return lw_failed(context->seats); }
+
+static int64_t buffer_count(void) { return lw_cuda_model.input_count + lw_cuda_model.handed_output_count; }
+
+static size_t argument_bytes(lw_context *context) {
+  return (2 * (buffer_count() + context->program->segment_count) + lw_cuda_model.symbol_count) * sizeof(int64_t);
+}
 
 // Errors
 
@@ -155,15 +183,20 @@ static void wait_for_stream(lw_context *context) {
 }
 
 // Makes what the context still lacks. If it returns true, `leave` must follow, even if the run has failed.
-static bool enter(lw_context *context) {
+static bool enter(lw_context *context, const gpu_call *call) {
   if (!context->device_state) {
-    size_t size_bytes = GRAPH_COUNT * lw_cuda_model.symbol_count * sizeof(int64_t);
-    if (!(context->device_state = zeroed(context, sizeof(gpu_context) + size_bytes))) return false;
+    size_t bytes = sizeof(gpu_context) + (lw_cuda_model.returns_outputs ? 0 : GRAPH_COUNT * argument_bytes(context));
+    if (!(context->device_state = zeroed(context, bytes))) return false;
   }
   if (!TRY(context, cuCtxPushCurrent, gpu_of(context)->primary)) return false;
   gpu_context *state = state_of(context);
   CUstream stream;
-  if (!state->stream && TRY(context, cuStreamCreate, &stream, CU_STREAM_NON_BLOCKING)) state->stream = stream;
+  if (!state->own_stream && TRY(context, cuStreamCreate, &stream, CU_STREAM_NON_BLOCKING)) state->own_stream = stream;
+  state->call = call;
+  state->stream = call ? call->stream : state->own_stream;
+  CUevent event;
+  if (call && !state->last_use && TRY(context, cuEventCreate, &event, CU_EVENT_DISABLE_TIMING)) state->last_use = event;
+  if (state->may_be_in_use) (void)TRY(context, cuStreamWaitEvent, state->stream, state->last_use, 0);
   // With unified addressing, a kernel reaches this memory at the host's address.
   void *failure;
   if (!state->failure && TRY(context, cuMemHostAlloc, &failure, sizeof(uint64_t), CU_MEMHOSTALLOC_DEVICEMAP)) {
@@ -174,7 +207,13 @@ static bool enter(lw_context *context) {
 }
 
 static void leave(lw_context *context) {
-  wait_for_stream(context);
+  gpu_context *state = state_of(context);
+  if (state->call && TRY(context, cuEventRecord, state->last_use, state->stream)) {
+    state->may_be_in_use = true;
+  } else {
+    wait_for_stream(context);
+    state->may_be_in_use &= failed(context);
+  }
   CUcontext popped;
   ALWAYS(context, cuCtxPopCurrent, &popped);
 }
@@ -186,6 +225,10 @@ static void upload(lw_context *context, CUdeviceptr to, const void *from, uint64
 
 static void download(lw_context *context, void *to, CUdeviceptr from, uint64_t bytes) {
   if (bytes) (void)TRY(context, cuMemcpyDtoHAsync, to, from, bytes, state_of(context)->stream);
+}
+
+static void copy_on_device(lw_context *context, CUdeviceptr to, CUdeviceptr from, uint64_t bytes) {
+  if (bytes) (void)TRY(context, cuMemcpyDtoDAsync, to, from, bytes, state_of(context)->stream);
 }
 
 // Graphs
@@ -200,26 +243,31 @@ static void forget_graphs(lw_context *context) {
   for (int n = 0; n < GRAPH_COUNT; n++) forget_graph(context, &state_of(context)->graphs[n]);
 }
 
-static gpu_graph *find_graph(gpu_context *state, const int64_t *sizes) {
+static gpu_graph *find_graph(lw_context *context, const int64_t *arguments) {
+  gpu_context *state = state_of(context);
   for (gpu_graph *graph = state->graphs; graph < state->graphs + GRAPH_COUNT; graph++)
-    if (graph->is_used && memcmp(graph->sizes, sizes, lw_cuda_model.symbol_count * sizeof *sizes) == 0) return graph;
+    if (graph->is_used && memcmp(graph->arguments, arguments, argument_bytes(context)) == 0) return graph;
   return NULL;
 }
 
-static void remember_sizes(lw_context *context, const int64_t *sizes) {
+static void remember(lw_context *context, const int64_t *arguments) {
   gpu_context *state = state_of(context);
   gpu_graph *graph = &state->graphs[state->oldest_graph];
   forget_graph(context, graph);
   graph->is_used = true;
-  graph->sizes = state->graph_sizes + state->oldest_graph * lw_cuda_model.symbol_count;
-  memcpy(graph->sizes, sizes, lw_cuda_model.symbol_count * sizeof *sizes);
+  graph->arguments = state->graph_arguments + state->oldest_graph * argument_bytes(context) / sizeof *arguments;
+  memcpy(graph->arguments, arguments, argument_bytes(context));
   state->oldest_graph = (state->oldest_graph + 1) % GRAPH_COUNT;
 }
 
+// On the context's own stream, since the default one cannot be captured.
 static void record_graph(lw_context *context, gpu_graph *graph, int64_t *arguments) {
-  CUstream stream = state_of(context)->stream;
+  gpu_context *state = state_of(context);
+  CUstream stream = state->own_stream, callers = state->stream;
   if (!TRY(context, cuStreamBeginCapture, stream, CU_STREAM_CAPTURE_MODE_THREAD_LOCAL)) return;
+  state->stream = stream;
   lw_code.enter(context->seats, arguments);
+  state->stream = callers;
   CUgraph recorded = NULL;
   if (!ALWAYS(context, cuStreamEndCapture, stream, &recorded) || !recorded) return;
   CUgraphExec executable;
@@ -227,12 +275,12 @@ static void record_graph(lw_context *context, gpu_graph *graph, int64_t *argumen
   ALWAYS(context, cuGraphDestroy, recorded);
 }
 
-static void launch_or_replay(lw_context *context, int64_t *arguments, const int64_t *sizes) {
-  gpu_graph *graph = find_graph(state_of(context), sizes);
+static void launch_or_replay(lw_context *context, int64_t *arguments) {
+  gpu_graph *graph = find_graph(context, arguments);
   if (!graph) {
     lw_code.enter(context->seats, arguments);
     // Only a run that got all its memory shows that the next at these sizes will need none.
-    if (!failed(context)) remember_sizes(context, sizes);
+    if (!failed(context)) remember(context, arguments);
     return;
   }
   if (!graph->executable) record_graph(context, graph, arguments);
@@ -349,22 +397,26 @@ void lw_cuda_launch(lw_seat *seat, int64_t kernel, const uint64_t *sizes, int64_
 
 // A run
 
-// Replaces the address of each result with that of a copy in the host's memory.
-static void download_results(lw_context *context, int64_t *results) {
+// Replaces the address of each result with that of a copy: in the host's memory, or for a `gpu_call` on the device.
+static void copy_results(lw_context *context, int64_t *results) {
   for (int64_t n = 0; n < lw_cuda_model.result_count && !failed(context); n++) {
     int64_t *address = results++;
     if (lw_cuda_model.results[n].dynamic_axes < 0) continue;
     uint64_t bytes = lw_cuda_model.results[n].static_bytes;
     for (int64_t axis = 0; axis < lw_cuda_model.results[n].dynamic_axes; axis++) bytes *= *results++;
-    void *copy = lw_borrow(context->seats, bytes);
-    download(context, copy, *address, bytes);
-    *address = (int64_t)copy;
+    const gpu_call *call = state_of(context)->call;
+    int64_t copy = call ? (int64_t)call->allocate(bytes) : (int64_t)lw_borrow(context->seats, bytes);
+    if (!copy && bytes) fail(context, "the GPU is out of memory: it cannot hold another %lu bytes", bytes);
+    if (call)
+      copy_on_device(context, copy, *address, bytes);
+    else
+      download(context, (void *)copy, *address, bytes);
+    *address = copy;
   }
 }
 
-// Inputs that overlap in the host's memory share one buffer on the device, in which they overlap alike.
+// Inputs that overlap in the caller's memory share one buffer on the device, in which they overlap alike.
 static void place_shared_inputs(lw_context *context, int64_t *arguments) {
-  enum { ALIGNMENT = 16 };
   int64_t count = lw_cuda_model.input_count, starts[count + 1], ends[count + 1], addresses[count + 1];
   for (int64_t n = 0; n < count; n++) {
     starts[n] = arguments[2 * n] & -ALIGNMENT;
@@ -389,47 +441,108 @@ static void place_shared_inputs(lw_context *context, int64_t *arguments) {
   }
 }
 
-// What a kernel wrote before it raised an error comes back too.
-static void download_written(lw_context *context, void *const *hosts, const int64_t *arguments) {
-  if (failed(context) && context->status != LW_BAD_ARGUMENT) return;
-  for (int64_t n = 0; n < lw_cuda_model.input_count; n++)
-    if (lw_cuda_model.written[n] && arguments[2 * n + 1])
-      ALWAYS(context, cuMemcpyDtoHAsync, hosts[n], arguments[2 * n], arguments[2 * n + 1], state_of(context)->stream);
+static int64_t place_of(lw_context *context, int64_t buffer) {
+  const gpu_call *call = state_of(context)->call;
+  return call ? call->places[buffer] : ON_HOST;
 }
 
-// The code gets the same argument buffer, with the device's addresses in place of the host's.
+// Whether the code can work on the caller's own memory. A model's vectors assume alignment, and a hand-written module
+// may change its inputs.
+static bool is_direct(lw_context *context, int64_t buffer, int64_t address) {
+  if (place_of(context, buffer) != ON_DEVICE || lw_cuda_model.is_managed) return false;
+  return lw_cuda_model.written || (!lw_cuda_model.returns_outputs && address % ALIGNMENT == 0);
+}
+
+static void bring_in(lw_context *context, int64_t buffer, int64_t to, int64_t from, uint64_t bytes) {
+  if (place_of(context, buffer) != ON_HOST) {
+    if (to != from) copy_on_device(context, to, from, bytes);
+    if (lw_cuda_model.is_managed) wait_for_stream(context);
+    return;
+  }
+  // The driver has read pageable memory by the time it returns, but the caller's may be page-locked.
+  void *pageable = state_of(context)->call ? lw_borrow(context->seats, bytes) : NULL;
+  upload(context, to, pageable ? memcpy(pageable, (void *)from, bytes) : (void *)from, bytes);
+}
+
+// It does so even if the run has failed.
+static void hand_back(lw_context *context, int64_t buffer, int64_t to, int64_t from, uint64_t bytes) {
+  CUstream stream = state_of(context)->stream;
+  if (!bytes) return;
+  if (place_of(context, buffer) == ON_HOST)
+    ALWAYS(context, cuMemcpyDtoHAsync, (void *)to, from, bytes, stream);
+  else if (to != from)
+    ALWAYS(context, cuMemcpyDtoDAsync, to, from, bytes, stream);
+}
+
+// The code gets the same argument buffer, with addresses that it can use in place of the caller's.
 static void run_on_device(lw_context *context, int64_t *arguments) {
   lw_program *program = context->program;
-  int64_t inputs = lw_cuda_model.input_count, buffers = inputs + lw_cuda_model.handed_output_count;
-  int64_t *symbols = arguments + 2 * (buffers + program->segment_count);
-  void *hosts[buffers + 1];
+  int64_t inputs = lw_cuda_model.input_count, buffers = buffer_count(), given[buffers + 1];
   state_of(context)->next_fresh_slot = lw_cuda_model.slot_count + buffers;
-  for (int64_t n = 0; n < buffers; n++) hosts[n] = (void *)arguments[2 * n];
-  if (lw_cuda_model.written)
-    place_shared_inputs(context, arguments);
-  else
-    for (int64_t n = 0; n < buffers; n++)
+  for (int64_t n = 0; n < buffers; n++) given[n] = arguments[2 * n];
+  // The arrays of a kernel written in Python all lie in one place.
+  if (lw_cuda_model.written && inputs && !is_direct(context, 0, given[0])) place_shared_inputs(context, arguments);
+  for (int64_t n = 0; n < buffers && !lw_cuda_model.written; n++)
+    if (!is_direct(context, n, given[n]))
       arguments[2 * n] = (int64_t)lw_cuda_scratch(context->seats, lw_cuda_model.slot_count + n, arguments[2 * n + 1]);
   for (int64_t n = 0; n < program->segment_count; n++)
     arguments[2 * (buffers + n)] = program->segments[n]->copies[lw_cuda_model.is_managed].address;
-  for (int64_t n = 0; n < inputs; n++) upload(context, arguments[2 * n], hosts[n], arguments[2 * n + 1]);
+  for (int64_t n = 0; n < inputs; n++) bring_in(context, n, arguments[2 * n], given[n], arguments[2 * n + 1]);
   if (failed(context)) return;
 
-  // The host takes steps between the launches of such code, so they cannot be replayed.
-  if (lw_cuda_model.waits_for_each_launch) {
-    lw_code.enter(context->seats, arguments);
-    download_results(context, symbols + lw_cuda_model.symbol_count);
-    if (lw_cuda_model.written) download_written(context, hosts, arguments);
+  if (!lw_cuda_model.returns_outputs) {
+    launch_or_replay(context, arguments);
+    for (int64_t n = inputs; n < buffers && !failed(context); n++)
+      hand_back(context, n, given[n], arguments[2 * n], arguments[2 * n + 1]);
     return;
   }
-  launch_or_replay(context, arguments, symbols);
-  for (int64_t n = inputs; n < buffers; n++) download(context, hosts[n], arguments[2 * n], arguments[2 * n + 1]);
+  lw_code.enter(context->seats, arguments);
+  copy_results(context, arguments + argument_bytes(context) / sizeof *arguments);
+  // What a kernel wrote before it raised an error comes back too.
+  if (!lw_cuda_model.written || (failed(context) && context->status != LW_BAD_ARGUMENT)) return;
+  for (int64_t n = 0; n < inputs; n++)
+    if (lw_cuda_model.written[n]) hand_back(context, n, given[n], arguments[2 * n], arguments[2 * n + 1]);
 }
 
-static void run(lw_context *context, int64_t *arguments) {
-  if (!enter(context)) return;
+static void run_with(lw_context *context, int64_t *arguments, const gpu_call *call) {
+  if (!enter(context, call)) return;
   run_on_device(context, arguments);
   leave(context);
+}
+
+static void run(lw_context *context, int64_t *arguments) { run_with(context, arguments, NULL); }
+
+// It is entered with the GIL. If Python raised an exception meanwhile, that is left pending.
+lw_status lw_cuda_call(lw_program *program, int64_t *arguments, const gpu_call *call, const lw_watch_api *api,
+                       char *message) {
+  lw_python_watch watch = lw_leave_python(api);
+  lw_context *context = lw_acquire_context(program);
+  lw_status status = LW_OUT_OF_MEMORY;
+  if (context) {
+    lw_reset_context(context);
+    context->watch = &watch.base;
+    run_with(context, arguments, call);
+    context->watch = NULL;
+    status = context->status;
+  }
+  if (status != LW_OK) snprintf(message, LW_MESSAGE_BYTES, "%s", context ? context->message : LW_NO_MEMORY);
+  if (context) lw_release_context(context);
+  api->PyEval_RestoreThread(watch.thread);
+  return status;
+}
+
+// The assert message of a kernel that failed after its run had returned, or null. It is given only once.
+const char *lw_cuda_take_failure(lw_program *program) {
+  const char *message = NULL;
+  lw_take_lock(&program->idle_lock);
+  for (lw_context *context = program->idle; context && !message; context = context->next_idle) {
+    gpu_context *state = state_of(context);
+    if (!state || !state->failure || !*state->failure) continue;
+    message = lw_cuda_model.assert_messages[*state->failure - 1];
+    *state->failure = 0;
+  }
+  lw_drop_lock(&program->idle_lock);
+  return message;
 }
 
 // Opening and closing
@@ -477,7 +590,7 @@ static void open_program(lw_context *context) {
   if (!gpu) return;
   load_driver(context);
   open_device(context);
-  if (!enter(context)) return;
+  if (!enter(context, NULL)) return;
   load_kernels(context);
   while (gpu->segments_held < program->segment_count && hold_segment(context, program->segments[gpu->segments_held]))
     gpu->segments_held++;
@@ -495,11 +608,13 @@ static void close_context(lw_context *context) {
   gpu_context *state = state_of(context);
   if (!state) return;
   if (make_current(gpu)) {
+    if (state->may_be_in_use) gpu->cuEventSynchronize(state->last_use);
+    if (state->last_use) gpu->cuEventDestroy(state->last_use);
     forget_graphs(context);
     for (int64_t n = 0; n < state->slot_count; n++)
       if (state->slots[n].address) gpu->cuMemFree(state->slots[n].address);
     if (state->failure) gpu->cuMemFreeHost((void *)state->failure);
-    if (state->stream) gpu->cuStreamDestroy(state->stream);
+    if (state->own_stream) gpu->cuStreamDestroy(state->own_stream);
     CUcontext popped;
     gpu->cuCtxPopCurrent(&popped);
   }

@@ -85,9 +85,9 @@ class SavedFile:
         if self.holds_kernel:
             raise ModelError(f"{self._name}: it is a saved kernel, not a model", hint="call it from Python, or from C")
         count, is_format_1 = self.thread_count(), self._contents.version == 1
-        code = self.open_code(format1.FUNCTIONS if is_format_1 else program.FUNCTIONS)
         weights = np.frombuffer(self._contents.weights, np.uint8)
         signature = Signature.from_json(self.manifest["signature"])
+        code = self.open_code(format1.FUNCTIONS if is_format_1 else program.functions_of(signature, is_saved=True))
         executable: Executable
         if is_format_1:
             executable = format1.Format1Program(signature, code, weights, count)
@@ -111,7 +111,7 @@ class _CheckedExecutable(Executable):
 
     def __init__(self, inner: Executable, check: Callable[[], None]) -> None:
         super().__init__(inner.signature)
-        self._inner, self._check = inner, check
+        self._inner, self._check, self.device_calls = inner, check, inner.device_calls
 
     def arguments_for(self, byte_counts: Sequence[int], sizes: Sequence[int]) -> Arguments:
         return self._inner.arguments_for(byte_counts, sizes)

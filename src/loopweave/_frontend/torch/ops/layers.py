@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from typing import Any
 
 from loopweave._frontend.onnx.operands import along
 from loopweave._frontend.onnx.ops.layers import convolution, normalization
@@ -11,7 +12,7 @@ from loopweave._frontend.onnx.ops.math.matrices import matmul
 from loopweave._frontend.torch.registry import Call, Operand, lowers, typed
 from loopweave._graph.attention import Rules, attend
 from loopweave._graph.build.primitives import reshape
-from loopweave._graph.build.scope import invalid
+from loopweave._graph.build.scope import invalid, require_equal
 from loopweave._graph.build.tensor import Tensor, full, iota, where
 from loopweave._graph.nodes import BOOL
 from loopweave._support.symbolic import Dim
@@ -113,7 +114,7 @@ def attention(
     scale: float | None,
 ) -> list[Tensor]:
     (batch, heads, tokens, depth), length = query.shape, key.shape[2]
-    if dropout or call.is_used[1] or not all(isinstance(size, int) for size in (heads, depth, key.shape[1])):
+    if dropout or any(call.is_used[1:]) or not all(isinstance(size, int) for size in (heads, depth, key.shape[1])):
         raise invalid("it must have no dropout, one result, and heads of a fixed number and size")
     assert isinstance(depth, int)
     others = [iota(batch, 0, 0), iota(batch, length, 0)]
@@ -123,3 +124,35 @@ def attention(
     rules = Rules(depth**-0.5 if scale is None else scale, is_causal, has_bias=mask is not None)
     key, value = (own.broadcast([batch, *own.shape[1:]]) for own in (key, value))
     return [attend(query, key, value, others, rules).permute([0, 2, 1, 3])]
+
+
+@lowers("_scaled_dot_product_flash_attention.default")
+def flash_attention(
+    call: Call,
+    query: Tensor,
+    key: Tensor,
+    value: Tensor,
+    dropout: float,
+    is_causal: bool,
+    _debugs: bool,
+    scale: float | None,
+) -> list[Tensor]:
+    if is_causal:
+        require_equal(query.shape[2], key.shape[2], "with a causal mask, there must be a key for each query")
+    return attention(call, query, key, value, dropout, is_causal, None, scale)
+
+
+@lowers("_scaled_dot_product_efficient_attention.default", "_scaled_dot_product_cudnn_attention.default")
+def attention_with_bias(
+    call: Call,
+    query: Tensor,
+    key: Tensor,
+    value: Tensor,
+    mask: Tensor | None,
+    _logs: bool,
+    dropout: float,
+    is_causal: bool,
+    *rest: Any,
+) -> list[Tensor]:
+    """The last argument is the scale."""
+    return attention(call, query, key, value, dropout, is_causal, mask, rest[-1])

@@ -7,13 +7,13 @@ from xdsl.ir import Dialect
 from loopweave._ir.dialects.nvvm.arithmetic import OPS as _ARITHMETIC
 from loopweave._ir.dialects.nvvm.attributes import ATTRIBUTES, Rounding, ShuffleKind, VoteKind
 from loopweave._ir.dialects.nvvm.matrices import OPS as _MATRICES
-from loopweave._ir.dialects.nvvm.matrices import TF32_SUMS, mma_properties
+from loopweave._ir.dialects.nvvm.matrices import SUMS, mma_properties
 from loopweave._ir.dialects.nvvm.memory import OPS as _MEMORY
 from loopweave._ir.dialects.nvvm.threads import OPS as _THREADS
 from loopweave._ir.dialects.nvvm.threads import REGISTER, REGISTERS, WITH_VALIDITY
 
 __all__ = [
-    "REGISTER", "REGISTERS", "TF32_SUMS", "WITH_VALIDITY", "Rounding", "ShuffleKind", "VoteKind", "mma_properties"
+    "REGISTER", "REGISTERS", "SUMS", "WITH_VALIDITY", "Rounding", "ShuffleKind", "VoteKind", "mma_properties"
 ]  # fmt: skip
 
 LAUNCH_BOUNDS = {"nvvm.maxntid": 3, "nvvm.reqntid": 3, "nvvm.minctasm": 1, "nvvm.maxnreg": 1}

@@ -20,16 +20,16 @@ ShuffleKind, VoteKind, MatchKind, ReduxKind, CacheModifier, RegisterAction, Grid
         "grid_dep_action",
     )
 )
-Layout, MmaType, Shape, Rounding, Saturation, Scope, Reduction, Signedness = _BRACKETED = tuple(
-    text_attribute(f"nvvm.{name}")
-    for name in (
-        *("mma_layout", "mma_type", "shape", "fp_rnd_mode", "sat_mode", "mem_scope", "reduction"),
-        "dot_accumulate_type",
+Layout, MmaType, Shape, Rounding, Saturation, Scope, Reduction, Signedness, MatrixShape, MatrixElement = _BRACKETED = (
+    tuple(
+        text_attribute(f"nvvm.{name}")
+        for name in (
+            *("mma_layout", "mma_type", "shape", "fp_rnd_mode", "sat_mode", "mem_scope", "reduction"),
+            *("dot_accumulate_type", "ld_st_matrix_shape", "ld_st_matrix_elt_type"),
+        )
     )
 )
-_OTHERS = (
-    "target", "mma_int_overflow", "mma_b1op", "mma_frag", "ld_st_matrix_shape", "ld_st_matrix_elt_type", "proxy_kind"
-)  # fmt: skip
+_OTHERS = ("target", "mma_int_overflow", "mma_b1op", "mma_frag", "proxy_kind")
 ATTRIBUTES = [*_SPACED, *_BRACKETED, *(text_attribute(f"nvvm.{name}") for name in _OTHERS)]
 GENERIC, GLOBAL, SHARED, CLUSTER = 0, 1, 3, 7
 

@@ -28,7 +28,7 @@ from loopweave._ir.dialects.nvvm.attributes import (
 )
 from loopweave._ir.text.syntax import Op, expect, write
 
-TF32_SUMS = LLVMStructType.from_type_list([f32] * 4)
+SUMS = LLVMStructType.from_type_list([f32] * 4)
 _HALVES = types.vector(f16, 2)
 _LANES = 32
 _BITS = {
@@ -71,15 +71,16 @@ _LOADS = {
 _STORES = {"m8n8": (("b16",), ("row", "col"), 1), "m16n8": (("b8",), ("col",), 1)}
 
 
-def mma_properties(depth: int = 8) -> dict[str, Attribute]:
-    """Of a 16 x 8 product in tf32, whose operands are `depth` long."""
+def mma_properties(depth: int = 8, element: str = "tf32") -> dict[str, Attribute]:
+    """Of a 16 x 8 product that is summed in float32, whose operands are `depth` long."""
+    registers = depth * _BITS[element] // 128
     return {
         "layoutA": Layout("row"),
         "layoutB": Layout("col"),
-        "multiplicandAPtxType": MmaType("tf32"),
-        "multiplicandBPtxType": MmaType("tf32"),
+        "multiplicandAPtxType": MmaType(element),
+        "multiplicandBPtxType": MmaType(element),
         "shape": Shape(f"m = 16, n = 8, k = {depth}"),
-        "operandSegmentSizes": DenseArrayBase.from_list(i32, [depth // 2, depth // 4, 4]),
+        "operandSegmentSizes": DenseArrayBase.from_list(i32, [2 * registers, registers, 4]),
     }
 
 

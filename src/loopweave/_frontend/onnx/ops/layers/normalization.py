@@ -27,13 +27,8 @@ def _softmax_axes(x: Tensor, axis: int | None, opset: int) -> Sequence[int]:
 
 @lowers("Softmax")
 def softmax(x: Tensor, *, axis: int | None = None, opset: int) -> Tensor:
-    axes, wide = _softmax_axes(x, axis, opset), widened(x)
-    if x.dtype == wide.dtype:
-        return composites.softmax(x, axes)
-    weights = apply("exp", wide - reduce("max", wide, axes))
-    # The standard's function rounds the weights and their sum to float16. A sum that would overflow stays wide.
-    whole = total(weights := widened(weights.cast(x.dtype)), axes)
-    return (weights / where(whole < float(np.finfo(x.dtype).max), widened(whole.cast(x.dtype)), whole)).cast(x.dtype)
+    axes = _softmax_axes(x, axis, opset)
+    return composites.softmax(widened(x), axes, rounds_to_half=x.dtype == np.float16).cast(x.dtype)
 
 
 @lowers("LogSoftmax")

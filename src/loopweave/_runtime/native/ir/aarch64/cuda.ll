@@ -1,12 +1,14 @@
 ; Made from cuda.c by `make runtime`. Do not edit it.
 
-%struct.anon.0 = type { i64, i64, i64, i64, i64, i64, i64, i64, ptr, ptr, i64, ptr, i64, ptr, ptr, ptr, ptr }
+%struct.anon.0 = type { i64, i64, i64, i64, i64, i64, i64, i64, i64, ptr, ptr, i64, ptr, i64, ptr, ptr, ptr, ptr }
 %struct.lw_device = type { ptr, ptr, ptr, ptr }
 %struct.lw_code = type { ptr, i64, i64, ptr }
 %struct.gpu_slot = type { i64, i64 }
 %struct.gpu_graph = type { i8, ptr, ptr }
 %struct.anon.1 = type { i64, ptr }
 %struct.__va_list = type { ptr, ptr, ptr, i32, i32 }
+%struct.lw_python_watch = type { %struct.lw_watch, ptr, ptr, i8 }
+%struct.lw_watch = type { ptr, i64 }
 %struct.anon.3 = type { i64, i64 }
 %struct.anon.4 = type { i64, i64 }
 
@@ -15,63 +17,70 @@
 @.str.1 = private unnamed_addr constant [103 x i8] c"the launch of %s, with %ld x %ld x %ld blocks of %ld x %ld x %ld threads, is past the GPU's limits: %s\00", align 1
 @.str.2 = private unnamed_addr constant [87 x i8] c"the launch of %s asks for %ld bytes of workgroup memory, which is past the GPU's limit\00", align 1
 @.str.3 = private unnamed_addr constant [15 x i8] c"cuLaunchKernel\00", align 1
+@.str.4 = private unnamed_addr constant [3 x i8] c"%s\00", align 1
+@.str.5 = private unnamed_addr constant [14 x i8] c"out of memory\00", align 1
 @lw_cuda = local_unnamed_addr constant %struct.lw_device { ptr @open_program, ptr @run, ptr @close_context, ptr @close_program }, align 8
-@.str.4 = private unnamed_addr constant [14 x i8] c"out of memory\00", align 1
-@.str.5 = private unnamed_addr constant [20 x i8] c"cuStreamSynchronize\00", align 1
-@.str.6 = private unnamed_addr constant [19 x i8] c"cuGraphExecDestroy\00", align 1
-@.str.7 = private unnamed_addr constant [25 x i8] c"no GPU was found (by %s)\00", align 1
-@.str.8 = private unnamed_addr constant [33 x i8] c"the GPU is out of memory (in %s)\00", align 1
-@.str.9 = private unnamed_addr constant [86 x i8] c"the driver cannot be used (in %s), as happens after a fork: start workers by spawning\00", align 1
-@.str.10 = private unnamed_addr constant [25 x i8] c"%s failed: %s (error %d)\00", align 1
-@.str.11 = private unnamed_addr constant [14 x i8] c"unknown error\00", align 1
-@.str.12 = private unnamed_addr constant [16 x i8] c"cuMemGetInfo_v2\00", align 1
-@.str.13 = private unnamed_addr constant [18 x i8] c"cuMemAllocManaged\00", align 1
-@.str.14 = private unnamed_addr constant [11 x i8] c"cuMemAlloc\00", align 1
-@.str.15 = private unnamed_addr constant [59 x i8] c"the GPU is out of memory: it cannot hold another %lu bytes\00", align 1
+@.str.6 = private unnamed_addr constant [20 x i8] c"cuStreamSynchronize\00", align 1
+@.str.7 = private unnamed_addr constant [19 x i8] c"cuGraphExecDestroy\00", align 1
+@.str.8 = private unnamed_addr constant [25 x i8] c"no GPU was found (by %s)\00", align 1
+@.str.9 = private unnamed_addr constant [33 x i8] c"the GPU is out of memory (in %s)\00", align 1
+@.str.10 = private unnamed_addr constant [86 x i8] c"the driver cannot be used (in %s), as happens after a fork: start workers by spawning\00", align 1
+@.str.11 = private unnamed_addr constant [25 x i8] c"%s failed: %s (error %d)\00", align 1
+@.str.12 = private unnamed_addr constant [14 x i8] c"unknown error\00", align 1
+@.str.13 = private unnamed_addr constant [16 x i8] c"cuMemGetInfo_v2\00", align 1
+@.str.14 = private unnamed_addr constant [18 x i8] c"cuMemAllocManaged\00", align 1
+@.str.15 = private unnamed_addr constant [11 x i8] c"cuMemAlloc\00", align 1
+@.str.16 = private unnamed_addr constant [59 x i8] c"the GPU is out of memory: it cannot hold another %lu bytes\00", align 1
 @fail.heading = internal unnamed_addr constant [7 x i8] c"CUDA: \00", align 1
-@.str.16 = private unnamed_addr constant [13 x i8] c"libcuda.so.1\00", align 1
-@.str.17 = private unnamed_addr constant [59 x i8] c"no NVIDIA driver was found (libcuda.so.1 cannot be loaded)\00", align 1
-@DRIVER_NAMES = internal unnamed_addr constant [31 x ptr] [ptr @.str.19, ptr @.str.20, ptr @.str.21, ptr @.str.22, ptr @.str.23, ptr @.str.24, ptr @.str.25, ptr @.str.26, ptr @.str.27, ptr @.str.28, ptr @.str.29, ptr @.str.30, ptr @.str.31, ptr @.str.3, ptr @.str.32, ptr @.str.13, ptr @.str, ptr @.str.12, ptr @.str.33, ptr @.str.34, ptr @.str.35, ptr @.str.36, ptr @.str.37, ptr @.str.38, ptr @.str.5, ptr @.str.39, ptr @.str.40, ptr @.str.41, ptr @.str.42, ptr @.str.43, ptr @.str.6], align 8
-@.str.18 = private unnamed_addr constant [42 x i8] c"the NVIDIA driver is too old: it lacks %s\00", align 1
-@.str.19 = private unnamed_addr constant [7 x i8] c"cuInit\00", align 1
-@.str.20 = private unnamed_addr constant [17 x i8] c"cuGetErrorString\00", align 1
-@.str.21 = private unnamed_addr constant [17 x i8] c"cuDeviceGetCount\00", align 1
-@.str.22 = private unnamed_addr constant [12 x i8] c"cuDeviceGet\00", align 1
-@.str.23 = private unnamed_addr constant [21 x i8] c"cuDeviceGetAttribute\00", align 1
-@.str.24 = private unnamed_addr constant [25 x i8] c"cuDevicePrimaryCtxRetain\00", align 1
-@.str.25 = private unnamed_addr constant [29 x i8] c"cuDevicePrimaryCtxRelease_v2\00", align 1
-@.str.26 = private unnamed_addr constant [20 x i8] c"cuCtxPushCurrent_v2\00", align 1
-@.str.27 = private unnamed_addr constant [19 x i8] c"cuCtxPopCurrent_v2\00", align 1
-@.str.28 = private unnamed_addr constant [17 x i8] c"cuModuleLoadData\00", align 1
-@.str.29 = private unnamed_addr constant [15 x i8] c"cuModuleUnload\00", align 1
-@.str.30 = private unnamed_addr constant [20 x i8] c"cuModuleGetFunction\00", align 1
-@.str.31 = private unnamed_addr constant [19 x i8] c"cuFuncSetAttribute\00", align 1
-@.str.32 = private unnamed_addr constant [14 x i8] c"cuMemAlloc_v2\00", align 1
-@.str.33 = private unnamed_addr constant [15 x i8] c"cuMemHostAlloc\00", align 1
-@.str.34 = private unnamed_addr constant [14 x i8] c"cuMemFreeHost\00", align 1
-@.str.35 = private unnamed_addr constant [21 x i8] c"cuMemcpyHtoDAsync_v2\00", align 1
-@.str.36 = private unnamed_addr constant [21 x i8] c"cuMemcpyDtoHAsync_v2\00", align 1
-@.str.37 = private unnamed_addr constant [15 x i8] c"cuStreamCreate\00", align 1
-@.str.38 = private unnamed_addr constant [19 x i8] c"cuStreamDestroy_v2\00", align 1
-@.str.39 = private unnamed_addr constant [24 x i8] c"cuStreamBeginCapture_v2\00", align 1
-@.str.40 = private unnamed_addr constant [19 x i8] c"cuStreamEndCapture\00", align 1
-@.str.41 = private unnamed_addr constant [28 x i8] c"cuGraphInstantiateWithFlags\00", align 1
-@.str.42 = private unnamed_addr constant [14 x i8] c"cuGraphLaunch\00", align 1
-@.str.43 = private unnamed_addr constant [15 x i8] c"cuGraphDestroy\00", align 1
-@.str.44 = private unnamed_addr constant [17 x i8] c"no GPU was found\00", align 1
-@.str.45 = private unnamed_addr constant [69 x i8] c"the GPU is too old: it is sm_%d, and this code needs sm_%ld or later\00", align 1
+@.str.17 = private unnamed_addr constant [20 x i8] c"cuCtxPushCurrent_v2\00", align 1
+@.str.18 = private unnamed_addr constant [15 x i8] c"cuStreamCreate\00", align 1
+@.str.19 = private unnamed_addr constant [14 x i8] c"cuEventCreate\00", align 1
+@.str.20 = private unnamed_addr constant [18 x i8] c"cuStreamWaitEvent\00", align 1
+@.str.21 = private unnamed_addr constant [15 x i8] c"cuMemHostAlloc\00", align 1
 @lw_code = external local_unnamed_addr constant %struct.lw_code, align 8
+@.str.22 = private unnamed_addr constant [21 x i8] c"cuMemcpyDtoDAsync_v2\00", align 1
+@.str.23 = private unnamed_addr constant [21 x i8] c"cuMemcpyHtoDAsync_v2\00", align 1
+@.str.24 = private unnamed_addr constant [14 x i8] c"cuGraphLaunch\00", align 1
+@.str.25 = private unnamed_addr constant [24 x i8] c"cuStreamBeginCapture_v2\00", align 1
+@.str.26 = private unnamed_addr constant [19 x i8] c"cuStreamEndCapture\00", align 1
+@.str.27 = private unnamed_addr constant [28 x i8] c"cuGraphInstantiateWithFlags\00", align 1
+@.str.28 = private unnamed_addr constant [15 x i8] c"cuGraphDestroy\00", align 1
+@.str.29 = private unnamed_addr constant [21 x i8] c"cuMemcpyDtoHAsync_v2\00", align 1
+@.str.30 = private unnamed_addr constant [14 x i8] c"cuEventRecord\00", align 1
+@.str.31 = private unnamed_addr constant [19 x i8] c"cuCtxPopCurrent_v2\00", align 1
+@.str.32 = private unnamed_addr constant [13 x i8] c"libcuda.so.1\00", align 1
+@.str.33 = private unnamed_addr constant [59 x i8] c"no NVIDIA driver was found (libcuda.so.1 cannot be loaded)\00", align 1
+@DRIVER_NAMES = internal unnamed_addr constant [37 x ptr] [ptr @.str.35, ptr @.str.36, ptr @.str.37, ptr @.str.38, ptr @.str.39, ptr @.str.40, ptr @.str.41, ptr @.str.17, ptr @.str.31, ptr @.str.42, ptr @.str.43, ptr @.str.44, ptr @.str.45, ptr @.str.3, ptr @.str.46, ptr @.str.14, ptr @.str, ptr @.str.13, ptr @.str.21, ptr @.str.47, ptr @.str.23, ptr @.str.29, ptr @.str.18, ptr @.str.48, ptr @.str.6, ptr @.str.25, ptr @.str.26, ptr @.str.27, ptr @.str.24, ptr @.str.28, ptr @.str.7, ptr @.str.22, ptr @.str.19, ptr @.str.49, ptr @.str.30, ptr @.str.50, ptr @.str.20], align 8
+@.str.34 = private unnamed_addr constant [42 x i8] c"the NVIDIA driver is too old: it lacks %s\00", align 1
+@.str.35 = private unnamed_addr constant [7 x i8] c"cuInit\00", align 1
+@.str.36 = private unnamed_addr constant [17 x i8] c"cuGetErrorString\00", align 1
+@.str.37 = private unnamed_addr constant [17 x i8] c"cuDeviceGetCount\00", align 1
+@.str.38 = private unnamed_addr constant [12 x i8] c"cuDeviceGet\00", align 1
+@.str.39 = private unnamed_addr constant [21 x i8] c"cuDeviceGetAttribute\00", align 1
+@.str.40 = private unnamed_addr constant [25 x i8] c"cuDevicePrimaryCtxRetain\00", align 1
+@.str.41 = private unnamed_addr constant [29 x i8] c"cuDevicePrimaryCtxRelease_v2\00", align 1
+@.str.42 = private unnamed_addr constant [17 x i8] c"cuModuleLoadData\00", align 1
+@.str.43 = private unnamed_addr constant [15 x i8] c"cuModuleUnload\00", align 1
+@.str.44 = private unnamed_addr constant [20 x i8] c"cuModuleGetFunction\00", align 1
+@.str.45 = private unnamed_addr constant [19 x i8] c"cuFuncSetAttribute\00", align 1
+@.str.46 = private unnamed_addr constant [14 x i8] c"cuMemAlloc_v2\00", align 1
+@.str.47 = private unnamed_addr constant [14 x i8] c"cuMemFreeHost\00", align 1
+@.str.48 = private unnamed_addr constant [19 x i8] c"cuStreamDestroy_v2\00", align 1
+@.str.49 = private unnamed_addr constant [18 x i8] c"cuEventDestroy_v2\00", align 1
+@.str.50 = private unnamed_addr constant [19 x i8] c"cuEventSynchronize\00", align 1
+@.str.51 = private unnamed_addr constant [17 x i8] c"no GPU was found\00", align 1
+@.str.52 = private unnamed_addr constant [69 x i8] c"the GPU is too old: it is sm_%d, and this code needs sm_%ld or later\00", align 1
 
 define ptr @lw_cuda_scratch(ptr noundef readonly captures(none) %0, i64 noundef %1, i64 noundef %2) local_unnamed_addr #0 {
   %4 = load ptr, ptr %0, align 8
   %5 = getelementptr inbounds nuw i8, ptr %4, i64 1664
-  %6 = tail call i1 @lw_failed(ptr noundef nonnull %5) #11
+  %6 = tail call i1 @lw_failed(ptr noundef nonnull %5) #13
   br i1 %6, label %63, label %7
 
 7:
   %8 = getelementptr inbounds nuw i8, ptr %4, i64 40
   %9 = load ptr, ptr %8, align 8
-  %10 = getelementptr inbounds nuw i8, ptr %9, i64 24
+  %10 = getelementptr inbounds nuw i8, ptr %9, i64 56
   %11 = load i64, ptr %10, align 8
   %12 = icmp slt i64 %1, %11
   br i1 %12, label %27, label %13
@@ -80,12 +89,12 @@ define ptr @lw_cuda_scratch(ptr noundef readonly captures(none) %0, i64 noundef 
   %14 = shl nsw i64 %1, 1
   %15 = or disjoint i64 %14, 1
   %16 = shl i64 %15, 4
-  %17 = tail call fastcc ptr @zeroed(ptr noundef nonnull %4, i64 noundef %16) #12
+  %17 = tail call fastcc ptr @zeroed(ptr noundef nonnull %4, i64 noundef %16) #14
   %18 = icmp eq ptr %17, null
   br i1 %18, label %63, label %19
 
 19:
-  %20 = getelementptr inbounds nuw i8, ptr %9, i64 16
+  %20 = getelementptr inbounds nuw i8, ptr %9, i64 48
   %21 = load ptr, ptr %20, align 8
   %22 = icmp eq ptr %21, null
   br i1 %22, label %26, label %23
@@ -97,13 +106,13 @@ define ptr @lw_cuda_scratch(ptr noundef readonly captures(none) %0, i64 noundef 
   br label %26
 
 26:
-  tail call void @free(ptr noundef %21) #11
+  tail call void @free(ptr noundef %21) #13
   store ptr %17, ptr %20, align 8
   store i64 %15, ptr %10, align 8
   br label %31
 
 27:
-  %28 = getelementptr inbounds nuw i8, ptr %9, i64 16
+  %28 = getelementptr inbounds nuw i8, ptr %9, i64 48
   %29 = load ptr, ptr %28, align 8
   %30 = icmp eq ptr %29, null
   br i1 %30, label %63, label %31
@@ -126,15 +135,15 @@ define ptr @lw_cuda_scratch(ptr noundef readonly captures(none) %0, i64 noundef 
   br label %63
 
 42:
-  tail call fastcc void @wait_for_stream(ptr noundef nonnull %4) #12
+  tail call fastcc void @wait_for_stream(ptr noundef nonnull %4) #14
   br label %43
 
 43:
   %44 = phi i64 [ 0, %42 ], [ %48, %43 ]
   %45 = load ptr, ptr %8, align 8
-  %46 = getelementptr inbounds nuw i8, ptr %45, i64 40
+  %46 = getelementptr inbounds nuw i8, ptr %45, i64 72
   %47 = getelementptr inbounds nuw %struct.gpu_graph, ptr %46, i64 %44
-  tail call fastcc void @forget_graph(ptr noundef nonnull %4, ptr noundef nonnull %47) #12
+  tail call fastcc void @forget_graph(ptr noundef nonnull %4, ptr noundef nonnull %47) #14
   %48 = add nuw nsw i64 %44, 1
   %49 = icmp eq i64 %48, 16
   br i1 %49, label %50, label %43, !llvm.loop !4
@@ -146,12 +155,12 @@ define ptr @lw_cuda_scratch(ptr noundef readonly captures(none) %0, i64 noundef 
   %54 = getelementptr inbounds nuw i8, ptr %53, i64 128
   %55 = load ptr, ptr %54, align 8
   %56 = load i64, ptr %33, align 8
-  %57 = tail call i32 %55(i64 noundef %56) #11
-  %58 = tail call fastcc i1 @check(ptr noundef nonnull %4, ptr noundef nonnull @.str, i32 noundef %57) #12
+  %57 = tail call i32 %55(i64 noundef %56) #13
+  %58 = tail call fastcc i1 @check(ptr noundef nonnull %4, ptr noundef nonnull @.str, i32 noundef %57) #14
   br label %59
 
 59:
-  %60 = tail call fastcc i64 @allocate(ptr noundef nonnull %4, i64 noundef %2) #12
+  %60 = tail call fastcc i64 @allocate(ptr noundef nonnull %4, i64 noundef %2) #14
   store i64 %60, ptr %33, align 8
   %61 = getelementptr inbounds nuw i8, ptr %33, i64 8
   store i64 %2, ptr %61, align 8
@@ -168,51 +177,52 @@ declare void @llvm.lifetime.start.p0(ptr captures(none)) #1
 define internal fastcc void @wait_for_stream(ptr noundef %0) unnamed_addr #0 {
   %2 = getelementptr inbounds nuw i8, ptr %0, i64 40
   %3 = load ptr, ptr %2, align 8
-  %4 = load ptr, ptr %3, align 8
-  %5 = icmp eq ptr %4, null
-  br i1 %5, label %14, label %6
+  %4 = getelementptr inbounds nuw i8, ptr %3, i64 8
+  %5 = load ptr, ptr %4, align 8
+  %6 = icmp eq ptr %5, null
+  br i1 %6, label %15, label %7
 
-6:
-  %7 = load ptr, ptr %0, align 128
-  %8 = getelementptr inbounds nuw i8, ptr %7, i64 40
-  %9 = load ptr, ptr %8, align 8
-  %10 = getelementptr inbounds nuw i8, ptr %9, i64 192
-  %11 = load ptr, ptr %10, align 8
-  %12 = tail call i32 %11(ptr noundef nonnull %4) #11
-  %13 = tail call fastcc i1 @check(ptr noundef nonnull %0, ptr noundef nonnull @.str.5, i32 noundef %12) #12
-  br label %14
+7:
+  %8 = load ptr, ptr %0, align 128
+  %9 = getelementptr inbounds nuw i8, ptr %8, i64 40
+  %10 = load ptr, ptr %9, align 8
+  %11 = getelementptr inbounds nuw i8, ptr %10, i64 192
+  %12 = load ptr, ptr %11, align 8
+  %13 = tail call i32 %12(ptr noundef nonnull %5) #13
+  %14 = tail call fastcc i1 @check(ptr noundef nonnull %0, ptr noundef nonnull @.str.6, i32 noundef %13) #14
+  br label %15
 
-14:
-  %15 = getelementptr inbounds nuw i8, ptr %3, i64 8
-  %16 = load ptr, ptr %15, align 8
-  %17 = icmp eq ptr %16, null
-  br i1 %17, label %30, label %18
+15:
+  %16 = getelementptr inbounds nuw i8, ptr %3, i64 40
+  %17 = load ptr, ptr %16, align 8
+  %18 = icmp eq ptr %17, null
+  br i1 %18, label %31, label %19
 
-18:
-  %19 = load volatile i32, ptr %16, align 4
-  %20 = icmp eq i32 %19, 0
-  br i1 %20, label %30, label %21
+19:
+  %20 = load volatile i32, ptr %17, align 4
+  %21 = icmp eq i32 %20, 0
+  br i1 %21, label %31, label %22
 
-21:
-  %22 = getelementptr inbounds nuw i8, ptr %0, i64 1664
-  %23 = load ptr, ptr getelementptr inbounds nuw (i8, ptr @lw_cuda_model, i64 112), align 8
-  %24 = load volatile i32, ptr %16, align 4
-  %25 = add i32 %24, -1
-  %26 = zext i32 %25 to i64
-  %27 = getelementptr inbounds nuw ptr, ptr %23, i64 %26
-  %28 = load ptr, ptr %27, align 8
-  tail call void @lw_fail(ptr noundef nonnull %22, i32 noundef 1, ptr noundef %28) #11
-  %29 = load ptr, ptr %15, align 8
-  store volatile i32 0, ptr %29, align 4
-  br label %30
+22:
+  %23 = getelementptr inbounds nuw i8, ptr %0, i64 1664
+  %24 = load ptr, ptr getelementptr inbounds nuw (i8, ptr @lw_cuda_model, i64 120), align 8
+  %25 = load volatile i32, ptr %17, align 4
+  %26 = add i32 %25, -1
+  %27 = zext i32 %26 to i64
+  %28 = getelementptr inbounds nuw ptr, ptr %24, i64 %27
+  %29 = load ptr, ptr %28, align 8
+  tail call void @lw_fail(ptr noundef nonnull %23, i32 noundef 1, ptr noundef %29) #13
+  %30 = load ptr, ptr %16, align 8
+  store volatile i32 0, ptr %30, align 4
+  br label %31
 
-30:
+31:
   ret void
 }
 
 define internal fastcc noundef i1 @check(ptr noundef %0, ptr noundef %1, i32 noundef %2) unnamed_addr #0 {
   %4 = alloca ptr, align 8
-  call void @llvm.lifetime.start.p0(ptr nonnull %4) #13
+  call void @llvm.lifetime.start.p0(ptr nonnull %4) #15
   store ptr null, ptr %4, align 8
   switch i32 %2, label %8 [
     i32 0, label %18
@@ -222,15 +232,15 @@ define internal fastcc noundef i1 @check(ptr noundef %0, ptr noundef %1, i32 nou
   ]
 
 5:
-  tail call void (ptr, ptr, ...) @fail(ptr noundef %0, ptr noundef nonnull @.str.7, ptr noundef %1) #12
+  tail call void (ptr, ptr, ...) @fail(ptr noundef %0, ptr noundef nonnull @.str.8, ptr noundef %1) #14
   br label %18
 
 6:
-  tail call void (ptr, ptr, ...) @fail(ptr noundef %0, ptr noundef nonnull @.str.8, ptr noundef %1) #12
+  tail call void (ptr, ptr, ...) @fail(ptr noundef %0, ptr noundef nonnull @.str.9, ptr noundef %1) #14
   br label %18
 
 7:
-  tail call void (ptr, ptr, ...) @fail(ptr noundef %0, ptr noundef nonnull @.str.9, ptr noundef %1) #12
+  tail call void (ptr, ptr, ...) @fail(ptr noundef %0, ptr noundef nonnull @.str.10, ptr noundef %1) #14
   br label %18
 
 8:
@@ -239,16 +249,16 @@ define internal fastcc noundef i1 @check(ptr noundef %0, ptr noundef %1, i32 nou
   %11 = load ptr, ptr %10, align 8
   %12 = getelementptr inbounds nuw i8, ptr %11, i64 8
   %13 = load ptr, ptr %12, align 8
-  %14 = call i32 %13(i32 noundef %2, ptr noundef nonnull %4) #11
+  %14 = call i32 %13(i32 noundef %2, ptr noundef nonnull %4) #13
   %15 = load ptr, ptr %4, align 8
   %16 = icmp eq ptr %15, null
-  %17 = select i1 %16, ptr @.str.11, ptr %15
-  call void (ptr, ptr, ...) @fail(ptr noundef nonnull %0, ptr noundef nonnull @.str.10, ptr noundef %1, ptr noundef nonnull %17, i32 noundef %2) #12
+  %17 = select i1 %16, ptr @.str.12, ptr %15
+  call void (ptr, ptr, ...) @fail(ptr noundef nonnull %0, ptr noundef nonnull @.str.11, ptr noundef %1, ptr noundef nonnull %17, i32 noundef %2) #14
   br label %18
 
 18:
   %19 = phi i1 [ true, %3 ], [ false, %8 ], [ false, %7 ], [ false, %6 ], [ false, %5 ]
-  call void @llvm.lifetime.end.p0(ptr nonnull %4) #13
+  call void @llvm.lifetime.end.p0(ptr nonnull %4) #15
   ret i1 %19
 }
 
@@ -257,20 +267,20 @@ define internal fastcc i64 @allocate(ptr noundef %0, i64 noundef %1) unnamed_add
   %4 = alloca i64, align 8
   %5 = alloca i64, align 8
   %6 = getelementptr inbounds nuw i8, ptr %0, i64 1664
-  %7 = tail call i1 @lw_failed(ptr noundef nonnull %6) #11
+  %7 = tail call i1 @lw_failed(ptr noundef nonnull %6) #13
   br i1 %7, label %55, label %8
 
 8:
-  call void @llvm.lifetime.start.p0(ptr nonnull %3) #13
+  call void @llvm.lifetime.start.p0(ptr nonnull %3) #15
   %9 = tail call noundef i64 @llvm.umax.i64(i64 %1, i64 1)
   %10 = load i64, ptr getelementptr inbounds nuw (i8, ptr @lw_cuda_model, i64 8), align 8
   %11 = icmp eq i64 %10, 0
   br i1 %11, label %40, label %12
 
 12:
-  call void @llvm.lifetime.start.p0(ptr nonnull %4) #13
-  call void @llvm.lifetime.start.p0(ptr nonnull %5) #13
-  %13 = tail call i1 @lw_failed(ptr noundef nonnull %6) #11
+  call void @llvm.lifetime.start.p0(ptr nonnull %4) #15
+  call void @llvm.lifetime.start.p0(ptr nonnull %5) #15
+  %13 = tail call i1 @lw_failed(ptr noundef nonnull %6) #13
   br i1 %13, label %37, label %14
 
 14:
@@ -279,8 +289,8 @@ define internal fastcc i64 @allocate(ptr noundef %0, i64 noundef %1) unnamed_add
   %17 = load ptr, ptr %16, align 8
   %18 = getelementptr inbounds nuw i8, ptr %17, i64 136
   %19 = load ptr, ptr %18, align 8
-  %20 = call i32 %19(ptr noundef nonnull %4, ptr noundef nonnull %5) #11
-  %21 = call fastcc i1 @check(ptr noundef nonnull %0, ptr noundef nonnull @.str.12, i32 noundef %20) #12
+  %20 = call i32 %19(ptr noundef nonnull %4, ptr noundef nonnull %5) #13
+  %21 = call fastcc i1 @check(ptr noundef nonnull %0, ptr noundef nonnull @.str.13, i32 noundef %20) #14
   br i1 %21, label %22, label %37
 
 22:
@@ -289,7 +299,7 @@ define internal fastcc i64 @allocate(ptr noundef %0, i64 noundef %1) unnamed_add
   br i1 %24, label %39, label %25
 
 25:
-  %26 = call i1 @lw_failed(ptr noundef nonnull %6) #11
+  %26 = call i1 @lw_failed(ptr noundef nonnull %6) #13
   br i1 %26, label %37, label %27
 
 27:
@@ -298,21 +308,21 @@ define internal fastcc i64 @allocate(ptr noundef %0, i64 noundef %1) unnamed_add
   %30 = load ptr, ptr %29, align 8
   %31 = getelementptr inbounds nuw i8, ptr %30, i64 120
   %32 = load ptr, ptr %31, align 8
-  %33 = call i32 %32(ptr noundef nonnull %3, i64 noundef %9, i32 noundef 1) #11
-  %34 = call fastcc i1 @check(ptr noundef nonnull %0, ptr noundef nonnull @.str.13, i32 noundef %33) #12
+  %33 = call i32 %32(ptr noundef nonnull %3, i64 noundef %9, i32 noundef 1) #13
+  %34 = call fastcc i1 @check(ptr noundef nonnull %0, ptr noundef nonnull @.str.14, i32 noundef %33) #14
   %35 = load i64, ptr %3, align 8
   %36 = select i1 %34, i64 %35, i64 0
   br label %37
 
 37:
   %38 = phi i64 [ 0, %25 ], [ 0, %14 ], [ 0, %12 ], [ %36, %27 ]
-  call void @llvm.lifetime.end.p0(ptr nonnull %5) #13
-  call void @llvm.lifetime.end.p0(ptr nonnull %4) #13
+  call void @llvm.lifetime.end.p0(ptr nonnull %5) #15
+  call void @llvm.lifetime.end.p0(ptr nonnull %4) #15
   br label %53
 
 39:
-  call void @llvm.lifetime.end.p0(ptr nonnull %5) #13
-  call void @llvm.lifetime.end.p0(ptr nonnull %4) #13
+  call void @llvm.lifetime.end.p0(ptr nonnull %5) #15
+  call void @llvm.lifetime.end.p0(ptr nonnull %4) #15
   br label %52
 
 40:
@@ -321,23 +331,23 @@ define internal fastcc i64 @allocate(ptr noundef %0, i64 noundef %1) unnamed_add
   %43 = load ptr, ptr %42, align 8
   %44 = getelementptr inbounds nuw i8, ptr %43, i64 112
   %45 = load ptr, ptr %44, align 8
-  %46 = call i32 %45(ptr noundef nonnull %3, i64 noundef %9) #11
+  %46 = call i32 %45(ptr noundef nonnull %3, i64 noundef %9) #13
   %47 = icmp eq i32 %46, 2
   br i1 %47, label %52, label %48
 
 48:
-  %49 = call fastcc i1 @check(ptr noundef nonnull %0, ptr noundef nonnull @.str.14, i32 noundef %46) #12
+  %49 = call fastcc i1 @check(ptr noundef nonnull %0, ptr noundef nonnull @.str.15, i32 noundef %46) #14
   %50 = load i64, ptr %3, align 8
   %51 = select i1 %49, i64 %50, i64 0
   br label %53
 
 52:
-  call void (ptr, ptr, ...) @fail(ptr noundef nonnull %0, ptr noundef nonnull @.str.15, i64 noundef %9) #12
+  call void (ptr, ptr, ...) @fail(ptr noundef nonnull %0, ptr noundef nonnull @.str.16, i64 noundef %9) #14
   br label %53
 
 53:
   %54 = phi i64 [ 0, %52 ], [ %38, %37 ], [ %51, %48 ]
-  call void @llvm.lifetime.end.p0(ptr nonnull %3) #13
+  call void @llvm.lifetime.end.p0(ptr nonnull %3) #15
   br label %55
 
 55:
@@ -353,11 +363,11 @@ define ptr @lw_cuda_borrow(ptr noundef readonly captures(none) %0, i64 noundef %
   %3 = load ptr, ptr %0, align 8
   %4 = getelementptr inbounds nuw i8, ptr %3, i64 40
   %5 = load ptr, ptr %4, align 8
-  %6 = getelementptr inbounds nuw i8, ptr %5, i64 32
+  %6 = getelementptr inbounds nuw i8, ptr %5, i64 64
   %7 = load i64, ptr %6, align 8
   %8 = add nsw i64 %7, 1
   store i64 %8, ptr %6, align 8
-  %9 = tail call ptr @lw_cuda_scratch(ptr noundef nonnull %0, i64 noundef %7, i64 noundef %1) #12
+  %9 = tail call ptr @lw_cuda_scratch(ptr noundef nonnull %0, i64 noundef %7, i64 noundef %1) #14
   ret ptr %9
 }
 
@@ -368,15 +378,15 @@ define void @lw_cuda_launch(ptr noundef readonly captures(none) %0, i64 noundef 
   %9 = load ptr, ptr %8, align 8
   %10 = getelementptr inbounds nuw i8, ptr %6, i64 40
   %11 = load ptr, ptr %10, align 8
-  %12 = load ptr, ptr getelementptr inbounds nuw (i8, ptr @lw_cuda_model, i64 104), align 8
+  %12 = load ptr, ptr getelementptr inbounds nuw (i8, ptr @lw_cuda_model, i64 112), align 8
   %13 = getelementptr inbounds %struct.anon.1, ptr %12, i64 %1
   %14 = getelementptr inbounds nuw i8, ptr %13, i64 8
   %15 = load ptr, ptr %14, align 8
-  %16 = getelementptr inbounds nuw i8, ptr %9, i64 272
+  %16 = getelementptr inbounds nuw i8, ptr %9, i64 320
   %17 = load ptr, ptr %16, align 8
   %18 = getelementptr inbounds ptr, ptr %17, i64 %1
   %19 = load ptr, ptr %18, align 8
-  %20 = load ptr, ptr getelementptr inbounds nuw (i8, ptr @lw_cuda_model, i64 120), align 8
+  %20 = load ptr, ptr getelementptr inbounds nuw (i8, ptr @lw_cuda_model, i64 128), align 8
   br label %24
 
 21:
@@ -429,26 +439,26 @@ define void @lw_cuda_launch(ptr noundef readonly captures(none) %0, i64 noundef 
   %58 = load i64, ptr %57, align 8
   %59 = getelementptr inbounds nuw i8, ptr %2, i64 16
   %60 = load i64, ptr %59, align 8
-  %61 = load ptr, ptr getelementptr inbounds nuw (i8, ptr @lw_cuda_model, i64 128), align 8
-  tail call void (ptr, ptr, ...) @fail(ptr noundef nonnull %6, ptr noundef nonnull @.str.1, ptr noundef %15, i64 noundef %56, i64 noundef %58, i64 noundef %60, i64 noundef %55, i64 noundef %54, i64 noundef %53, ptr noundef %61) #12
-  br label %112
+  %61 = load ptr, ptr getelementptr inbounds nuw (i8, ptr @lw_cuda_model, i64 136), align 8
+  tail call void (ptr, ptr, ...) @fail(ptr noundef nonnull %6, ptr noundef nonnull @.str.1, ptr noundef %15, i64 noundef %56, i64 noundef %58, i64 noundef %60, i64 noundef %55, i64 noundef %54, i64 noundef %53, ptr noundef %61) #14
+  br label %113
 
 62:
   %63 = load i64, ptr %2, align 8
   %64 = icmp eq i64 %63, 0
-  br i1 %64, label %112, label %65
+  br i1 %64, label %113, label %65
 
 65:
   %66 = getelementptr inbounds nuw i8, ptr %2, i64 8
   %67 = load i64, ptr %66, align 8
   %68 = icmp eq i64 %67, 0
-  br i1 %68, label %112, label %69
+  br i1 %68, label %113, label %69
 
 69:
   %70 = getelementptr inbounds nuw i8, ptr %2, i64 16
   %71 = load i64, ptr %70, align 8
   %72 = icmp eq i64 %71, 0
-  br i1 %72, label %112, label %73
+  br i1 %72, label %113, label %73
 
 73:
   %74 = icmp eq i64 %3, 0
@@ -458,20 +468,20 @@ define void @lw_cuda_launch(ptr noundef readonly captures(none) %0, i64 noundef 
   %76 = getelementptr inbounds nuw i8, ptr %9, i64 96
   %77 = load ptr, ptr %76, align 8
   %78 = trunc i64 %3 to i32
-  %79 = tail call i32 %77(ptr noundef %19, i32 noundef 8, i32 noundef %78) #11
+  %79 = tail call i32 %77(ptr noundef %19, i32 noundef 8, i32 noundef %78) #13
   %80 = icmp eq i32 %79, 0
   br i1 %80, label %82, label %81
 
 81:
-  tail call void (ptr, ptr, ...) @fail(ptr noundef nonnull %6, ptr noundef nonnull @.str.2, ptr noundef %15, i64 noundef %3) #12
+  tail call void (ptr, ptr, ...) @fail(ptr noundef nonnull %6, ptr noundef nonnull @.str.2, ptr noundef %15, i64 noundef %3) #14
   br label %82
 
 82:
-  %83 = getelementptr inbounds nuw i8, ptr %11, i64 8
+  %83 = getelementptr inbounds nuw i8, ptr %11, i64 40
   store ptr %83, ptr %4, align 8
   %84 = getelementptr inbounds nuw i8, ptr %6, i64 1664
-  %85 = tail call i1 @lw_failed(ptr noundef nonnull %84) #11
-  br i1 %85, label %108, label %86
+  %85 = tail call i1 @lw_failed(ptr noundef nonnull %84) #13
+  br i1 %85, label %109, label %86
 
 86:
   %87 = load ptr, ptr %6, align 128
@@ -492,21 +502,22 @@ define void @lw_cuda_launch(ptr noundef readonly captures(none) %0, i64 noundef 
   %102 = load i64, ptr %37, align 8
   %103 = trunc i64 %102 to i32
   %104 = trunc i64 %3 to i32
-  %105 = load ptr, ptr %11, align 8
-  %106 = tail call i32 %91(ptr noundef %19, i32 noundef %93, i32 noundef %95, i32 noundef %97, i32 noundef %99, i32 noundef %101, i32 noundef %103, i32 noundef %104, ptr noundef %105, ptr noundef nonnull %4, ptr noundef null) #11
-  %107 = tail call fastcc i1 @check(ptr noundef nonnull %6, ptr noundef nonnull @.str.3, i32 noundef %106) #12
-  br label %108
+  %105 = getelementptr inbounds nuw i8, ptr %11, i64 8
+  %106 = load ptr, ptr %105, align 8
+  %107 = tail call i32 %91(ptr noundef %19, i32 noundef %93, i32 noundef %95, i32 noundef %97, i32 noundef %99, i32 noundef %101, i32 noundef %103, i32 noundef %104, ptr noundef %106, ptr noundef nonnull %4, ptr noundef null) #13
+  %108 = tail call fastcc i1 @check(ptr noundef nonnull %6, ptr noundef nonnull @.str.3, i32 noundef %107) #14
+  br label %109
 
-108:
-  %109 = load i64, ptr getelementptr inbounds nuw (i8, ptr @lw_cuda_model, i64 16), align 8
-  %110 = icmp eq i64 %109, 0
-  br i1 %110, label %112, label %111
-
-111:
-  tail call fastcc void @wait_for_stream(ptr noundef nonnull %6) #12
-  br label %112
+109:
+  %110 = load i64, ptr getelementptr inbounds nuw (i8, ptr @lw_cuda_model, i64 24), align 8
+  %111 = icmp eq i64 %110, 0
+  br i1 %111, label %113, label %112
 
 112:
+  tail call fastcc void @wait_for_stream(ptr noundef nonnull %6) #14
+  br label %113
+
+113:
   ret void
 }
 
@@ -514,26 +525,180 @@ define internal void @fail(ptr noundef %0, ptr noundef readonly captures(none) %
   %3 = alloca %struct.__va_list, align 8
   %4 = alloca %struct.__va_list, align 8
   %5 = getelementptr inbounds nuw i8, ptr %0, i64 1664
-  %6 = tail call i1 @lw_failed(ptr noundef nonnull %5) #11
+  %6 = tail call i1 @lw_failed(ptr noundef nonnull %5) #13
   br i1 %6, label %11, label %7
 
 7:
   %8 = getelementptr inbounds nuw i8, ptr %0, i64 522
   tail call void @llvm.memcpy.p0.p0.i64(ptr noundef nonnull align 2 dereferenceable(6) %8, ptr noundef nonnull align 1 dereferenceable(6) @fail.heading, i64 6, i1 false)
-  call void @llvm.lifetime.start.p0(ptr nonnull %3) #13
+  call void @llvm.lifetime.start.p0(ptr nonnull %3) #15
   call void @llvm.va_start.p0(ptr nonnull %3)
   %9 = getelementptr inbounds nuw i8, ptr %0, i64 528
-  call void @llvm.lifetime.start.p0(ptr nonnull %4) #13
+  call void @llvm.lifetime.start.p0(ptr nonnull %4) #15
   call void @llvm.memcpy.p0.p0.i64(ptr noundef nonnull align 8 dereferenceable(32) %4, ptr noundef nonnull align 8 dereferenceable(32) %3, i64 32, i1 false)
-  %10 = call i32 @vsnprintf(ptr noundef nonnull %9, i64 noundef 1018, ptr noundef %1, ptr dead_on_return noundef nonnull %4) #11
-  call void @llvm.lifetime.end.p0(ptr nonnull %4) #13
+  %10 = call i32 @vsnprintf(ptr noundef nonnull %9, i64 noundef 1018, ptr noundef %1, ptr dead_on_return noundef nonnull %4) #13
+  call void @llvm.lifetime.end.p0(ptr nonnull %4) #15
   call void @llvm.va_end.p0(ptr nonnull %3)
-  call void @lw_fail(ptr noundef nonnull %5, i32 noundef 5, ptr noundef nonnull %8) #11
-  call void @llvm.lifetime.end.p0(ptr nonnull %3) #13
+  call void @lw_fail(ptr noundef nonnull %5, i32 noundef 5, ptr noundef nonnull %8) #13
+  call void @llvm.lifetime.end.p0(ptr nonnull %3) #15
   br label %11
 
 11:
   ret void
+}
+
+define i32 @lw_cuda_call(ptr noundef %0, ptr noundef %1, ptr noundef %2, ptr noundef %3, ptr noundef writeonly captures(none) %4) local_unnamed_addr #0 {
+  %6 = alloca %struct.lw_python_watch, align 8
+  call void @llvm.lifetime.start.p0(ptr nonnull %6) #15
+  tail call void @llvm.experimental.noalias.scope.decl(metadata !7)
+  store ptr @lw_ask_python, ptr %6, align 8, !alias.scope !7
+  %7 = getelementptr inbounds nuw i8, ptr %6, i64 8
+  store i64 0, ptr %7, align 8, !alias.scope !7
+  %8 = getelementptr inbounds nuw i8, ptr %6, i64 16
+  store ptr %3, ptr %8, align 8, !alias.scope !7
+  %9 = getelementptr inbounds nuw i8, ptr %6, i64 24
+  %10 = getelementptr inbounds nuw i8, ptr %3, i64 8
+  %11 = load ptr, ptr %10, align 8, !noalias !7
+  %12 = tail call ptr %11() #13, !noalias !7
+  store ptr %12, ptr %9, align 8, !alias.scope !7
+  %13 = getelementptr inbounds nuw i8, ptr %6, i64 32
+  store i64 0, ptr %13, align 8, !alias.scope !7
+  %14 = tail call ptr @lw_acquire_context(ptr noundef %0) #13
+  %15 = icmp eq ptr %14, null
+  br i1 %15, label %16, label %17
+
+16:
+  tail call void @llvm.memcpy.p0.p0.i64(ptr noundef nonnull align 1 dereferenceable(14) %4, ptr noundef nonnull align 1 dereferenceable(14) @.str.5, i64 14, i1 false)
+  br label %28
+
+17:
+  tail call void @lw_reset_context(ptr noundef nonnull %14) #13
+  %18 = getelementptr inbounds nuw i8, ptr %14, i64 1552
+  store ptr %6, ptr %18, align 16
+  call fastcc void @run_with(ptr noundef nonnull %14, ptr noundef %1, ptr noundef %2) #14
+  store ptr null, ptr %18, align 16
+  %19 = getelementptr inbounds nuw i8, ptr %14, i64 16
+  %20 = load atomic i32, ptr %19 seq_cst, align 16
+  %21 = icmp eq i32 %20, 0
+  br i1 %21, label %26, label %22
+
+22:
+  %23 = getelementptr inbounds nuw i8, ptr %14, i64 24
+  %24 = load ptr, ptr %23, align 8
+  %25 = call i32 (ptr, i64, ptr, ...) @snprintf(ptr noundef nonnull dereferenceable(1) %4, i64 noundef 1024, ptr noundef nonnull @.str.4, ptr noundef %24) #13
+  br label %26
+
+26:
+  call void @lw_release_context(ptr noundef nonnull %14) #13
+  %27 = load ptr, ptr %9, align 8
+  br label %28
+
+28:
+  %29 = phi ptr [ %27, %26 ], [ %12, %16 ]
+  %30 = phi i32 [ %20, %26 ], [ 2, %16 ]
+  %31 = getelementptr inbounds nuw i8, ptr %3, i64 16
+  %32 = load ptr, ptr %31, align 8
+  call void %32(ptr noundef %29) #13
+  call void @llvm.lifetime.end.p0(ptr nonnull %6) #15
+  ret i32 %30
+}
+
+declare ptr @lw_acquire_context(ptr noundef) local_unnamed_addr #3
+
+declare void @lw_reset_context(ptr noundef) local_unnamed_addr #3
+
+define internal fastcc void @run_with(ptr noundef %0, ptr noundef %1, ptr noundef %2) unnamed_addr #0 {
+  %4 = tail call fastcc i1 @enter(ptr noundef %0, ptr noundef %2) #14
+  br i1 %4, label %5, label %6
+
+5:
+  tail call fastcc void @run_on_device(ptr noundef %0, ptr noundef %1) #14
+  tail call fastcc void @leave(ptr noundef %0) #14
+  br label %6
+
+6:
+  ret void
+}
+
+declare noundef i32 @snprintf(ptr noalias noundef writeonly captures(none), i64 noundef, ptr noundef readonly captures(none), ...) local_unnamed_addr #4
+
+declare void @lw_release_context(ptr noundef) local_unnamed_addr #3
+
+define ptr @lw_cuda_take_failure(ptr noundef %0) local_unnamed_addr #0 {
+  %2 = getelementptr inbounds nuw i8, ptr %0, i64 60
+  %3 = cmpxchg ptr %2, i32 0, i32 1 seq_cst seq_cst, align 4
+  %4 = extractvalue { i32, i1 } %3, 1
+  br i1 %4, label %12, label %5
+
+5:
+  %6 = atomicrmw xchg ptr %2, i32 2 seq_cst, align 4
+  %7 = icmp eq i32 %6, 0
+  br i1 %7, label %12, label %8
+
+8:
+  %9 = tail call i64 (i64, ...) @syscall(i64 noundef 98, ptr noundef nonnull %2, i32 noundef 128, i32 noundef 2, ptr noundef null) #13
+  %10 = atomicrmw xchg ptr %2, i32 2 seq_cst, align 4
+  %11 = icmp eq i32 %10, 0
+  br i1 %11, label %12, label %8, !llvm.loop !10
+
+12:
+  %13 = getelementptr inbounds nuw i8, ptr %0, i64 64
+  %14 = load ptr, ptr %13, align 8
+  %15 = icmp eq ptr %14, null
+  br i1 %15, label %18, label %16
+
+16:
+  %17 = load ptr, ptr getelementptr inbounds nuw (i8, ptr @lw_cuda_model, i64 120), align 8
+  br label %25
+
+18:
+  %19 = phi ptr [ null, %12 ], [ %44, %43 ]
+  %20 = atomicrmw xchg ptr %2, i32 0 seq_cst, align 4
+  %21 = icmp eq i32 %20, 2
+  br i1 %21, label %22, label %24
+
+22:
+  %23 = tail call i64 (i64, ...) @syscall(i64 noundef 98, ptr noundef nonnull %2, i32 noundef 129, i32 noundef 1) #13
+  br label %24
+
+24:
+  ret ptr %19
+
+25:
+  %26 = phi ptr [ %14, %16 ], [ %46, %43 ]
+  %27 = getelementptr inbounds nuw i8, ptr %26, i64 40
+  %28 = load ptr, ptr %27, align 8
+  %29 = icmp eq ptr %28, null
+  br i1 %29, label %43, label %30
+
+30:
+  %31 = getelementptr inbounds nuw i8, ptr %28, i64 40
+  %32 = load ptr, ptr %31, align 8
+  %33 = icmp eq ptr %32, null
+  br i1 %33, label %43, label %34
+
+34:
+  %35 = load volatile i32, ptr %32, align 4
+  %36 = icmp eq i32 %35, 0
+  br i1 %36, label %43, label %37
+
+37:
+  %38 = load volatile i32, ptr %32, align 4
+  %39 = add i32 %38, -1
+  %40 = zext i32 %39 to i64
+  %41 = getelementptr inbounds nuw ptr, ptr %17, i64 %40
+  %42 = load ptr, ptr %41, align 8
+  store volatile i32 0, ptr %32, align 4
+  br label %43
+
+43:
+  %44 = phi ptr [ %42, %37 ], [ null, %34 ], [ null, %30 ], [ null, %25 ]
+  %45 = getelementptr inbounds nuw i8, ptr %26, i64 8
+  %46 = load ptr, ptr %45, align 8
+  %47 = icmp ne ptr %46, null
+  %48 = icmp eq ptr %44, null
+  %49 = select i1 %47, i1 %48, i1 false
+  br i1 %49, label %25, label %18, !llvm.loop !11
 }
 
 define internal void @open_program(ptr noundef %0) #0 {
@@ -543,19 +708,19 @@ define internal void @open_program(ptr noundef %0) #0 {
   %5 = alloca i32, align 4
   %6 = alloca ptr, align 8
   %7 = load ptr, ptr %0, align 128
-  %8 = tail call fastcc ptr @zeroed(ptr noundef nonnull %0, i64 noundef 288) #12
+  %8 = tail call fastcc ptr @zeroed(ptr noundef nonnull %0, i64 noundef 336) #14
   %9 = getelementptr inbounds nuw i8, ptr %7, i64 40
   store ptr %8, ptr %9, align 8
   %10 = icmp eq ptr %8, null
   br i1 %10, label %248, label %11
 
 11:
-  %12 = tail call ptr @dlopen(ptr noundef nonnull @.str.16, i32 noundef 2) #11
+  %12 = tail call ptr @dlopen(ptr noundef nonnull @.str.32, i32 noundef 2) #13
   %13 = icmp eq ptr %12, null
   br i1 %13, label %14, label %15
 
 14:
-  tail call void (ptr, ptr, ...) @fail(ptr noundef nonnull %0, ptr noundef nonnull @.str.17) #12
+  tail call void (ptr, ptr, ...) @fail(ptr noundef nonnull %0, ptr noundef nonnull @.str.33) #14
   br label %15
 
 15:
@@ -564,13 +729,13 @@ define internal void @open_program(ptr noundef %0) #0 {
 
 17:
   %18 = phi i64 [ 0, %15 ], [ %31, %30 ]
-  %19 = tail call i1 @lw_failed(ptr noundef nonnull %16) #11
+  %19 = tail call i1 @lw_failed(ptr noundef nonnull %16) #13
   br i1 %19, label %33, label %20
 
 20:
   %21 = getelementptr inbounds nuw ptr, ptr @DRIVER_NAMES, i64 %18
   %22 = load ptr, ptr %21, align 8
-  %23 = tail call ptr @dlsym(ptr noundef %12, ptr noundef %22) #11
+  %23 = tail call ptr @dlsym(ptr noundef %12, ptr noundef %22) #13
   %24 = load ptr, ptr %0, align 128
   %25 = getelementptr inbounds nuw i8, ptr %24, i64 40
   %26 = load ptr, ptr %25, align 8
@@ -580,25 +745,25 @@ define internal void @open_program(ptr noundef %0) #0 {
   br i1 %28, label %29, label %30
 
 29:
-  tail call void (ptr, ptr, ...) @fail(ptr noundef nonnull %0, ptr noundef nonnull @.str.18, ptr noundef %22) #12
+  tail call void (ptr, ptr, ...) @fail(ptr noundef nonnull %0, ptr noundef nonnull @.str.34, ptr noundef %22) #14
   br label %30
 
 30:
   %31 = add nuw nsw i64 %18, 1
-  %32 = icmp eq i64 %31, 31
-  br i1 %32, label %33, label %17, !llvm.loop !7
+  %32 = icmp eq i64 %31, 37
+  br i1 %32, label %33, label %17, !llvm.loop !12
 
 33:
   %34 = load ptr, ptr %0, align 128
   %35 = getelementptr inbounds nuw i8, ptr %34, i64 40
   %36 = load ptr, ptr %35, align 8
-  call void @llvm.lifetime.start.p0(ptr nonnull %3) #13
+  call void @llvm.lifetime.start.p0(ptr nonnull %3) #15
   store i32 0, ptr %3, align 4
-  call void @llvm.lifetime.start.p0(ptr nonnull %4) #13
+  call void @llvm.lifetime.start.p0(ptr nonnull %4) #15
   store i32 0, ptr %4, align 4
-  call void @llvm.lifetime.start.p0(ptr nonnull %5) #13
+  call void @llvm.lifetime.start.p0(ptr nonnull %5) #15
   store i32 0, ptr %5, align 4
-  %37 = tail call i1 @lw_failed(ptr noundef nonnull %16) #11
+  %37 = tail call i1 @lw_failed(ptr noundef nonnull %16) #13
   br i1 %37, label %45, label %38
 
 38:
@@ -606,12 +771,12 @@ define internal void @open_program(ptr noundef %0) #0 {
   %40 = getelementptr inbounds nuw i8, ptr %39, i64 40
   %41 = load ptr, ptr %40, align 8
   %42 = load ptr, ptr %41, align 8
-  %43 = tail call i32 %42(i32 noundef 0) #11
-  %44 = tail call fastcc i1 @check(ptr noundef nonnull %0, ptr noundef nonnull @.str.19, i32 noundef %43) #12
+  %43 = tail call i32 %42(i32 noundef 0) #13
+  %44 = tail call fastcc i1 @check(ptr noundef nonnull %0, ptr noundef nonnull @.str.35, i32 noundef %43) #14
   br label %45
 
 45:
-  %46 = tail call i1 @lw_failed(ptr noundef nonnull %16) #11
+  %46 = tail call i1 @lw_failed(ptr noundef nonnull %16) #13
   br i1 %46, label %59, label %47
 
 47:
@@ -620,19 +785,19 @@ define internal void @open_program(ptr noundef %0) #0 {
   %50 = load ptr, ptr %49, align 8
   %51 = getelementptr inbounds nuw i8, ptr %50, i64 16
   %52 = load ptr, ptr %51, align 8
-  %53 = call i32 %52(ptr noundef nonnull %3) #11
-  %54 = call fastcc i1 @check(ptr noundef nonnull %0, ptr noundef nonnull @.str.21, i32 noundef %53) #12
+  %53 = call i32 %52(ptr noundef nonnull %3) #13
+  %54 = call fastcc i1 @check(ptr noundef nonnull %0, ptr noundef nonnull @.str.37, i32 noundef %53) #14
   %55 = load i32, ptr %3, align 4
   %56 = icmp eq i32 %55, 0
   %57 = select i1 %54, i1 %56, i1 false
   br i1 %57, label %58, label %59
 
 58:
-  call void (ptr, ptr, ...) @fail(ptr noundef nonnull %0, ptr noundef nonnull @.str.44) #12
+  call void (ptr, ptr, ...) @fail(ptr noundef nonnull %0, ptr noundef nonnull @.str.51) #14
   br label %59
 
 59:
-  %60 = call i1 @lw_failed(ptr noundef nonnull %16) #11
+  %60 = call i1 @lw_failed(ptr noundef nonnull %16) #13
   br i1 %60, label %70, label %61
 
 61:
@@ -641,13 +806,13 @@ define internal void @open_program(ptr noundef %0) #0 {
   %64 = load ptr, ptr %63, align 8
   %65 = getelementptr inbounds nuw i8, ptr %64, i64 24
   %66 = load ptr, ptr %65, align 8
-  %67 = getelementptr inbounds nuw i8, ptr %36, i64 248
-  %68 = call i32 %66(ptr noundef nonnull %67, i32 noundef 0) #11
-  %69 = call fastcc i1 @check(ptr noundef nonnull %0, ptr noundef nonnull @.str.22, i32 noundef %68) #12
+  %67 = getelementptr inbounds nuw i8, ptr %36, i64 296
+  %68 = call i32 %66(ptr noundef nonnull %67, i32 noundef 0) #13
+  %69 = call fastcc i1 @check(ptr noundef nonnull %0, ptr noundef nonnull @.str.38, i32 noundef %68) #14
   br label %70
 
 70:
-  %71 = call i1 @lw_failed(ptr noundef nonnull %16) #11
+  %71 = call i1 @lw_failed(ptr noundef nonnull %16) #13
   br i1 %71, label %82, label %72
 
 72:
@@ -656,14 +821,14 @@ define internal void @open_program(ptr noundef %0) #0 {
   %75 = load ptr, ptr %74, align 8
   %76 = getelementptr inbounds nuw i8, ptr %75, i64 32
   %77 = load ptr, ptr %76, align 8
-  %78 = getelementptr inbounds nuw i8, ptr %36, i64 248
+  %78 = getelementptr inbounds nuw i8, ptr %36, i64 296
   %79 = load i32, ptr %78, align 8
-  %80 = call i32 %77(ptr noundef nonnull %4, i32 noundef 75, i32 noundef %79) #11
-  %81 = call fastcc i1 @check(ptr noundef nonnull %0, ptr noundef nonnull @.str.23, i32 noundef %80) #12
+  %80 = call i32 %77(ptr noundef nonnull %4, i32 noundef 75, i32 noundef %79) #13
+  %81 = call fastcc i1 @check(ptr noundef nonnull %0, ptr noundef nonnull @.str.39, i32 noundef %80) #14
   br label %82
 
 82:
-  %83 = call i1 @lw_failed(ptr noundef nonnull %16) #11
+  %83 = call i1 @lw_failed(ptr noundef nonnull %16) #13
   br i1 %83, label %95, label %84
 
 84:
@@ -672,10 +837,10 @@ define internal void @open_program(ptr noundef %0) #0 {
   %87 = load ptr, ptr %86, align 8
   %88 = getelementptr inbounds nuw i8, ptr %87, i64 32
   %89 = load ptr, ptr %88, align 8
-  %90 = getelementptr inbounds nuw i8, ptr %36, i64 248
+  %90 = getelementptr inbounds nuw i8, ptr %36, i64 296
   %91 = load i32, ptr %90, align 8
-  %92 = call i32 %89(ptr noundef nonnull %5, i32 noundef 76, i32 noundef %91) #11
-  %93 = call fastcc i1 @check(ptr noundef nonnull %0, ptr noundef nonnull @.str.23, i32 noundef %92) #12
+  %92 = call i32 %89(ptr noundef nonnull %5, i32 noundef 76, i32 noundef %91) #13
+  %93 = call fastcc i1 @check(ptr noundef nonnull %0, ptr noundef nonnull @.str.39, i32 noundef %92) #14
   %94 = load i32, ptr %5, align 4
   br label %95
 
@@ -690,12 +855,12 @@ define internal void @open_program(ptr noundef %0) #0 {
   br i1 %102, label %103, label %104
 
 103:
-  call void (ptr, ptr, ...) @fail(ptr noundef nonnull %0, ptr noundef nonnull @.str.45, i32 noundef %99, i64 noundef %101) #12
+  call void (ptr, ptr, ...) @fail(ptr noundef nonnull %0, ptr noundef nonnull @.str.52, i32 noundef %99, i64 noundef %101) #14
   br label %104
 
 104:
-  call void @llvm.lifetime.start.p0(ptr nonnull %6) #13
-  %105 = call i1 @lw_failed(ptr noundef nonnull %16) #11
+  call void @llvm.lifetime.start.p0(ptr nonnull %6) #15
+  %105 = call i1 @lw_failed(ptr noundef nonnull %16) #13
   br i1 %105, label %119, label %106
 
 106:
@@ -704,45 +869,45 @@ define internal void @open_program(ptr noundef %0) #0 {
   %109 = load ptr, ptr %108, align 8
   %110 = getelementptr inbounds nuw i8, ptr %109, i64 40
   %111 = load ptr, ptr %110, align 8
-  %112 = getelementptr inbounds nuw i8, ptr %36, i64 248
+  %112 = getelementptr inbounds nuw i8, ptr %36, i64 296
   %113 = load i32, ptr %112, align 8
-  %114 = call i32 %111(ptr noundef nonnull %6, i32 noundef %113) #11
-  %115 = call fastcc i1 @check(ptr noundef nonnull %0, ptr noundef nonnull @.str.24, i32 noundef %114) #12
+  %114 = call i32 %111(ptr noundef nonnull %6, i32 noundef %113) #13
+  %115 = call fastcc i1 @check(ptr noundef nonnull %0, ptr noundef nonnull @.str.40, i32 noundef %114) #14
   br i1 %115, label %116, label %119
 
 116:
   %117 = load ptr, ptr %6, align 8
-  %118 = getelementptr inbounds nuw i8, ptr %36, i64 256
+  %118 = getelementptr inbounds nuw i8, ptr %36, i64 304
   store ptr %117, ptr %118, align 8
   br label %119
 
 119:
-  call void @llvm.lifetime.end.p0(ptr nonnull %6) #13
-  call void @llvm.lifetime.end.p0(ptr nonnull %5) #13
-  call void @llvm.lifetime.end.p0(ptr nonnull %4) #13
-  call void @llvm.lifetime.end.p0(ptr nonnull %3) #13
-  %120 = call fastcc i1 @enter(ptr noundef nonnull %0) #12
+  call void @llvm.lifetime.end.p0(ptr nonnull %6) #15
+  call void @llvm.lifetime.end.p0(ptr nonnull %5) #15
+  call void @llvm.lifetime.end.p0(ptr nonnull %4) #15
+  call void @llvm.lifetime.end.p0(ptr nonnull %3) #15
+  %120 = call fastcc i1 @enter(ptr noundef nonnull %0, ptr noundef null) #14
   br i1 %120, label %121, label %248
 
 121:
   %122 = load ptr, ptr %0, align 128
   %123 = getelementptr inbounds nuw i8, ptr %122, i64 40
   %124 = load ptr, ptr %123, align 8
-  %125 = load i64, ptr getelementptr inbounds nuw (i8, ptr @lw_cuda_model, i64 80), align 8
+  %125 = load i64, ptr getelementptr inbounds nuw (i8, ptr @lw_cuda_model, i64 88), align 8
   %126 = shl i64 %125, 3
-  %127 = call fastcc ptr @zeroed(ptr noundef nonnull %0, i64 noundef %126) #12
-  %128 = getelementptr inbounds nuw i8, ptr %124, i64 264
+  %127 = call fastcc ptr @zeroed(ptr noundef nonnull %0, i64 noundef %126) #14
+  %128 = getelementptr inbounds nuw i8, ptr %124, i64 312
   store ptr %127, ptr %128, align 8
-  %129 = load i64, ptr getelementptr inbounds nuw (i8, ptr @lw_cuda_model, i64 96), align 8
+  %129 = load i64, ptr getelementptr inbounds nuw (i8, ptr @lw_cuda_model, i64 104), align 8
   %130 = shl i64 %129, 3
-  %131 = call fastcc ptr @zeroed(ptr noundef nonnull %0, i64 noundef %130) #12
-  %132 = getelementptr inbounds nuw i8, ptr %124, i64 272
+  %131 = call fastcc ptr @zeroed(ptr noundef nonnull %0, i64 noundef %130) #14
+  %132 = getelementptr inbounds nuw i8, ptr %124, i64 320
   store ptr %131, ptr %132, align 8
   %133 = icmp sgt i64 %125, 0
   br i1 %133, label %134, label %136
 
 134:
-  %135 = load ptr, ptr getelementptr inbounds nuw (i8, ptr @lw_cuda_model, i64 88), align 8
+  %135 = load ptr, ptr getelementptr inbounds nuw (i8, ptr @lw_cuda_model, i64 96), align 8
   br label %140
 
 136:
@@ -750,13 +915,13 @@ define internal void @open_program(ptr noundef %0) #0 {
   br i1 %137, label %138, label %183
 
 138:
-  %139 = load ptr, ptr getelementptr inbounds nuw (i8, ptr @lw_cuda_model, i64 104), align 8
+  %139 = load ptr, ptr getelementptr inbounds nuw (i8, ptr @lw_cuda_model, i64 112), align 8
   br label %160
 
 140:
   %141 = phi i64 [ 0, %134 ], [ %158, %157 ]
-  call void @llvm.lifetime.start.p0(ptr nonnull %2) #13
-  %142 = call i1 @lw_failed(ptr noundef nonnull %16) #11
+  call void @llvm.lifetime.start.p0(ptr nonnull %2) #15
+  %142 = call i1 @lw_failed(ptr noundef nonnull %16) #13
   br i1 %142, label %157, label %143
 
 143:
@@ -767,8 +932,8 @@ define internal void @open_program(ptr noundef %0) #0 {
   %148 = load ptr, ptr %147, align 8
   %149 = getelementptr inbounds nuw ptr, ptr %135, i64 %141
   %150 = load ptr, ptr %149, align 8
-  %151 = call i32 %148(ptr noundef nonnull %2, ptr noundef %150) #11
-  %152 = call fastcc i1 @check(ptr noundef nonnull %0, ptr noundef nonnull @.str.28, i32 noundef %151) #12
+  %151 = call i32 %148(ptr noundef nonnull %2, ptr noundef %150) #13
+  %152 = call fastcc i1 @check(ptr noundef nonnull %0, ptr noundef nonnull @.str.42, i32 noundef %151) #14
   br i1 %152, label %153, label %157
 
 153:
@@ -779,14 +944,14 @@ define internal void @open_program(ptr noundef %0) #0 {
   br label %157
 
 157:
-  call void @llvm.lifetime.end.p0(ptr nonnull %2) #13
+  call void @llvm.lifetime.end.p0(ptr nonnull %2) #15
   %158 = add nuw nsw i64 %141, 1
   %159 = icmp eq i64 %158, %125
-  br i1 %159, label %136, label %140, !llvm.loop !8
+  br i1 %159, label %136, label %140, !llvm.loop !13
 
 160:
   %161 = phi i64 [ 0, %138 ], [ %181, %180 ]
-  %162 = call i1 @lw_failed(ptr noundef nonnull %16) #11
+  %162 = call i1 @lw_failed(ptr noundef nonnull %16) #13
   br i1 %162, label %180, label %163
 
 163:
@@ -804,17 +969,17 @@ define internal void @open_program(ptr noundef %0) #0 {
   %175 = load ptr, ptr %174, align 8
   %176 = getelementptr inbounds nuw i8, ptr %172, i64 8
   %177 = load ptr, ptr %176, align 8
-  %178 = call i32 %168(ptr noundef %170, ptr noundef %175, ptr noundef %177) #11
-  %179 = call fastcc i1 @check(ptr noundef nonnull %0, ptr noundef nonnull @.str.30, i32 noundef %178) #12
+  %178 = call i32 %168(ptr noundef %170, ptr noundef %175, ptr noundef %177) #13
+  %179 = call fastcc i1 @check(ptr noundef nonnull %0, ptr noundef nonnull @.str.44, i32 noundef %178) #14
   br label %180
 
 180:
   %181 = add nuw nsw i64 %161, 1
   %182 = icmp eq i64 %181, %129
-  br i1 %182, label %183, label %160, !llvm.loop !9
+  br i1 %182, label %183, label %160, !llvm.loop !14
 
 183:
-  %184 = getelementptr inbounds nuw i8, ptr %8, i64 280
+  %184 = getelementptr inbounds nuw i8, ptr %8, i64 328
   %185 = getelementptr inbounds nuw i8, ptr %7, i64 32
   %186 = load i64, ptr %184, align 8
   %187 = load i64, ptr %185, align 8
@@ -844,7 +1009,7 @@ define internal void @open_program(ptr noundef %0) #0 {
   br i1 %204, label %209, label %205
 
 205:
-  %206 = call i64 (i64, ...) @syscall(i64 noundef 98, ptr noundef nonnull %199, i32 noundef 128, i32 noundef 2, ptr noundef null) #11
+  %206 = call i64 (i64, ...) @syscall(i64 noundef 98, ptr noundef nonnull %199, i32 noundef 128, i32 noundef 2, ptr noundef null) #13
   %207 = atomicrmw xchg ptr %199, i32 2 seq_cst, align 4
   %208 = icmp eq i32 %207, 0
   br i1 %208, label %209, label %205, !llvm.loop !10
@@ -858,7 +1023,7 @@ define internal void @open_program(ptr noundef %0) #0 {
 213:
   %214 = getelementptr inbounds nuw i8, ptr %196, i64 8
   %215 = load i64, ptr %214, align 8
-  %216 = call fastcc i64 @allocate(ptr noundef nonnull %0, i64 noundef %215) #12
+  %216 = call fastcc i64 @allocate(ptr noundef nonnull %0, i64 noundef %215) #14
   store i64 %216, ptr %198, align 8
   %217 = icmp eq i64 %216, 0
   br i1 %217, label %230, label %218
@@ -866,9 +1031,9 @@ define internal void @open_program(ptr noundef %0) #0 {
 218:
   %219 = load ptr, ptr %196, align 8
   %220 = load i64, ptr %214, align 8
-  call fastcc void @upload(ptr noundef nonnull %0, i64 noundef %216, ptr noundef %219, i64 noundef %220) #12
-  call fastcc void @wait_for_stream(ptr noundef nonnull %0) #12
-  %221 = call i1 @lw_failed(ptr noundef nonnull %16) #11
+  call fastcc void @upload(ptr noundef nonnull %0, i64 noundef %216, ptr noundef %219, i64 noundef %220) #14
+  call fastcc void @wait_for_stream(ptr noundef nonnull %0) #14
+  %221 = call i1 @lw_failed(ptr noundef nonnull %16) #13
   br i1 %221, label %222, label %230
 
 222:
@@ -878,11 +1043,11 @@ define internal void @open_program(ptr noundef %0) #0 {
   %226 = getelementptr inbounds nuw i8, ptr %225, i64 128
   %227 = load ptr, ptr %226, align 8
   %228 = load i64, ptr %198, align 8
-  %229 = call i32 %227(i64 noundef %228) #11
+  %229 = call i32 %227(i64 noundef %228) #13
   br label %230
 
 230:
-  %231 = call i1 @lw_failed(ptr noundef nonnull %16) #11
+  %231 = call i1 @lw_failed(ptr noundef nonnull %16) #13
   br i1 %231, label %235, label %232
 
 232:
@@ -897,11 +1062,11 @@ define internal void @open_program(ptr noundef %0) #0 {
   br i1 %237, label %238, label %240
 
 238:
-  %239 = call i64 (i64, ...) @syscall(i64 noundef 98, ptr noundef nonnull %199, i32 noundef 129, i32 noundef 1) #11
+  %239 = call i64 (i64, ...) @syscall(i64 noundef 98, ptr noundef nonnull %199, i32 noundef 129, i32 noundef 1) #13
   br label %240
 
 240:
-  %241 = call i1 @lw_failed(ptr noundef nonnull %16) #11
+  %241 = call i1 @lw_failed(ptr noundef nonnull %16) #13
   br i1 %241, label %247, label %242
 
 242:
@@ -910,10 +1075,10 @@ define internal void @open_program(ptr noundef %0) #0 {
   store i64 %244, ptr %184, align 8
   %245 = load i64, ptr %185, align 8
   %246 = icmp slt i64 %244, %245
-  br i1 %246, label %192, label %247, !llvm.loop !11
+  br i1 %246, label %192, label %247, !llvm.loop !15
 
 247:
-  call fastcc void @leave(ptr noundef nonnull %0) #12
+  call fastcc void @leave(ptr noundef nonnull %0) #14
   br label %248
 
 248:
@@ -921,15 +1086,7 @@ define internal void @open_program(ptr noundef %0) #0 {
 }
 
 define internal void @run(ptr noundef %0, ptr noundef %1) #0 {
-  %3 = tail call fastcc i1 @enter(ptr noundef %0) #12
-  br i1 %3, label %4, label %5
-
-4:
-  tail call fastcc void @run_on_device(ptr noundef %0, ptr noundef %1) #12
-  tail call fastcc void @leave(ptr noundef %0) #12
-  br label %5
-
-5:
+  tail call fastcc void @run_with(ptr noundef %0, ptr noundef %1, ptr noundef null) #14
   ret void
 }
 
@@ -941,102 +1098,131 @@ define internal void @close_context(ptr noundef %0) #0 {
   %6 = getelementptr inbounds nuw i8, ptr %0, i64 40
   %7 = load ptr, ptr %6, align 8
   %8 = icmp eq ptr %7, null
-  br i1 %8, label %69, label %9
+  br i1 %8, label %88, label %9
 
 9:
-  %10 = getelementptr inbounds nuw i8, ptr %5, i64 256
+  %10 = getelementptr inbounds nuw i8, ptr %5, i64 304
   %11 = load ptr, ptr %10, align 8
   %12 = icmp eq ptr %11, null
-  br i1 %12, label %66, label %13
+  br i1 %12, label %85, label %13
 
 13:
   %14 = getelementptr inbounds nuw i8, ptr %5, i64 56
   %15 = load ptr, ptr %14, align 8
-  %16 = tail call i32 %15(ptr noundef nonnull %11) #11
+  %16 = tail call i32 %15(ptr noundef nonnull %11) #13
   %17 = icmp eq i32 %16, 0
-  br i1 %17, label %18, label %66
+  br i1 %17, label %18, label %85
 
 18:
-  %19 = phi i64 [ %23, %18 ], [ 0, %13 ]
-  %20 = load ptr, ptr %6, align 8
-  %21 = getelementptr inbounds nuw i8, ptr %20, i64 40
-  %22 = getelementptr inbounds nuw %struct.gpu_graph, ptr %21, i64 %19
-  tail call fastcc void @forget_graph(ptr noundef nonnull %0, ptr noundef nonnull %22) #12
-  %23 = add nuw nsw i64 %19, 1
-  %24 = icmp eq i64 %23, 16
-  br i1 %24, label %25, label %18, !llvm.loop !4
+  %19 = getelementptr inbounds nuw i8, ptr %7, i64 32
+  %20 = load i8, ptr %19, align 8, !range !16, !noundef !17
+  %21 = trunc nuw i8 %20 to i1
+  br i1 %21, label %22, label %28
 
-25:
-  %26 = getelementptr inbounds nuw i8, ptr %7, i64 24
-  %27 = load i64, ptr %26, align 8
-  %28 = icmp sgt i64 %27, 0
-  br i1 %28, label %29, label %32
+22:
+  %23 = getelementptr inbounds nuw i8, ptr %5, i64 280
+  %24 = load ptr, ptr %23, align 8
+  %25 = getelementptr inbounds nuw i8, ptr %7, i64 24
+  %26 = load ptr, ptr %25, align 8
+  %27 = tail call i32 %24(ptr noundef %26) #13
+  br label %28
 
-29:
-  %30 = getelementptr inbounds nuw i8, ptr %7, i64 16
-  %31 = getelementptr inbounds nuw i8, ptr %5, i64 128
-  br label %36
+28:
+  %29 = getelementptr inbounds nuw i8, ptr %7, i64 24
+  %30 = load ptr, ptr %29, align 8
+  %31 = icmp eq ptr %30, null
+  br i1 %31, label %36, label %32
 
 32:
-  %33 = getelementptr inbounds nuw i8, ptr %7, i64 8
+  %33 = getelementptr inbounds nuw i8, ptr %5, i64 264
   %34 = load ptr, ptr %33, align 8
-  %35 = icmp eq ptr %34, null
-  br i1 %35, label %55, label %51
+  %35 = tail call i32 %34(ptr noundef nonnull %30) #13
+  br label %36
 
 36:
-  %37 = phi i64 [ %27, %29 ], [ %48, %47 ]
-  %38 = phi i64 [ 0, %29 ], [ %49, %47 ]
-  %39 = load ptr, ptr %30, align 8
-  %40 = getelementptr inbounds nuw %struct.gpu_slot, ptr %39, i64 %38
-  %41 = load i64, ptr %40, align 8
-  %42 = icmp eq i64 %41, 0
-  br i1 %42, label %47, label %43
+  br label %37
 
-43:
-  %44 = load ptr, ptr %31, align 8
-  %45 = tail call i32 %44(i64 noundef %41) #11
-  %46 = load i64, ptr %26, align 8
-  br label %47
+37:
+  %38 = phi i64 [ %42, %37 ], [ 0, %36 ]
+  %39 = load ptr, ptr %6, align 8
+  %40 = getelementptr inbounds nuw i8, ptr %39, i64 72
+  %41 = getelementptr inbounds nuw %struct.gpu_graph, ptr %40, i64 %38
+  tail call fastcc void @forget_graph(ptr noundef nonnull %0, ptr noundef nonnull %41) #14
+  %42 = add nuw nsw i64 %38, 1
+  %43 = icmp eq i64 %42, 16
+  br i1 %43, label %44, label %37, !llvm.loop !4
 
-47:
-  %48 = phi i64 [ %37, %36 ], [ %46, %43 ]
-  %49 = add nuw nsw i64 %38, 1
-  %50 = icmp slt i64 %49, %48
-  br i1 %50, label %36, label %32, !llvm.loop !12
+44:
+  %45 = getelementptr inbounds nuw i8, ptr %7, i64 56
+  %46 = load i64, ptr %45, align 8
+  %47 = icmp sgt i64 %46, 0
+  br i1 %47, label %48, label %51
 
-51:
-  %52 = getelementptr inbounds nuw i8, ptr %5, i64 152
-  %53 = load ptr, ptr %52, align 8
-  %54 = tail call i32 %53(ptr noundef nonnull %34) #11
+48:
+  %49 = getelementptr inbounds nuw i8, ptr %7, i64 48
+  %50 = getelementptr inbounds nuw i8, ptr %5, i64 128
   br label %55
 
-55:
-  %56 = load ptr, ptr %7, align 8
-  %57 = icmp eq ptr %56, null
-  br i1 %57, label %62, label %58
+51:
+  %52 = getelementptr inbounds nuw i8, ptr %7, i64 40
+  %53 = load ptr, ptr %52, align 8
+  %54 = icmp eq ptr %53, null
+  br i1 %54, label %74, label %70
 
-58:
-  %59 = getelementptr inbounds nuw i8, ptr %5, i64 184
-  %60 = load ptr, ptr %59, align 8
-  %61 = tail call i32 %60(ptr noundef nonnull %56) #11
-  br label %62
+55:
+  %56 = phi i64 [ %46, %48 ], [ %67, %66 ]
+  %57 = phi i64 [ 0, %48 ], [ %68, %66 ]
+  %58 = load ptr, ptr %49, align 8
+  %59 = getelementptr inbounds nuw %struct.gpu_slot, ptr %58, i64 %57
+  %60 = load i64, ptr %59, align 8
+  %61 = icmp eq i64 %60, 0
+  br i1 %61, label %66, label %62
 
 62:
-  call void @llvm.lifetime.start.p0(ptr nonnull %2) #13
-  %63 = getelementptr inbounds nuw i8, ptr %5, i64 64
-  %64 = load ptr, ptr %63, align 8
-  %65 = call i32 %64(ptr noundef nonnull %2) #11
-  call void @llvm.lifetime.end.p0(ptr nonnull %2) #13
+  %63 = load ptr, ptr %50, align 8
+  %64 = tail call i32 %63(i64 noundef %60) #13
+  %65 = load i64, ptr %45, align 8
   br label %66
 
 66:
-  %67 = getelementptr inbounds nuw i8, ptr %7, i64 16
-  %68 = load ptr, ptr %67, align 8
-  call void @free(ptr noundef %68) #11
-  call void @free(ptr noundef nonnull %7) #11
-  br label %69
+  %67 = phi i64 [ %56, %55 ], [ %65, %62 ]
+  %68 = add nuw nsw i64 %57, 1
+  %69 = icmp slt i64 %68, %67
+  br i1 %69, label %55, label %51, !llvm.loop !18
 
-69:
+70:
+  %71 = getelementptr inbounds nuw i8, ptr %5, i64 152
+  %72 = load ptr, ptr %71, align 8
+  %73 = tail call i32 %72(ptr noundef nonnull %53) #13
+  br label %74
+
+74:
+  %75 = load ptr, ptr %7, align 8
+  %76 = icmp eq ptr %75, null
+  br i1 %76, label %81, label %77
+
+77:
+  %78 = getelementptr inbounds nuw i8, ptr %5, i64 184
+  %79 = load ptr, ptr %78, align 8
+  %80 = tail call i32 %79(ptr noundef nonnull %75) #13
+  br label %81
+
+81:
+  call void @llvm.lifetime.start.p0(ptr nonnull %2) #15
+  %82 = getelementptr inbounds nuw i8, ptr %5, i64 64
+  %83 = load ptr, ptr %82, align 8
+  %84 = call i32 %83(ptr noundef nonnull %2) #13
+  call void @llvm.lifetime.end.p0(ptr nonnull %2) #15
+  br label %85
+
+85:
+  %86 = getelementptr inbounds nuw i8, ptr %7, i64 48
+  %87 = load ptr, ptr %86, align 8
+  call void @free(ptr noundef %87) #13
+  call void @free(ptr noundef nonnull %7) #13
+  br label %88
+
+88:
   ret void
 }
 
@@ -1048,7 +1234,7 @@ define internal void @close_program(ptr noundef readonly captures(none) %0) #0 {
   br i1 %5, label %101, label %6
 
 6:
-  %7 = getelementptr inbounds nuw i8, ptr %4, i64 256
+  %7 = getelementptr inbounds nuw i8, ptr %4, i64 304
   %8 = load ptr, ptr %7, align 8
   %9 = icmp eq ptr %8, null
   br i1 %9, label %96, label %10
@@ -1056,13 +1242,13 @@ define internal void @close_program(ptr noundef readonly captures(none) %0) #0 {
 10:
   %11 = getelementptr inbounds nuw i8, ptr %4, i64 56
   %12 = load ptr, ptr %11, align 8
-  %13 = tail call i32 %12(ptr noundef nonnull %8) #11
+  %13 = tail call i32 %12(ptr noundef nonnull %8) #13
   %14 = icmp eq i32 %13, 0
   br i1 %14, label %15, label %87
 
 15:
-  %16 = getelementptr inbounds nuw i8, ptr %4, i64 264
-  %17 = load i64, ptr getelementptr inbounds nuw (i8, ptr @lw_cuda_model, i64 80), align 8
+  %16 = getelementptr inbounds nuw i8, ptr %4, i64 312
+  %17 = load i64, ptr getelementptr inbounds nuw (i8, ptr @lw_cuda_model, i64 88), align 8
   %18 = load ptr, ptr %16, align 8
   %19 = icmp ne ptr %18, null
   %20 = icmp sgt i64 %17, 0
@@ -1074,7 +1260,7 @@ define internal void @close_program(ptr noundef readonly captures(none) %0) #0 {
   br label %32
 
 24:
-  %25 = getelementptr inbounds nuw i8, ptr %4, i64 280
+  %25 = getelementptr inbounds nuw i8, ptr %4, i64 328
   %26 = load i64, ptr %25, align 8
   %27 = icmp sgt i64 %26, 0
   br i1 %27, label %28, label %48
@@ -1095,7 +1281,7 @@ define internal void @close_program(ptr noundef readonly captures(none) %0) #0 {
 
 38:
   %39 = load ptr, ptr %23, align 8
-  %40 = tail call i32 %39(ptr noundef nonnull %36) #11
+  %40 = tail call i32 %39(ptr noundef nonnull %36) #13
   %41 = load ptr, ptr %16, align 8
   br label %42
 
@@ -1105,14 +1291,14 @@ define internal void @close_program(ptr noundef readonly captures(none) %0) #0 {
   %45 = icmp ne ptr %43, null
   %46 = icmp slt i64 %44, %17
   %47 = select i1 %45, i1 %46, i1 false
-  br i1 %47, label %32, label %24, !llvm.loop !13
+  br i1 %47, label %32, label %24, !llvm.loop !19
 
 48:
-  call void @llvm.lifetime.start.p0(ptr nonnull %2) #13
+  call void @llvm.lifetime.start.p0(ptr nonnull %2) #15
   %49 = getelementptr inbounds nuw i8, ptr %4, i64 64
   %50 = load ptr, ptr %49, align 8
-  %51 = call i32 %50(ptr noundef nonnull %2) #11
-  call void @llvm.lifetime.end.p0(ptr nonnull %2) #13
+  %51 = call i32 %50(ptr noundef nonnull %2) #13
+  call void @llvm.lifetime.end.p0(ptr nonnull %2) #15
   br label %87
 
 52:
@@ -1133,7 +1319,7 @@ define internal void @close_program(ptr noundef readonly captures(none) %0) #0 {
   br i1 %64, label %69, label %65
 
 65:
-  %66 = tail call i64 (i64, ...) @syscall(i64 noundef 98, ptr noundef nonnull %59, i32 noundef 128, i32 noundef 2, ptr noundef null) #11
+  %66 = tail call i64 (i64, ...) @syscall(i64 noundef 98, ptr noundef nonnull %59, i32 noundef 128, i32 noundef 2, ptr noundef null) #13
   %67 = atomicrmw xchg ptr %59, i32 2 seq_cst, align 4
   %68 = icmp eq i32 %67, 0
   br i1 %68, label %69, label %65, !llvm.loop !10
@@ -1149,7 +1335,7 @@ define internal void @close_program(ptr noundef readonly captures(none) %0) #0 {
 74:
   %75 = load ptr, ptr %31, align 8
   %76 = load i64, ptr %58, align 8
-  %77 = tail call i32 %75(i64 noundef %76) #11
+  %77 = tail call i32 %75(i64 noundef %76) #13
   br label %78
 
 78:
@@ -1158,14 +1344,14 @@ define internal void @close_program(ptr noundef readonly captures(none) %0) #0 {
   br i1 %80, label %81, label %83
 
 81:
-  %82 = tail call i64 (i64, ...) @syscall(i64 noundef 98, ptr noundef nonnull %59, i32 noundef 129, i32 noundef 1) #11
+  %82 = tail call i64 (i64, ...) @syscall(i64 noundef 98, ptr noundef nonnull %59, i32 noundef 129, i32 noundef 1) #13
   br label %83
 
 83:
   %84 = add nuw nsw i64 %53, 1
   %85 = load i64, ptr %25, align 8
   %86 = icmp slt i64 %84, %85
-  br i1 %86, label %52, label %48, !llvm.loop !14
+  br i1 %86, label %52, label %48, !llvm.loop !20
 
 87:
   %88 = load ptr, ptr %7, align 8
@@ -1175,19 +1361,19 @@ define internal void @close_program(ptr noundef readonly captures(none) %0) #0 {
 90:
   %91 = getelementptr inbounds nuw i8, ptr %4, i64 48
   %92 = load ptr, ptr %91, align 8
-  %93 = getelementptr inbounds nuw i8, ptr %4, i64 248
+  %93 = getelementptr inbounds nuw i8, ptr %4, i64 296
   %94 = load i32, ptr %93, align 8
-  %95 = call i32 %92(i32 noundef %94) #11
+  %95 = call i32 %92(i32 noundef %94) #13
   br label %96
 
 96:
-  %97 = getelementptr inbounds nuw i8, ptr %4, i64 264
+  %97 = getelementptr inbounds nuw i8, ptr %4, i64 312
   %98 = load ptr, ptr %97, align 8
-  call void @free(ptr noundef %98) #11
-  %99 = getelementptr inbounds nuw i8, ptr %4, i64 272
+  call void @free(ptr noundef %98) #13
+  %99 = getelementptr inbounds nuw i8, ptr %4, i64 320
   %100 = load ptr, ptr %99, align 8
-  call void @free(ptr noundef %100) #11
-  call void @free(ptr noundef nonnull %4) #11
+  call void @free(ptr noundef %100) #13
+  call void @free(ptr noundef nonnull %4) #13
   br label %101
 
 101:
@@ -1198,22 +1384,22 @@ declare i1 @lw_failed(ptr noundef) local_unnamed_addr #3
 
 define internal fastcc noalias noundef ptr @zeroed(ptr noundef %0, i64 noundef %1) unnamed_addr #0 {
   %3 = tail call noundef i64 @llvm.umax.i64(i64 %1, i64 1)
-  %4 = tail call noalias ptr @calloc(i64 noundef 1, i64 noundef %3) #14
+  %4 = tail call noalias ptr @calloc(i64 noundef 1, i64 noundef %3) #16
   %5 = icmp eq ptr %4, null
   br i1 %5, label %6, label %8
 
 6:
   %7 = getelementptr inbounds nuw i8, ptr %0, i64 1664
-  tail call void @lw_fail(ptr noundef nonnull %7, i32 noundef 2, ptr noundef nonnull @.str.4) #11
+  tail call void @lw_fail(ptr noundef nonnull %7, i32 noundef 2, ptr noundef nonnull @.str.5) #13
   br label %8
 
 8:
   ret ptr %4
 }
 
-declare void @free(ptr allocptr noundef captures(none)) local_unnamed_addr #4
+declare void @free(ptr allocptr noundef captures(none)) local_unnamed_addr #5
 
-declare noalias noundef ptr @calloc(i64 noundef, i64 noundef) local_unnamed_addr #5
+declare noalias noundef ptr @calloc(i64 noundef, i64 noundef) local_unnamed_addr #6
 
 declare void @lw_fail(ptr noundef, i32 noundef, ptr noundef) local_unnamed_addr #3
 
@@ -1229,8 +1415,8 @@ define internal fastcc void @forget_graph(ptr noundef %0, ptr noundef captures(n
   %9 = load ptr, ptr %8, align 8
   %10 = getelementptr inbounds nuw i8, ptr %9, i64 240
   %11 = load ptr, ptr %10, align 8
-  %12 = tail call i32 %11(ptr noundef nonnull %4) #11
-  %13 = tail call fastcc i1 @check(ptr noundef nonnull %0, ptr noundef nonnull @.str.6, i32 noundef %12) #12
+  %12 = tail call i32 %11(ptr noundef nonnull %4) #13
+  %13 = tail call fastcc i1 @check(ptr noundef nonnull %0, ptr noundef nonnull @.str.7, i32 noundef %12) #14
   br label %14
 
 14:
@@ -1239,579 +1425,900 @@ define internal fastcc void @forget_graph(ptr noundef %0, ptr noundef captures(n
   ret void
 }
 
-declare void @llvm.va_start.p0(ptr) #6
+declare void @llvm.va_start.p0(ptr) #7
 
-declare noundef i32 @vsnprintf(ptr noundef captures(none), i64 noundef, ptr noundef readonly captures(none), ptr dead_on_return noundef) local_unnamed_addr #7
+declare noundef i32 @vsnprintf(ptr noundef captures(none), i64 noundef, ptr noundef readonly captures(none), ptr dead_on_return noundef) local_unnamed_addr #4
 
-declare void @llvm.va_end.p0(ptr) #6
+declare void @llvm.va_end.p0(ptr) #7
 
-define internal fastcc noundef i1 @enter(ptr noundef %0) unnamed_addr #0 {
-  %2 = alloca ptr, align 8
-  %3 = alloca ptr, align 8
-  %4 = getelementptr inbounds nuw i8, ptr %0, i64 40
-  %5 = load ptr, ptr %4, align 8
-  %6 = icmp eq ptr %5, null
-  br i1 %6, label %7, label %13
+define internal i1 @lw_ask_python(ptr noundef captures(none) %0) #0 {
+  %2 = getelementptr inbounds nuw i8, ptr %0, i64 16
+  %3 = load ptr, ptr %2, align 8
+  %4 = load ptr, ptr %3, align 8
+  %5 = tail call i32 %4() #13
+  %6 = icmp eq i32 %5, 0
+  br i1 %6, label %40, label %7
 
 7:
-  %8 = load i64, ptr getelementptr inbounds nuw (i8, ptr @lw_cuda_model, i64 48), align 8
-  %9 = shl i64 %8, 7
-  %10 = add i64 %9, 432
-  %11 = tail call fastcc ptr @zeroed(ptr noundef nonnull %0, i64 noundef %10) #12
-  store ptr %11, ptr %4, align 8
-  %12 = icmp eq ptr %11, null
-  br i1 %12, label %59, label %13
-
-13:
-  %14 = getelementptr inbounds nuw i8, ptr %0, i64 1664
-  %15 = tail call i1 @lw_failed(ptr noundef nonnull %14) #11
-  br i1 %15, label %59, label %16
+  %8 = getelementptr inbounds nuw i8, ptr %3, i64 16
+  %9 = load ptr, ptr %8, align 8
+  %10 = getelementptr inbounds nuw i8, ptr %0, i64 24
+  %11 = load ptr, ptr %10, align 8
+  tail call void %9(ptr noundef %11) #13
+  %12 = getelementptr inbounds nuw i8, ptr %3, i64 24
+  %13 = load ptr, ptr %12, align 8
+  %14 = tail call i32 %13() #13
+  %15 = icmp eq i32 %14, 0
+  br i1 %15, label %16, label %22
 
 16:
-  %17 = load ptr, ptr %0, align 128
-  %18 = getelementptr inbounds nuw i8, ptr %17, i64 40
-  %19 = load ptr, ptr %18, align 8
-  %20 = getelementptr inbounds nuw i8, ptr %19, i64 56
-  %21 = load ptr, ptr %20, align 8
-  %22 = getelementptr inbounds nuw i8, ptr %19, i64 256
-  %23 = load ptr, ptr %22, align 8
-  %24 = tail call i32 %21(ptr noundef %23) #11
-  %25 = tail call fastcc i1 @check(ptr noundef nonnull %0, ptr noundef nonnull @.str.26, i32 noundef %24) #12
-  br i1 %25, label %26, label %59
+  %17 = getelementptr inbounds nuw i8, ptr %3, i64 32
+  %18 = load ptr, ptr %17, align 8
+  %19 = getelementptr inbounds nuw i8, ptr %3, i64 48
+  %20 = load ptr, ptr %19, align 8
+  %21 = tail call ptr %18(ptr noundef %20) #13
+  br label %22
 
-26:
-  %27 = load ptr, ptr %4, align 8
-  call void @llvm.lifetime.start.p0(ptr nonnull %2) #13
+22:
+  %23 = phi ptr [ %21, %16 ], [ null, %7 ]
+  %24 = icmp eq ptr %23, null
+  %25 = getelementptr inbounds nuw i8, ptr %0, i64 32
+  %26 = zext i1 %24 to i8
+  store i8 %26, ptr %25, align 8
+  %27 = getelementptr inbounds nuw i8, ptr %3, i64 56
   %28 = load ptr, ptr %27, align 8
-  %29 = icmp eq ptr %28, null
-  br i1 %29, label %30, label %42
+  %29 = icmp eq ptr %23, %28
+  br i1 %29, label %32, label %30
 
 30:
-  %31 = tail call i1 @lw_failed(ptr noundef nonnull %14) #11
-  br i1 %31, label %42, label %32
+  %31 = getelementptr inbounds nuw i8, ptr %0, i64 8
+  store i64 9223372036854775807, ptr %31, align 8
+  br label %32
+
+32:
+  %33 = getelementptr inbounds nuw i8, ptr %3, i64 40
+  %34 = load ptr, ptr %33, align 8
+  tail call void %34(ptr noundef %23) #13
+  %35 = getelementptr inbounds nuw i8, ptr %3, i64 8
+  %36 = load ptr, ptr %35, align 8
+  %37 = tail call ptr %36() #13
+  store ptr %37, ptr %10, align 8
+  %38 = load i8, ptr %25, align 8, !range !16, !noundef !17
+  %39 = trunc nuw i8 %38 to i1
+  br label %40
+
+40:
+  %41 = phi i1 [ %39, %32 ], [ false, %1 ]
+  ret i1 %41
+}
+
+define internal fastcc noundef i1 @enter(ptr noundef %0, ptr noundef %1) unnamed_addr #0 {
+  %3 = alloca ptr, align 8
+  %4 = alloca ptr, align 8
+  %5 = alloca ptr, align 8
+  %6 = getelementptr inbounds nuw i8, ptr %0, i64 40
+  %7 = load ptr, ptr %6, align 8
+  %8 = icmp eq ptr %7, null
+  br i1 %8, label %9, label %29
+
+9:
+  %10 = load i64, ptr getelementptr inbounds nuw (i8, ptr @lw_cuda_model, i64 16), align 8
+  %11 = icmp eq i64 %10, 0
+  br i1 %11, label %12, label %25
+
+12:
+  %13 = load i64, ptr getelementptr inbounds nuw (i8, ptr @lw_cuda_model, i64 40), align 8
+  %14 = load i64, ptr getelementptr inbounds nuw (i8, ptr @lw_cuda_model, i64 48), align 8
+  %15 = add nsw i64 %14, %13
+  %16 = load ptr, ptr %0, align 128
+  %17 = getelementptr inbounds nuw i8, ptr %16, i64 32
+  %18 = load i64, ptr %17, align 8
+  %19 = add nsw i64 %15, %18
+  %20 = load i64, ptr getelementptr inbounds nuw (i8, ptr @lw_cuda_model, i64 56), align 8
+  %21 = shl i64 %20, 7
+  %22 = shl i64 %19, 8
+  %23 = add i64 %21, 464
+  %24 = add i64 %23, %22
+  br label %25
+
+25:
+  %26 = phi i64 [ %24, %12 ], [ 464, %9 ]
+  %27 = tail call fastcc ptr @zeroed(ptr noundef nonnull %0, i64 noundef %26) #14
+  store ptr %27, ptr %6, align 8
+  %28 = icmp eq ptr %27, null
+  br i1 %28, label %114, label %29
+
+29:
+  %30 = getelementptr inbounds nuw i8, ptr %0, i64 1664
+  %31 = tail call i1 @lw_failed(ptr noundef nonnull %30) #13
+  br i1 %31, label %114, label %32
 
 32:
   %33 = load ptr, ptr %0, align 128
   %34 = getelementptr inbounds nuw i8, ptr %33, i64 40
   %35 = load ptr, ptr %34, align 8
-  %36 = getelementptr inbounds nuw i8, ptr %35, i64 176
+  %36 = getelementptr inbounds nuw i8, ptr %35, i64 56
   %37 = load ptr, ptr %36, align 8
-  %38 = call i32 %37(ptr noundef nonnull %2, i32 noundef 1) #11
-  %39 = call fastcc i1 @check(ptr noundef nonnull %0, ptr noundef nonnull @.str.37, i32 noundef %38) #12
-  br i1 %39, label %40, label %42
-
-40:
-  %41 = load ptr, ptr %2, align 8
-  store ptr %41, ptr %27, align 8
-  br label %42
+  %38 = getelementptr inbounds nuw i8, ptr %35, i64 304
+  %39 = load ptr, ptr %38, align 8
+  %40 = tail call i32 %37(ptr noundef %39) #13
+  %41 = tail call fastcc i1 @check(ptr noundef nonnull %0, ptr noundef nonnull @.str.17, i32 noundef %40) #14
+  br i1 %41, label %42, label %114
 
 42:
-  call void @llvm.lifetime.start.p0(ptr nonnull %3) #13
-  %43 = getelementptr inbounds nuw i8, ptr %27, i64 8
+  %43 = load ptr, ptr %6, align 8
+  call void @llvm.lifetime.start.p0(ptr nonnull %3) #15
   %44 = load ptr, ptr %43, align 8
   %45 = icmp eq ptr %44, null
   br i1 %45, label %46, label %58
 
 46:
-  %47 = call i1 @lw_failed(ptr noundef nonnull %14) #11
+  %47 = tail call i1 @lw_failed(ptr noundef nonnull %30) #13
   br i1 %47, label %58, label %48
 
 48:
   %49 = load ptr, ptr %0, align 128
   %50 = getelementptr inbounds nuw i8, ptr %49, i64 40
   %51 = load ptr, ptr %50, align 8
-  %52 = getelementptr inbounds nuw i8, ptr %51, i64 144
+  %52 = getelementptr inbounds nuw i8, ptr %51, i64 176
   %53 = load ptr, ptr %52, align 8
-  %54 = call i32 %53(ptr noundef nonnull %3, i64 noundef 8, i32 noundef 2) #11
-  %55 = call fastcc i1 @check(ptr noundef nonnull %0, ptr noundef nonnull @.str.33, i32 noundef %54) #12
+  %54 = call i32 %53(ptr noundef nonnull %3, i32 noundef 1) #13
+  %55 = call fastcc i1 @check(ptr noundef nonnull %0, ptr noundef nonnull @.str.18, i32 noundef %54) #14
   br i1 %55, label %56, label %58
 
 56:
   %57 = load ptr, ptr %3, align 8
   store ptr %57, ptr %43, align 8
-  store volatile i32 0, ptr %57, align 4
   br label %58
 
 58:
-  call void @llvm.lifetime.end.p0(ptr nonnull %3) #13
-  call void @llvm.lifetime.end.p0(ptr nonnull %2) #13
-  br label %59
+  %59 = getelementptr inbounds nuw i8, ptr %43, i64 16
+  store ptr %1, ptr %59, align 8
+  %60 = icmp eq ptr %1, null
+  %61 = select i1 %60, ptr %43, ptr %1
+  %62 = load ptr, ptr %61, align 8
+  %63 = getelementptr inbounds nuw i8, ptr %43, i64 8
+  store ptr %62, ptr %63, align 8
+  call void @llvm.lifetime.start.p0(ptr nonnull %4) #15
+  br i1 %60, label %80, label %64
 
-59:
-  %60 = phi i1 [ false, %7 ], [ true, %58 ], [ false, %16 ], [ false, %13 ]
-  ret i1 %60
+64:
+  %65 = getelementptr inbounds nuw i8, ptr %43, i64 24
+  %66 = load ptr, ptr %65, align 8
+  %67 = icmp eq ptr %66, null
+  br i1 %67, label %68, label %80
+
+68:
+  %69 = call i1 @lw_failed(ptr noundef nonnull %30) #13
+  br i1 %69, label %80, label %70
+
+70:
+  %71 = load ptr, ptr %0, align 128
+  %72 = getelementptr inbounds nuw i8, ptr %71, i64 40
+  %73 = load ptr, ptr %72, align 8
+  %74 = getelementptr inbounds nuw i8, ptr %73, i64 256
+  %75 = load ptr, ptr %74, align 8
+  %76 = call i32 %75(ptr noundef nonnull %4, i32 noundef 2) #13
+  %77 = call fastcc i1 @check(ptr noundef nonnull %0, ptr noundef nonnull @.str.19, i32 noundef %76) #14
+  br i1 %77, label %78, label %80
+
+78:
+  %79 = load ptr, ptr %4, align 8
+  store ptr %79, ptr %65, align 8
+  br label %80
+
+80:
+  %81 = getelementptr inbounds nuw i8, ptr %43, i64 32
+  %82 = load i8, ptr %81, align 8, !range !16, !noundef !17
+  %83 = trunc nuw i8 %82 to i1
+  br i1 %83, label %84, label %97
+
+84:
+  %85 = call i1 @lw_failed(ptr noundef nonnull %30) #13
+  br i1 %85, label %97, label %86
+
+86:
+  %87 = load ptr, ptr %0, align 128
+  %88 = getelementptr inbounds nuw i8, ptr %87, i64 40
+  %89 = load ptr, ptr %88, align 8
+  %90 = getelementptr inbounds nuw i8, ptr %89, i64 288
+  %91 = load ptr, ptr %90, align 8
+  %92 = load ptr, ptr %63, align 8
+  %93 = getelementptr inbounds nuw i8, ptr %43, i64 24
+  %94 = load ptr, ptr %93, align 8
+  %95 = call i32 %91(ptr noundef %92, ptr noundef %94, i32 noundef 0) #13
+  %96 = call fastcc i1 @check(ptr noundef nonnull %0, ptr noundef nonnull @.str.20, i32 noundef %95) #14
+  br label %97
+
+97:
+  call void @llvm.lifetime.start.p0(ptr nonnull %5) #15
+  %98 = getelementptr inbounds nuw i8, ptr %43, i64 40
+  %99 = load ptr, ptr %98, align 8
+  %100 = icmp eq ptr %99, null
+  br i1 %100, label %101, label %113
+
+101:
+  %102 = call i1 @lw_failed(ptr noundef nonnull %30) #13
+  br i1 %102, label %113, label %103
+
+103:
+  %104 = load ptr, ptr %0, align 128
+  %105 = getelementptr inbounds nuw i8, ptr %104, i64 40
+  %106 = load ptr, ptr %105, align 8
+  %107 = getelementptr inbounds nuw i8, ptr %106, i64 144
+  %108 = load ptr, ptr %107, align 8
+  %109 = call i32 %108(ptr noundef nonnull %5, i64 noundef 8, i32 noundef 2) #13
+  %110 = call fastcc i1 @check(ptr noundef nonnull %0, ptr noundef nonnull @.str.21, i32 noundef %109) #14
+  br i1 %110, label %111, label %113
+
+111:
+  %112 = load ptr, ptr %5, align 8
+  store ptr %112, ptr %98, align 8
+  store volatile i32 0, ptr %112, align 4
+  br label %113
+
+113:
+  call void @llvm.lifetime.end.p0(ptr nonnull %5) #15
+  call void @llvm.lifetime.end.p0(ptr nonnull %4) #15
+  call void @llvm.lifetime.end.p0(ptr nonnull %3) #15
+  br label %114
+
+114:
+  %115 = phi i1 [ false, %25 ], [ true, %113 ], [ false, %32 ], [ false, %29 ]
+  ret i1 %115
 }
-
-define internal fastcc void @leave(ptr noundef %0) unnamed_addr #0 {
-  %2 = alloca ptr, align 8
-  tail call fastcc void @wait_for_stream(ptr noundef %0) #12
-  call void @llvm.lifetime.start.p0(ptr nonnull %2) #13
-  %3 = load ptr, ptr %0, align 128
-  %4 = getelementptr inbounds nuw i8, ptr %3, i64 40
-  %5 = load ptr, ptr %4, align 8
-  %6 = getelementptr inbounds nuw i8, ptr %5, i64 64
-  %7 = load ptr, ptr %6, align 8
-  %8 = call i32 %7(ptr noundef nonnull %2) #11
-  %9 = call fastcc i1 @check(ptr noundef nonnull %0, ptr noundef nonnull @.str.27, i32 noundef %8) #12
-  call void @llvm.lifetime.end.p0(ptr nonnull %2) #13
-  ret void
-}
-
-declare ptr @dlopen(ptr noundef, i32 noundef) local_unnamed_addr #8
-
-declare ptr @dlsym(ptr noundef, ptr noundef) local_unnamed_addr #8
-
-define internal fastcc void @upload(ptr noundef %0, i64 noundef %1, ptr noundef %2, i64 noundef %3) unnamed_addr #0 {
-  %5 = icmp eq i64 %3, 0
-  br i1 %5, label %20, label %6
-
-6:
-  %7 = getelementptr inbounds nuw i8, ptr %0, i64 1664
-  %8 = tail call i1 @lw_failed(ptr noundef nonnull %7) #11
-  br i1 %8, label %20, label %9
-
-9:
-  %10 = load ptr, ptr %0, align 128
-  %11 = getelementptr inbounds nuw i8, ptr %10, i64 40
-  %12 = load ptr, ptr %11, align 8
-  %13 = getelementptr inbounds nuw i8, ptr %12, i64 160
-  %14 = load ptr, ptr %13, align 8
-  %15 = getelementptr inbounds nuw i8, ptr %0, i64 40
-  %16 = load ptr, ptr %15, align 8
-  %17 = load ptr, ptr %16, align 8
-  %18 = tail call i32 %14(i64 noundef %1, ptr noundef %2, i64 noundef %3, ptr noundef %17) #11
-  %19 = tail call fastcc i1 @check(ptr noundef nonnull %0, ptr noundef nonnull @.str.35, i32 noundef %18) #12
-  br label %20
-
-20:
-  %21 = load i64, ptr getelementptr inbounds nuw (i8, ptr @lw_cuda_model, i64 8), align 8
-  %22 = icmp eq i64 %21, 0
-  br i1 %22, label %24, label %23
-
-23:
-  tail call fastcc void @wait_for_stream(ptr noundef %0) #12
-  br label %24
-
-24:
-  ret void
-}
-
-declare i64 @syscall(i64 noundef, ...) local_unnamed_addr #8
 
 define internal fastcc void @run_on_device(ptr noundef %0, ptr noundef %1) unnamed_addr #0 {
   %3 = alloca ptr, align 8
   %4 = alloca ptr, align 8
   %5 = load ptr, ptr %0, align 128
-  %6 = load i64, ptr getelementptr inbounds nuw (i8, ptr @lw_cuda_model, i64 32), align 8
-  %7 = load i64, ptr getelementptr inbounds nuw (i8, ptr @lw_cuda_model, i64 40), align 8
+  %6 = load i64, ptr getelementptr inbounds nuw (i8, ptr @lw_cuda_model, i64 40), align 8
+  %7 = load i64, ptr getelementptr inbounds nuw (i8, ptr @lw_cuda_model, i64 48), align 8
   %8 = add nsw i64 %7, %6
-  %9 = getelementptr inbounds nuw i8, ptr %5, i64 32
-  %10 = load i64, ptr %9, align 8
-  %11 = add nsw i64 %8, %10
-  %12 = shl nsw i64 %11, 4
-  %13 = getelementptr inbounds i8, ptr %1, i64 %12
-  %14 = add nsw i64 %8, 1
-  %15 = alloca ptr, i64 %14, align 8
-  %16 = load i64, ptr getelementptr inbounds nuw (i8, ptr @lw_cuda_model, i64 24), align 8
-  %17 = add nsw i64 %16, %8
-  %18 = getelementptr inbounds nuw i8, ptr %0, i64 40
-  %19 = load ptr, ptr %18, align 8
-  %20 = getelementptr inbounds nuw i8, ptr %19, i64 32
-  store i64 %17, ptr %20, align 8
-  %21 = icmp sgt i64 %8, 0
-  br i1 %21, label %30, label %25
+  %9 = add nsw i64 %8, 1
+  %10 = alloca i64, i64 %9, align 8
+  %11 = load i64, ptr getelementptr inbounds nuw (i8, ptr @lw_cuda_model, i64 32), align 8
+  %12 = add nsw i64 %11, %8
+  %13 = getelementptr inbounds nuw i8, ptr %0, i64 40
+  %14 = load ptr, ptr %13, align 8
+  %15 = getelementptr inbounds nuw i8, ptr %14, i64 64
+  store i64 %12, ptr %15, align 8
+  %16 = icmp sgt i64 %8, 0
+  br i1 %16, label %22, label %17
+
+17:
+  %18 = load ptr, ptr getelementptr inbounds nuw (i8, ptr @lw_cuda_model, i64 80), align 8
+  %19 = icmp ne ptr %18, null
+  %20 = icmp ne i64 %6, 0
+  %21 = and i1 %20, %19
+  br i1 %21, label %30, label %34
 
 22:
-  %23 = load ptr, ptr getelementptr inbounds nuw (i8, ptr @lw_cuda_model, i64 72), align 8
-  %24 = icmp eq ptr %23, null
-  br i1 %24, label %28, label %39
-
-25:
-  %26 = load ptr, ptr getelementptr inbounds nuw (i8, ptr @lw_cuda_model, i64 72), align 8
-  %27 = icmp eq ptr %26, null
-  br i1 %27, label %52, label %39
-
-28:
-  %29 = getelementptr inbounds nuw i8, ptr %0, i64 1664
-  br label %41
+  %23 = phi i64 [ %28, %22 ], [ 0, %2 ]
+  %24 = shl nsw i64 %23, 4
+  %25 = getelementptr inbounds nuw i8, ptr %1, i64 %24
+  %26 = load i64, ptr %25, align 8
+  %27 = getelementptr inbounds nuw i64, ptr %10, i64 %23
+  store i64 %26, ptr %27, align 8
+  %28 = add nuw nsw i64 %23, 1
+  %29 = icmp eq i64 %28, %8
+  br i1 %29, label %17, label %22, !llvm.loop !21
 
 30:
-  %31 = phi i64 [ %37, %30 ], [ 0, %2 ]
-  %32 = shl nsw i64 %31, 4
-  %33 = getelementptr inbounds nuw i8, ptr %1, i64 %32
-  %34 = load i64, ptr %33, align 8
-  %35 = inttoptr i64 %34 to ptr
-  %36 = getelementptr inbounds nuw ptr, ptr %15, i64 %31
-  store ptr %35, ptr %36, align 8
-  %37 = add nuw nsw i64 %31, 1
-  %38 = icmp eq i64 %37, %8
-  br i1 %38, label %22, label %30, !llvm.loop !15
+  %31 = load i64, ptr %10, align 8
+  %32 = tail call fastcc i1 @is_direct(ptr noundef nonnull %0, i64 noundef 0, i64 noundef %31) #14
+  br i1 %32, label %39, label %33
+
+33:
+  tail call fastcc void @place_shared_inputs(ptr noundef nonnull %0, ptr noundef %1) #14
+  br label %39
+
+34:
+  %35 = icmp eq ptr %18, null
+  %36 = and i1 %35, %16
+  br i1 %36, label %37, label %39
+
+37:
+  %38 = getelementptr inbounds nuw i8, ptr %0, i64 1664
+  br label %47
 
 39:
-  %40 = phi ptr [ %26, %25 ], [ %23, %22 ]
-  tail call fastcc void @place_shared_inputs(ptr noundef nonnull %0, ptr noundef %1) #12
-  br label %52
+  %40 = phi i1 [ false, %30 ], [ %35, %34 ], [ false, %33 ], [ %35, %60 ]
+  %41 = getelementptr inbounds nuw i8, ptr %5, i64 32
+  %42 = load i64, ptr %41, align 8
+  %43 = icmp sgt i64 %42, 0
+  br i1 %43, label %44, label %63
 
-41:
-  %42 = phi i64 [ 0, %28 ], [ %50, %41 ]
-  %43 = add nsw i64 %42, %16
-  %44 = shl nuw nsw i64 %42, 4
-  %45 = getelementptr inbounds nuw i8, ptr %1, i64 %44
-  %46 = getelementptr inbounds nuw i8, ptr %45, i64 8
-  %47 = load i64, ptr %46, align 8
-  %48 = tail call ptr @lw_cuda_scratch(ptr noundef nonnull %29, i64 noundef %43, i64 noundef %47) #12
-  %49 = ptrtoint ptr %48 to i64
-  store i64 %49, ptr %45, align 8
-  %50 = add nuw nsw i64 %42, 1
-  %51 = icmp eq i64 %50, %8
-  br i1 %51, label %52, label %41, !llvm.loop !16
+44:
+  %45 = getelementptr inbounds nuw i8, ptr %5, i64 24
+  %46 = load i64, ptr getelementptr inbounds nuw (i8, ptr @lw_cuda_model, i64 8), align 8
+  br label %69
+
+47:
+  %48 = phi i64 [ 0, %37 ], [ %61, %60 ]
+  %49 = getelementptr inbounds nuw i64, ptr %10, i64 %48
+  %50 = load i64, ptr %49, align 8
+  %51 = tail call fastcc i1 @is_direct(ptr noundef nonnull %0, i64 noundef %48, i64 noundef %50) #14
+  br i1 %51, label %60, label %52
 
 52:
-  %53 = phi i1 [ true, %25 ], [ false, %39 ], [ true, %41 ]
-  %54 = phi ptr [ null, %25 ], [ %40, %39 ], [ null, %41 ]
-  %55 = load i64, ptr %9, align 8
-  %56 = icmp sgt i64 %55, 0
-  br i1 %56, label %57, label %60
-
-57:
-  %58 = getelementptr inbounds nuw i8, ptr %5, i64 24
-  %59 = load i64, ptr getelementptr inbounds nuw (i8, ptr @lw_cuda_model, i64 8), align 8
-  br label %62
+  %53 = add nsw i64 %48, %11
+  %54 = shl nuw nsw i64 %48, 4
+  %55 = getelementptr inbounds nuw i8, ptr %1, i64 %54
+  %56 = getelementptr inbounds nuw i8, ptr %55, i64 8
+  %57 = load i64, ptr %56, align 8
+  %58 = tail call ptr @lw_cuda_scratch(ptr noundef nonnull %38, i64 noundef %53, i64 noundef %57) #14
+  %59 = ptrtoint ptr %58 to i64
+  store i64 %59, ptr %55, align 8
+  br label %60
 
 60:
-  %61 = icmp sgt i64 %6, 0
-  br i1 %61, label %79, label %76
+  %61 = add nuw nsw i64 %48, 1
+  %62 = icmp slt i64 %61, %8
+  br i1 %62, label %47, label %39, !llvm.loop !22
 
-62:
-  %63 = phi i64 [ 0, %57 ], [ %73, %62 ]
-  %64 = load ptr, ptr %58, align 8
-  %65 = getelementptr inbounds nuw ptr, ptr %64, i64 %63
-  %66 = load ptr, ptr %65, align 8
-  %67 = getelementptr inbounds nuw i8, ptr %66, i64 24
-  %68 = getelementptr inbounds %struct.anon.3, ptr %67, i64 %59
-  %69 = load i64, ptr %68, align 8
-  %70 = add nsw i64 %63, %8
-  %71 = shl nsw i64 %70, 4
-  %72 = getelementptr inbounds i8, ptr %1, i64 %71
-  store i64 %69, ptr %72, align 8
-  %73 = add nuw nsw i64 %63, 1
-  %74 = load i64, ptr %9, align 8
-  %75 = icmp slt i64 %73, %74
-  br i1 %75, label %62, label %60, !llvm.loop !17
+63:
+  %64 = icmp sgt i64 %6, 0
+  br i1 %64, label %65, label %83
 
-76:
-  %77 = getelementptr inbounds nuw i8, ptr %0, i64 1664
-  %78 = tail call i1 @lw_failed(ptr noundef nonnull %77) #11
-  br i1 %78, label %285, label %90
+65:
+  %66 = load i64, ptr getelementptr inbounds nuw (i8, ptr @lw_cuda_model, i64 8), align 8
+  %67 = icmp eq i64 %66, 0
+  %68 = getelementptr inbounds nuw i8, ptr %0, i64 1664
+  br label %86
 
-79:
-  %80 = phi i64 [ %88, %79 ], [ 0, %60 ]
-  %81 = shl nuw nsw i64 %80, 4
-  %82 = getelementptr inbounds nuw i8, ptr %1, i64 %81
-  %83 = load i64, ptr %82, align 8
-  %84 = getelementptr inbounds nuw ptr, ptr %15, i64 %80
-  %85 = load ptr, ptr %84, align 8
-  %86 = getelementptr inbounds nuw i8, ptr %82, i64 8
-  %87 = load i64, ptr %86, align 8
-  tail call fastcc void @upload(ptr noundef nonnull %0, i64 noundef %83, ptr noundef %85, i64 noundef %87) #12
-  %88 = add nuw nsw i64 %80, 1
-  %89 = icmp eq i64 %88, %6
-  br i1 %89, label %76, label %79, !llvm.loop !18
+69:
+  %70 = phi i64 [ 0, %44 ], [ %80, %69 ]
+  %71 = load ptr, ptr %45, align 8
+  %72 = getelementptr inbounds nuw ptr, ptr %71, i64 %70
+  %73 = load ptr, ptr %72, align 8
+  %74 = getelementptr inbounds nuw i8, ptr %73, i64 24
+  %75 = getelementptr inbounds %struct.anon.3, ptr %74, i64 %46
+  %76 = load i64, ptr %75, align 8
+  %77 = add nsw i64 %70, %8
+  %78 = shl nsw i64 %77, 4
+  %79 = getelementptr inbounds i8, ptr %1, i64 %78
+  store i64 %76, ptr %79, align 8
+  %80 = add nuw nsw i64 %70, 1
+  %81 = load i64, ptr %41, align 8
+  %82 = icmp slt i64 %80, %81
+  br i1 %82, label %69, label %63, !llvm.loop !23
 
-90:
-  %91 = load i64, ptr getelementptr inbounds nuw (i8, ptr @lw_cuda_model, i64 16), align 8
-  %92 = icmp eq i64 %91, 0
-  br i1 %92, label %173, label %93
+83:
+  %84 = getelementptr inbounds nuw i8, ptr %0, i64 1664
+  %85 = tail call i1 @lw_failed(ptr noundef nonnull %84) #13
+  br i1 %85, label %370, label %122
 
-93:
-  %94 = load ptr, ptr @lw_code, align 8
-  tail call void %94(ptr noundef nonnull %77, ptr noundef %1) #11
-  %95 = load i64, ptr getelementptr inbounds nuw (i8, ptr @lw_cuda_model, i64 56), align 8
-  %96 = icmp sgt i64 %95, 0
-  br i1 %96, label %97, label %136
+86:
+  %87 = phi i64 [ 0, %65 ], [ %120, %119 ]
+  %88 = shl nuw nsw i64 %87, 4
+  %89 = getelementptr inbounds nuw i8, ptr %1, i64 %88
+  %90 = load i64, ptr %89, align 8
+  %91 = getelementptr inbounds nuw i64, ptr %10, i64 %87
+  %92 = load i64, ptr %91, align 8
+  %93 = getelementptr inbounds nuw i8, ptr %89, i64 8
+  %94 = load i64, ptr %93, align 8
+  %95 = load ptr, ptr %13, align 8
+  %96 = getelementptr inbounds nuw i8, ptr %95, i64 16
+  %97 = load ptr, ptr %96, align 8
+  %98 = icmp eq ptr %97, null
+  br i1 %98, label %115, label %99
 
-97:
-  %98 = load i64, ptr getelementptr inbounds nuw (i8, ptr @lw_cuda_model, i64 48), align 8
-  %99 = getelementptr inbounds i64, ptr %13, i64 %98
-  %100 = load ptr, ptr getelementptr inbounds nuw (i8, ptr @lw_cuda_model, i64 64), align 8
-  br label %101
-
-101:
-  %102 = phi ptr [ %99, %97 ], [ %133, %132 ]
-  %103 = phi i64 [ 0, %97 ], [ %134, %132 ]
-  %104 = tail call i1 @lw_failed(ptr noundef nonnull %77) #11
-  br i1 %104, label %136, label %105
+99:
+  %100 = getelementptr inbounds nuw i8, ptr %97, i64 8
+  %101 = load ptr, ptr %100, align 8
+  %102 = getelementptr inbounds nuw i64, ptr %101, i64 %87
+  %103 = load i64, ptr %102, align 8
+  %104 = icmp eq i64 %103, 0
+  br i1 %104, label %110, label %105
 
 105:
-  %106 = getelementptr i8, ptr %102, i64 8
-  %107 = getelementptr inbounds nuw %struct.anon.4, ptr %100, i64 %103
-  %108 = getelementptr inbounds nuw i8, ptr %107, i64 8
-  %109 = load i64, ptr %108, align 8
-  %110 = icmp slt i64 %109, 0
-  br i1 %110, label %132, label %111
+  %106 = icmp eq i64 %90, %92
+  br i1 %106, label %108, label %107
 
-111:
-  %112 = load i64, ptr %107, align 8
-  %113 = icmp eq i64 %109, 0
-  br i1 %113, label %117, label %123
+107:
+  tail call fastcc void @copy_on_device(ptr noundef nonnull %0, i64 noundef %90, i64 noundef %92, i64 noundef %94) #14
+  br label %108
 
-114:
-  %115 = shl i64 %109, 3
-  %116 = getelementptr i8, ptr %106, i64 %115
+108:
+  br i1 %67, label %119, label %109
+
+109:
+  tail call fastcc void @wait_for_stream(ptr noundef nonnull %0) #14
+  br label %119
+
+110:
+  %111 = tail call ptr @lw_borrow(ptr noundef nonnull %68, i64 noundef %94) #13
+  %112 = icmp eq ptr %111, null
+  br i1 %112, label %115, label %113
+
+113:
+  %114 = inttoptr i64 %92 to ptr
+  tail call void @llvm.memcpy.p0.p0.i64(ptr nonnull align 1 %111, ptr align 1 %114, i64 %94, i1 false)
+  br label %117
+
+115:
+  %116 = inttoptr i64 %92 to ptr
   br label %117
 
 117:
-  %118 = phi i64 [ %112, %111 ], [ %129, %114 ]
-  %119 = phi ptr [ %106, %111 ], [ %116, %114 ]
-  %120 = tail call ptr @lw_borrow(ptr noundef nonnull %77, i64 noundef %118) #11
-  %121 = load i64, ptr %102, align 8
-  tail call fastcc void @download(ptr noundef nonnull %0, ptr noundef %120, i64 noundef %121, i64 noundef %118) #12
-  %122 = ptrtoint ptr %120 to i64
-  store i64 %122, ptr %102, align 8
-  br label %132
+  %118 = phi ptr [ %111, %113 ], [ %116, %115 ]
+  tail call fastcc void @upload(ptr noundef nonnull %0, i64 noundef %90, ptr noundef %118, i64 noundef %94) #14
+  br label %119
 
-123:
-  %124 = phi ptr [ %127, %123 ], [ %106, %111 ]
-  %125 = phi i64 [ %130, %123 ], [ 0, %111 ]
-  %126 = phi i64 [ %129, %123 ], [ %112, %111 ]
-  %127 = getelementptr inbounds nuw i8, ptr %124, i64 8
-  %128 = load i64, ptr %124, align 8
-  %129 = mul i64 %128, %126
-  %130 = add nuw nsw i64 %125, 1
-  %131 = icmp eq i64 %130, %109
-  br i1 %131, label %114, label %123, !llvm.loop !19
+119:
+  %120 = add nuw nsw i64 %87, 1
+  %121 = icmp eq i64 %120, %6
+  br i1 %121, label %83, label %86, !llvm.loop !24
 
-132:
-  %133 = phi ptr [ %119, %117 ], [ %106, %105 ]
-  %134 = add nuw nsw i64 %103, 1
-  %135 = icmp eq i64 %134, %95
-  br i1 %135, label %136, label %101, !llvm.loop !20
+122:
+  %123 = load i64, ptr getelementptr inbounds nuw (i8, ptr @lw_cuda_model, i64 16), align 8
+  %124 = icmp eq i64 %123, 0
+  br i1 %124, label %125, label %259
 
-136:
-  br i1 %53, label %285, label %137
+125:
+  %126 = load ptr, ptr %13, align 8
+  %127 = getelementptr inbounds nuw i8, ptr %126, i64 72
+  %128 = load i64, ptr getelementptr inbounds nuw (i8, ptr @lw_cuda_model, i64 56), align 8
+  %129 = shl i64 %128, 3
+  br label %130
 
-137:
-  %138 = tail call i1 @lw_failed(ptr noundef nonnull %77) #11
-  br i1 %138, label %139, label %144
+130:
+  %131 = phi ptr [ %127, %125 ], [ %148, %146 ]
+  %132 = phi i64 [ 72, %125 ], [ %147, %146 ]
+  %133 = load i8, ptr %131, align 8, !range !16, !noundef !17
+  %134 = trunc nuw i8 %133 to i1
+  br i1 %134, label %135, label %146
 
-139:
-  %140 = getelementptr inbounds nuw i8, ptr %0, i64 16
-  %141 = load atomic i32, ptr %140 seq_cst, align 4
-  %142 = icmp eq i32 %141, 1
-  %143 = and i1 %61, %142
-  br i1 %143, label %145, label %285
-
-144:
-  br i1 %61, label %145, label %285
-
-145:
-  br label %146
+135:
+  %136 = getelementptr inbounds nuw i8, ptr %131, i64 16
+  %137 = load ptr, ptr %136, align 8
+  %138 = load ptr, ptr %0, align 128
+  %139 = getelementptr inbounds nuw i8, ptr %138, i64 32
+  %140 = load i64, ptr %139, align 8
+  %141 = add nsw i64 %140, %8
+  %142 = shl i64 %141, 4
+  %143 = add i64 %142, %129
+  %144 = tail call i32 @bcmp(ptr %137, ptr readonly %1, i64 %143)
+  %145 = icmp eq i32 %144, 0
+  br i1 %145, label %178, label %146
 
 146:
-  %147 = phi i64 [ %171, %170 ], [ 0, %145 ]
-  %148 = getelementptr inbounds nuw i64, ptr %54, i64 %147
-  %149 = load i64, ptr %148, align 8
-  %150 = icmp eq i64 %149, 0
-  br i1 %150, label %170, label %151
+  %147 = add nuw nsw i64 %132, 24
+  %148 = getelementptr inbounds nuw i8, ptr %126, i64 %147
+  %149 = icmp samesign ugt i64 %132, 431
+  br i1 %149, label %150, label %130, !llvm.loop !25
 
-151:
-  %152 = shl nuw nsw i64 %147, 4
-  %153 = getelementptr inbounds nuw i8, ptr %1, i64 %152
-  %154 = getelementptr inbounds nuw i8, ptr %153, i64 8
-  %155 = load i64, ptr %154, align 8
-  %156 = icmp eq i64 %155, 0
-  br i1 %156, label %170, label %157
+150:
+  %151 = load ptr, ptr @lw_code, align 8
+  tail call void %151(ptr noundef nonnull %84, ptr noundef %1) #13
+  %152 = tail call i1 @lw_failed(ptr noundef nonnull %84) #13
+  br i1 %152, label %244, label %153
 
-157:
-  %158 = load ptr, ptr %0, align 128
-  %159 = getelementptr inbounds nuw i8, ptr %158, i64 40
-  %160 = load ptr, ptr %159, align 8
-  %161 = getelementptr inbounds nuw i8, ptr %160, i64 168
-  %162 = load ptr, ptr %161, align 8
-  %163 = getelementptr inbounds nuw ptr, ptr %15, i64 %147
-  %164 = load ptr, ptr %163, align 8
-  %165 = load i64, ptr %153, align 8
-  %166 = load ptr, ptr %18, align 8
-  %167 = load ptr, ptr %166, align 8
-  %168 = tail call i32 %162(ptr noundef %164, i64 noundef %165, i64 noundef %155, ptr noundef %167) #11
-  %169 = tail call fastcc i1 @check(ptr noundef nonnull %0, ptr noundef nonnull @.str.36, i32 noundef %168) #12
-  br label %170
-
-170:
-  %171 = add nuw nsw i64 %147, 1
-  %172 = icmp eq i64 %171, %6
-  br i1 %172, label %285, label %146, !llvm.loop !21
-
-173:
-  %174 = load ptr, ptr %18, align 8
-  %175 = getelementptr inbounds nuw i8, ptr %174, i64 40
-  %176 = load i64, ptr getelementptr inbounds nuw (i8, ptr @lw_cuda_model, i64 48), align 8
-  %177 = shl i64 %176, 3
-  br label %178
+153:
+  %154 = load ptr, ptr %13, align 8
+  %155 = getelementptr inbounds nuw i8, ptr %154, i64 72
+  %156 = getelementptr inbounds nuw i8, ptr %154, i64 456
+  %157 = load i64, ptr %156, align 8
+  %158 = getelementptr inbounds %struct.gpu_graph, ptr %155, i64 %157
+  tail call fastcc void @forget_graph(ptr noundef nonnull %0, ptr noundef nonnull %158) #14
+  store i8 1, ptr %158, align 8
+  %159 = getelementptr inbounds nuw i8, ptr %154, i64 464
+  %160 = load i64, ptr %156, align 8
+  %161 = load ptr, ptr %0, align 128
+  %162 = getelementptr inbounds nuw i8, ptr %161, i64 32
+  %163 = load i64, ptr %162, align 8
+  %164 = add nsw i64 %163, %8
+  %165 = shl i64 %164, 4
+  %166 = add i64 %165, %129
+  %167 = mul i64 %166, %160
+  %168 = getelementptr inbounds nuw i8, ptr %159, i64 %167
+  %169 = getelementptr inbounds nuw i8, ptr %158, i64 16
+  store ptr %168, ptr %169, align 8
+  %170 = load ptr, ptr %0, align 128
+  %171 = getelementptr inbounds nuw i8, ptr %170, i64 32
+  %172 = load i64, ptr %171, align 8
+  %173 = add nsw i64 %172, %8
+  %174 = shl i64 %173, 4
+  %175 = add i64 %174, %129
+  tail call void @llvm.memcpy.p0.p0.i64(ptr nonnull align 8 %168, ptr readonly align 8 %1, i64 %175, i1 false)
+  %176 = add nsw i64 %160, 1
+  %177 = srem i64 %176, 16
+  store i64 %177, ptr %156, align 8
+  br label %244
 
 178:
-  %179 = phi ptr [ %175, %173 ], [ %190, %188 ]
-  %180 = phi i64 [ 40, %173 ], [ %189, %188 ]
-  %181 = load i8, ptr %179, align 8, !range !22, !noundef !23
-  %182 = trunc nuw i8 %181 to i1
-  br i1 %182, label %183, label %188
+  %179 = getelementptr inbounds nuw i8, ptr %131, i64 8
+  %180 = load ptr, ptr %179, align 8
+  %181 = icmp eq ptr %180, null
+  br i1 %181, label %182, label %230
 
-183:
-  %184 = getelementptr inbounds nuw i8, ptr %179, i64 16
+182:
+  %183 = load ptr, ptr %126, align 8
+  %184 = getelementptr inbounds nuw i8, ptr %126, i64 8
   %185 = load ptr, ptr %184, align 8
-  %186 = tail call i32 @bcmp(ptr %185, ptr readonly %13, i64 %177)
-  %187 = icmp eq i32 %186, 0
-  br i1 %187, label %209, label %188
+  %186 = tail call i1 @lw_failed(ptr noundef nonnull %84) #13
+  br i1 %186, label %230, label %187
 
-188:
-  %189 = add nuw nsw i64 %180, 24
-  %190 = getelementptr inbounds nuw i8, ptr %174, i64 %189
-  %191 = icmp samesign ult i64 %180, 400
-  br i1 %191, label %178, label %192, !llvm.loop !24
-
-192:
-  %193 = load ptr, ptr @lw_code, align 8
-  tail call void %193(ptr noundef nonnull %77, ptr noundef %1) #11
-  %194 = tail call i1 @lw_failed(ptr noundef nonnull %77) #11
-  br i1 %194, label %272, label %195
+187:
+  %188 = load ptr, ptr %0, align 128
+  %189 = getelementptr inbounds nuw i8, ptr %188, i64 40
+  %190 = load ptr, ptr %189, align 8
+  %191 = getelementptr inbounds nuw i8, ptr %190, i64 200
+  %192 = load ptr, ptr %191, align 8
+  %193 = tail call i32 %192(ptr noundef %183, i32 noundef 1) #13
+  %194 = tail call fastcc i1 @check(ptr noundef nonnull %0, ptr noundef nonnull @.str.25, i32 noundef %193) #14
+  br i1 %194, label %195, label %230
 
 195:
-  %196 = load ptr, ptr %18, align 8
-  %197 = getelementptr inbounds nuw i8, ptr %196, i64 40
-  %198 = getelementptr inbounds nuw i8, ptr %196, i64 424
-  %199 = load i64, ptr %198, align 8
-  %200 = getelementptr inbounds %struct.gpu_graph, ptr %197, i64 %199
-  tail call fastcc void @forget_graph(ptr noundef nonnull %0, ptr noundef nonnull %200) #12
-  store i8 1, ptr %200, align 8
-  %201 = getelementptr inbounds nuw i8, ptr %196, i64 432
-  %202 = load i64, ptr %198, align 8
-  %203 = mul nsw i64 %202, %176
-  %204 = getelementptr inbounds i64, ptr %201, i64 %203
-  %205 = getelementptr inbounds nuw i8, ptr %200, i64 16
-  store ptr %204, ptr %205, align 8
-  tail call void @llvm.memcpy.p0.p0.i64(ptr nonnull align 8 %204, ptr readonly align 8 %13, i64 %177, i1 false)
-  %206 = load i64, ptr %198, align 8
-  %207 = add nsw i64 %206, 1
-  %208 = srem i64 %207, 16
-  store i64 %208, ptr %198, align 8
-  br label %272
+  store ptr %183, ptr %184, align 8
+  %196 = load ptr, ptr @lw_code, align 8
+  tail call void %196(ptr noundef nonnull %84, ptr noundef %1) #13
+  store ptr %185, ptr %184, align 8
+  call void @llvm.lifetime.start.p0(ptr nonnull %3) #15
+  store ptr null, ptr %3, align 8
+  %197 = load ptr, ptr %0, align 128
+  %198 = getelementptr inbounds nuw i8, ptr %197, i64 40
+  %199 = load ptr, ptr %198, align 8
+  %200 = getelementptr inbounds nuw i8, ptr %199, i64 208
+  %201 = load ptr, ptr %200, align 8
+  %202 = call i32 %201(ptr noundef %183, ptr noundef nonnull %3) #13
+  %203 = call fastcc i1 @check(ptr noundef nonnull %0, ptr noundef nonnull @.str.26, i32 noundef %202) #14
+  %204 = load ptr, ptr %3, align 8
+  %205 = icmp ne ptr %204, null
+  %206 = select i1 %203, i1 %205, i1 false
+  br i1 %206, label %207, label %229
+
+207:
+  call void @llvm.lifetime.start.p0(ptr nonnull %4) #15
+  %208 = call i1 @lw_failed(ptr noundef nonnull %84) #13
+  br i1 %208, label %220, label %209
 
 209:
-  %210 = getelementptr inbounds nuw i8, ptr %179, i64 8
-  %211 = load ptr, ptr %210, align 8
-  %212 = icmp eq ptr %211, null
-  br i1 %212, label %213, label %259
+  %210 = load ptr, ptr %0, align 128
+  %211 = getelementptr inbounds nuw i8, ptr %210, i64 40
+  %212 = load ptr, ptr %211, align 8
+  %213 = getelementptr inbounds nuw i8, ptr %212, i64 216
+  %214 = load ptr, ptr %213, align 8
+  %215 = load ptr, ptr %3, align 8
+  %216 = call i32 %214(ptr noundef nonnull %4, ptr noundef %215, i64 noundef 0) #13
+  %217 = call fastcc i1 @check(ptr noundef nonnull %0, ptr noundef nonnull @.str.27, i32 noundef %216) #14
+  br i1 %217, label %218, label %220
 
-213:
-  %214 = load ptr, ptr %174, align 8
-  %215 = tail call i1 @lw_failed(ptr noundef nonnull %77) #11
-  br i1 %215, label %259, label %216
+218:
+  %219 = load ptr, ptr %4, align 8
+  store ptr %219, ptr %179, align 8
+  br label %220
 
-216:
-  %217 = load ptr, ptr %0, align 128
-  %218 = getelementptr inbounds nuw i8, ptr %217, i64 40
-  %219 = load ptr, ptr %218, align 8
-  %220 = getelementptr inbounds nuw i8, ptr %219, i64 200
-  %221 = load ptr, ptr %220, align 8
-  %222 = tail call i32 %221(ptr noundef %214, i32 noundef 1) #11
-  %223 = tail call fastcc i1 @check(ptr noundef nonnull %0, ptr noundef nonnull @.str.39, i32 noundef %222) #12
-  br i1 %223, label %224, label %259
+220:
+  %221 = load ptr, ptr %0, align 128
+  %222 = getelementptr inbounds nuw i8, ptr %221, i64 40
+  %223 = load ptr, ptr %222, align 8
+  %224 = getelementptr inbounds nuw i8, ptr %223, i64 232
+  %225 = load ptr, ptr %224, align 8
+  %226 = load ptr, ptr %3, align 8
+  %227 = call i32 %225(ptr noundef %226) #13
+  %228 = call fastcc i1 @check(ptr noundef nonnull %0, ptr noundef nonnull @.str.28, i32 noundef %227) #14
+  call void @llvm.lifetime.end.p0(ptr nonnull %4) #15
+  br label %229
 
-224:
-  %225 = load ptr, ptr @lw_code, align 8
-  tail call void %225(ptr noundef nonnull %77, ptr noundef %1) #11
-  call void @llvm.lifetime.start.p0(ptr nonnull %3) #13
-  store ptr null, ptr %3, align 8
-  %226 = load ptr, ptr %0, align 128
-  %227 = getelementptr inbounds nuw i8, ptr %226, i64 40
-  %228 = load ptr, ptr %227, align 8
-  %229 = getelementptr inbounds nuw i8, ptr %228, i64 208
-  %230 = load ptr, ptr %229, align 8
-  %231 = call i32 %230(ptr noundef %214, ptr noundef nonnull %3) #11
-  %232 = call fastcc i1 @check(ptr noundef nonnull %0, ptr noundef nonnull @.str.40, i32 noundef %231) #12
-  %233 = load ptr, ptr %3, align 8
-  %234 = icmp ne ptr %233, null
-  %235 = select i1 %232, i1 %234, i1 false
-  br i1 %235, label %236, label %258
+229:
+  call void @llvm.lifetime.end.p0(ptr nonnull %3) #15
+  br label %230
 
-236:
-  call void @llvm.lifetime.start.p0(ptr nonnull %4) #13
-  %237 = call i1 @lw_failed(ptr noundef nonnull %77) #11
-  br i1 %237, label %249, label %238
+230:
+  %231 = call i1 @lw_failed(ptr noundef nonnull %84) #13
+  br i1 %231, label %244, label %232
 
-238:
-  %239 = load ptr, ptr %0, align 128
-  %240 = getelementptr inbounds nuw i8, ptr %239, i64 40
+232:
+  %233 = load ptr, ptr %0, align 128
+  %234 = getelementptr inbounds nuw i8, ptr %233, i64 40
+  %235 = load ptr, ptr %234, align 8
+  %236 = getelementptr inbounds nuw i8, ptr %235, i64 224
+  %237 = load ptr, ptr %236, align 8
+  %238 = load ptr, ptr %179, align 8
+  %239 = load ptr, ptr %13, align 8
+  %240 = getelementptr inbounds nuw i8, ptr %239, i64 8
   %241 = load ptr, ptr %240, align 8
-  %242 = getelementptr inbounds nuw i8, ptr %241, i64 216
-  %243 = load ptr, ptr %242, align 8
-  %244 = load ptr, ptr %3, align 8
-  %245 = call i32 %243(ptr noundef nonnull %4, ptr noundef %244, i64 noundef 0) #11
-  %246 = call fastcc i1 @check(ptr noundef nonnull %0, ptr noundef nonnull @.str.41, i32 noundef %245) #12
-  br i1 %246, label %247, label %249
+  %242 = call i32 %237(ptr noundef %238, ptr noundef %241) #13
+  %243 = call fastcc i1 @check(ptr noundef nonnull %0, ptr noundef nonnull @.str.24, i32 noundef %242) #14
+  br label %244
 
-247:
-  %248 = load ptr, ptr %4, align 8
-  store ptr %248, ptr %210, align 8
-  br label %249
+244:
+  %245 = icmp sgt i64 %7, 0
+  br i1 %245, label %246, label %370
+
+246:
+  %247 = phi i64 [ %257, %249 ], [ %6, %244 ]
+  %248 = call i1 @lw_failed(ptr noundef nonnull %84) #13
+  br i1 %248, label %370, label %249
 
 249:
-  %250 = load ptr, ptr %0, align 128
-  %251 = getelementptr inbounds nuw i8, ptr %250, i64 40
-  %252 = load ptr, ptr %251, align 8
-  %253 = getelementptr inbounds nuw i8, ptr %252, i64 232
-  %254 = load ptr, ptr %253, align 8
-  %255 = load ptr, ptr %3, align 8
-  %256 = call i32 %254(ptr noundef %255) #11
-  %257 = call fastcc i1 @check(ptr noundef nonnull %0, ptr noundef nonnull @.str.43, i32 noundef %256) #12
-  call void @llvm.lifetime.end.p0(ptr nonnull %4) #13
-  br label %258
-
-258:
-  call void @llvm.lifetime.end.p0(ptr nonnull %3) #13
-  br label %259
+  %250 = getelementptr inbounds i64, ptr %10, i64 %247
+  %251 = load i64, ptr %250, align 8
+  %252 = shl nsw i64 %247, 4
+  %253 = getelementptr inbounds i8, ptr %1, i64 %252
+  %254 = load i64, ptr %253, align 8
+  %255 = getelementptr i8, ptr %253, i64 8
+  %256 = load i64, ptr %255, align 8
+  call fastcc void @hand_back(ptr noundef nonnull %0, i64 noundef %247, i64 noundef %251, i64 noundef %254, i64 noundef %256) #14
+  %257 = add nsw i64 %247, 1
+  %258 = icmp slt i64 %257, %8
+  br i1 %258, label %246, label %370, !llvm.loop !26
 
 259:
-  %260 = call i1 @lw_failed(ptr noundef nonnull %77) #11
-  br i1 %260, label %272, label %261
+  %260 = load ptr, ptr @lw_code, align 8
+  tail call void %260(ptr noundef nonnull %84, ptr noundef %1) #13
+  %261 = load i64, ptr getelementptr inbounds nuw (i8, ptr @lw_cuda_model, i64 64), align 8
+  %262 = icmp sgt i64 %261, 0
+  br i1 %262, label %263, label %344
 
-261:
-  %262 = load ptr, ptr %0, align 128
-  %263 = getelementptr inbounds nuw i8, ptr %262, i64 40
-  %264 = load ptr, ptr %263, align 8
-  %265 = getelementptr inbounds nuw i8, ptr %264, i64 224
-  %266 = load ptr, ptr %265, align 8
-  %267 = load ptr, ptr %210, align 8
-  %268 = load ptr, ptr %18, align 8
-  %269 = load ptr, ptr %268, align 8
-  %270 = call i32 %266(ptr noundef %267, ptr noundef %269) #11
-  %271 = call fastcc i1 @check(ptr noundef nonnull %0, ptr noundef nonnull @.str.42, i32 noundef %270) #12
-  br label %272
-
-272:
-  %273 = icmp sgt i64 %7, 0
-  br i1 %273, label %274, label %285
+263:
+  %264 = load ptr, ptr %0, align 128
+  %265 = getelementptr inbounds nuw i8, ptr %264, i64 32
+  %266 = load i64, ptr %265, align 8
+  %267 = add nsw i64 %266, %8
+  %268 = shl i64 %267, 1
+  %269 = load i64, ptr getelementptr inbounds nuw (i8, ptr @lw_cuda_model, i64 56), align 8
+  %270 = add i64 %268, %269
+  %271 = and i64 %270, 2305843009213693951
+  %272 = getelementptr inbounds nuw i64, ptr %1, i64 %271
+  %273 = load ptr, ptr getelementptr inbounds nuw (i8, ptr @lw_cuda_model, i64 72), align 8
+  br label %274
 
 274:
-  %275 = phi i64 [ %283, %274 ], [ %6, %272 ]
-  %276 = getelementptr inbounds ptr, ptr %15, i64 %275
-  %277 = load ptr, ptr %276, align 8
-  %278 = shl nsw i64 %275, 4
-  %279 = getelementptr inbounds i8, ptr %1, i64 %278
-  %280 = load i64, ptr %279, align 8
-  %281 = getelementptr i8, ptr %279, i64 8
-  %282 = load i64, ptr %281, align 8
-  call fastcc void @download(ptr noundef nonnull %0, ptr noundef %277, i64 noundef %280, i64 noundef %282) #12
-  %283 = add nsw i64 %275, 1
-  %284 = icmp slt i64 %283, %8
-  br i1 %284, label %274, label %285, !llvm.loop !25
+  %275 = phi ptr [ %272, %263 ], [ %341, %340 ]
+  %276 = phi i64 [ 0, %263 ], [ %342, %340 ]
+  %277 = tail call i1 @lw_failed(ptr noundef nonnull %84) #13
+  br i1 %277, label %344, label %278
 
-285:
+278:
+  %279 = getelementptr i8, ptr %275, i64 8
+  %280 = getelementptr inbounds nuw %struct.anon.4, ptr %273, i64 %276
+  %281 = getelementptr inbounds nuw i8, ptr %280, i64 8
+  %282 = load i64, ptr %281, align 8
+  %283 = icmp slt i64 %282, 0
+  br i1 %283, label %340, label %284
+
+284:
+  %285 = load i64, ptr %280, align 8
+  %286 = icmp eq i64 %282, 0
+  br i1 %286, label %290, label %297
+
+287:
+  %288 = shl i64 %282, 3
+  %289 = getelementptr i8, ptr %279, i64 %288
+  br label %290
+
+290:
+  %291 = phi i64 [ %285, %284 ], [ %303, %287 ]
+  %292 = phi ptr [ %279, %284 ], [ %289, %287 ]
+  %293 = load ptr, ptr %13, align 8
+  %294 = getelementptr inbounds nuw i8, ptr %293, i64 16
+  %295 = load ptr, ptr %294, align 8
+  %296 = icmp eq ptr %295, null
+  br i1 %296, label %310, label %306
+
+297:
+  %298 = phi ptr [ %301, %297 ], [ %279, %284 ]
+  %299 = phi i64 [ %304, %297 ], [ 0, %284 ]
+  %300 = phi i64 [ %303, %297 ], [ %285, %284 ]
+  %301 = getelementptr inbounds nuw i8, ptr %298, i64 8
+  %302 = load i64, ptr %298, align 8
+  %303 = mul i64 %302, %300
+  %304 = add nuw nsw i64 %299, 1
+  %305 = icmp eq i64 %304, %282
+  br i1 %305, label %287, label %297, !llvm.loop !27
+
+306:
+  %307 = getelementptr inbounds nuw i8, ptr %295, i64 16
+  %308 = load ptr, ptr %307, align 8
+  %309 = tail call i64 %308(i64 noundef %291) #13
+  br label %313
+
+310:
+  %311 = tail call ptr @lw_borrow(ptr noundef nonnull %84, i64 noundef %291) #13
+  %312 = ptrtoint ptr %311 to i64
+  br label %313
+
+313:
+  %314 = phi i64 [ %309, %306 ], [ %312, %310 ]
+  %315 = icmp eq i64 %314, 0
+  %316 = icmp ne i64 %291, 0
+  %317 = select i1 %315, i1 %316, i1 false
+  br i1 %317, label %318, label %319
+
+318:
+  tail call void (ptr, ptr, ...) @fail(ptr noundef nonnull %0, ptr noundef nonnull @.str.16, i64 noundef %291) #14
+  br label %319
+
+319:
+  br i1 %296, label %322, label %320
+
+320:
+  %321 = load i64, ptr %275, align 8
+  tail call fastcc void @copy_on_device(ptr noundef nonnull %0, i64 noundef %314, i64 noundef %321, i64 noundef %291) #14
+  br label %339
+
+322:
+  %323 = inttoptr i64 %314 to ptr
+  %324 = load i64, ptr %275, align 8
+  %325 = icmp eq i64 %291, 0
+  br i1 %325, label %339, label %326
+
+326:
+  %327 = tail call i1 @lw_failed(ptr noundef nonnull %84) #13
+  br i1 %327, label %339, label %328
+
+328:
+  %329 = load ptr, ptr %0, align 128
+  %330 = getelementptr inbounds nuw i8, ptr %329, i64 40
+  %331 = load ptr, ptr %330, align 8
+  %332 = getelementptr inbounds nuw i8, ptr %331, i64 168
+  %333 = load ptr, ptr %332, align 8
+  %334 = load ptr, ptr %13, align 8
+  %335 = getelementptr inbounds nuw i8, ptr %334, i64 8
+  %336 = load ptr, ptr %335, align 8
+  %337 = tail call i32 %333(ptr noundef %323, i64 noundef %324, i64 noundef %291, ptr noundef %336) #13
+  %338 = tail call fastcc i1 @check(ptr noundef nonnull %0, ptr noundef nonnull @.str.29, i32 noundef %337) #14
+  br label %339
+
+339:
+  store i64 %314, ptr %275, align 8
+  br label %340
+
+340:
+  %341 = phi ptr [ %292, %339 ], [ %279, %278 ]
+  %342 = add nuw nsw i64 %276, 1
+  %343 = icmp eq i64 %342, %261
+  br i1 %343, label %344, label %274, !llvm.loop !28
+
+344:
+  br i1 %40, label %370, label %345
+
+345:
+  %346 = tail call i1 @lw_failed(ptr noundef nonnull %84) #13
+  br i1 %346, label %347, label %352
+
+347:
+  %348 = getelementptr inbounds nuw i8, ptr %0, i64 16
+  %349 = load atomic i32, ptr %348 seq_cst, align 4
+  %350 = icmp eq i32 %349, 1
+  %351 = and i1 %350, %64
+  br i1 %351, label %353, label %370
+
+352:
+  br i1 %64, label %353, label %370
+
+353:
+  br label %354
+
+354:
+  %355 = phi i64 [ %368, %367 ], [ 0, %353 ]
+  %356 = getelementptr inbounds nuw i64, ptr %18, i64 %355
+  %357 = load i64, ptr %356, align 8
+  %358 = icmp eq i64 %357, 0
+  br i1 %358, label %367, label %359
+
+359:
+  %360 = getelementptr inbounds nuw i64, ptr %10, i64 %355
+  %361 = load i64, ptr %360, align 8
+  %362 = shl nuw nsw i64 %355, 4
+  %363 = getelementptr inbounds nuw i8, ptr %1, i64 %362
+  %364 = load i64, ptr %363, align 8
+  %365 = getelementptr inbounds nuw i8, ptr %363, i64 8
+  %366 = load i64, ptr %365, align 8
+  tail call fastcc void @hand_back(ptr noundef nonnull %0, i64 noundef %355, i64 noundef %361, i64 noundef %364, i64 noundef %366) #14
+  br label %367
+
+367:
+  %368 = add nuw nsw i64 %355, 1
+  %369 = icmp eq i64 %368, %6
+  br i1 %369, label %370, label %354, !llvm.loop !29
+
+370:
   ret void
 }
 
+define internal fastcc void @leave(ptr noundef %0) unnamed_addr #0 {
+  %2 = alloca ptr, align 8
+  %3 = getelementptr inbounds nuw i8, ptr %0, i64 40
+  %4 = load ptr, ptr %3, align 8
+  %5 = getelementptr inbounds nuw i8, ptr %4, i64 16
+  %6 = load ptr, ptr %5, align 8
+  %7 = icmp eq ptr %6, null
+  br i1 %7, label %25, label %8
+
+8:
+  %9 = getelementptr inbounds nuw i8, ptr %0, i64 1664
+  %10 = tail call i1 @lw_failed(ptr noundef nonnull %9) #13
+  br i1 %10, label %25, label %11
+
+11:
+  %12 = load ptr, ptr %0, align 128
+  %13 = getelementptr inbounds nuw i8, ptr %12, i64 40
+  %14 = load ptr, ptr %13, align 8
+  %15 = getelementptr inbounds nuw i8, ptr %14, i64 272
+  %16 = load ptr, ptr %15, align 8
+  %17 = getelementptr inbounds nuw i8, ptr %4, i64 24
+  %18 = load ptr, ptr %17, align 8
+  %19 = getelementptr inbounds nuw i8, ptr %4, i64 8
+  %20 = load ptr, ptr %19, align 8
+  %21 = tail call i32 %16(ptr noundef %18, ptr noundef %20) #13
+  %22 = tail call fastcc i1 @check(ptr noundef nonnull %0, ptr noundef nonnull @.str.30, i32 noundef %21) #14
+  br i1 %22, label %23, label %25
+
+23:
+  %24 = getelementptr inbounds nuw i8, ptr %4, i64 32
+  store i8 1, ptr %24, align 8
+  br label %33
+
+25:
+  tail call fastcc void @wait_for_stream(ptr noundef nonnull %0) #14
+  %26 = getelementptr inbounds nuw i8, ptr %0, i64 1664
+  %27 = tail call i1 @lw_failed(ptr noundef nonnull %26) #13
+  %28 = getelementptr inbounds nuw i8, ptr %4, i64 32
+  %29 = load i8, ptr %28, align 8, !range !16, !noundef !17
+  %30 = icmp ne i8 %29, 0
+  %31 = and i1 %27, %30
+  %32 = zext i1 %31 to i8
+  store i8 %32, ptr %28, align 8
+  br label %33
+
+33:
+  call void @llvm.lifetime.start.p0(ptr nonnull %2) #15
+  %34 = load ptr, ptr %0, align 128
+  %35 = getelementptr inbounds nuw i8, ptr %34, i64 40
+  %36 = load ptr, ptr %35, align 8
+  %37 = getelementptr inbounds nuw i8, ptr %36, i64 64
+  %38 = load ptr, ptr %37, align 8
+  %39 = call i32 %38(ptr noundef nonnull %2) #13
+  %40 = call fastcc i1 @check(ptr noundef nonnull %0, ptr noundef nonnull @.str.31, i32 noundef %39) #14
+  call void @llvm.lifetime.end.p0(ptr nonnull %2) #15
+  ret void
+}
+
+define internal fastcc noundef i1 @is_direct(ptr noundef readonly captures(none) %0, i64 noundef %1, i64 noundef %2) unnamed_addr #8 {
+  %4 = getelementptr inbounds nuw i8, ptr %0, i64 40
+  %5 = load ptr, ptr %4, align 8
+  %6 = getelementptr inbounds nuw i8, ptr %5, i64 16
+  %7 = load ptr, ptr %6, align 8
+  %8 = icmp eq ptr %7, null
+  br i1 %8, label %27, label %9
+
+9:
+  %10 = getelementptr inbounds nuw i8, ptr %7, i64 8
+  %11 = load ptr, ptr %10, align 8
+  %12 = getelementptr inbounds i64, ptr %11, i64 %1
+  %13 = load i64, ptr %12, align 8
+  %14 = icmp ne i64 %13, 1
+  %15 = load i64, ptr getelementptr inbounds nuw (i8, ptr @lw_cuda_model, i64 8), align 8
+  %16 = icmp ne i64 %15, 0
+  %17 = select i1 %14, i1 true, i1 %16
+  br i1 %17, label %27, label %18
+
+18:
+  %19 = load ptr, ptr getelementptr inbounds nuw (i8, ptr @lw_cuda_model, i64 80), align 8
+  %20 = icmp eq ptr %19, null
+  br i1 %20, label %21, label %27
+
+21:
+  %22 = load i64, ptr getelementptr inbounds nuw (i8, ptr @lw_cuda_model, i64 16), align 8
+  %23 = icmp eq i64 %22, 0
+  br i1 %23, label %24, label %27
+
+24:
+  %25 = and i64 %2, 15
+  %26 = icmp eq i64 %25, 0
+  br label %27
+
+27:
+  %28 = phi i1 [ false, %9 ], [ true, %18 ], [ false, %21 ], [ %26, %24 ], [ false, %3 ]
+  ret i1 %28
+}
+
 define internal fastcc void @place_shared_inputs(ptr noundef readonly captures(none) %0, ptr noundef captures(none) %1) unnamed_addr #0 {
-  %3 = load i64, ptr getelementptr inbounds nuw (i8, ptr @lw_cuda_model, i64 32), align 8
+  %3 = load i64, ptr getelementptr inbounds nuw (i8, ptr @lw_cuda_model, i64 40), align 8
   %4 = add nsw i64 %3, 1
   %5 = alloca i64, i64 %4, align 8
   %6 = alloca i64, i64 %4, align 8
@@ -1834,11 +2341,11 @@ define internal fastcc void @place_shared_inputs(ptr noundef readonly captures(n
   store i64 %18, ptr %19, align 8
   %20 = add nuw nsw i64 %10, 1
   %21 = icmp eq i64 %20, %3
-  br i1 %21, label %25, label %9, !llvm.loop !26
+  br i1 %21, label %25, label %9, !llvm.loop !30
 
 22:
   %23 = getelementptr inbounds nuw i8, ptr %0, i64 1664
-  %24 = load i64, ptr getelementptr inbounds nuw (i8, ptr @lw_cuda_model, i64 24), align 8
+  %24 = load i64, ptr getelementptr inbounds nuw (i8, ptr @lw_cuda_model, i64 32), align 8
   br label %61
 
 25:
@@ -1855,7 +2362,7 @@ define internal fastcc void @place_shared_inputs(ptr noundef readonly captures(n
   %34 = select i1 %33, i1 true, i1 %58
   %35 = select i1 %33, i64 %32, i64 0
   %36 = select i1 %33, i1 %58, i1 false
-  br i1 %34, label %25, label %22, !llvm.loop !27
+  br i1 %34, label %25, label %22, !llvm.loop !31
 
 37:
   %38 = phi i64 [ %30, %25 ], [ %57, %56 ]
@@ -1889,7 +2396,7 @@ define internal fastcc void @place_shared_inputs(ptr noundef readonly captures(n
   %58 = phi i1 [ %40, %37 ], [ %40, %44 ], [ %53, %49 ]
   %59 = add nuw nsw i64 %39, 1
   %60 = icmp eq i64 %59, %3
-  br i1 %60, label %31, label %37, !llvm.loop !28
+  br i1 %60, label %31, label %37, !llvm.loop !32
 
 61:
   %62 = phi i64 [ 0, %22 ], [ %95, %87 ]
@@ -1917,7 +2424,7 @@ define internal fastcc void @place_shared_inputs(ptr noundef readonly captures(n
 
 77:
   %78 = add nuw nsw i64 %68, 1
-  br label %67, !llvm.loop !29
+  br label %67, !llvm.loop !33
 
 79:
   %80 = icmp eq i64 %68, %62
@@ -1926,7 +2433,7 @@ define internal fastcc void @place_shared_inputs(ptr noundef readonly captures(n
 81:
   %82 = add nsw i64 %24, %62
   %83 = sub nsw i64 %74, %64
-  %84 = tail call ptr @lw_cuda_scratch(ptr noundef nonnull %23, i64 noundef %82, i64 noundef %83) #12
+  %84 = tail call ptr @lw_cuda_scratch(ptr noundef nonnull %23, i64 noundef %82, i64 noundef %83) #14
   %85 = ptrtoint ptr %84 to i64
   %86 = getelementptr inbounds nuw i64, ptr %7, i64 %62
   store i64 %85, ptr %86, align 8
@@ -1943,58 +2450,156 @@ define internal fastcc void @place_shared_inputs(ptr noundef readonly captures(n
   store i64 %94, ptr %92, align 8
   %95 = add nuw nsw i64 %62, 1
   %96 = icmp eq i64 %95, %3
-  br i1 %96, label %66, label %61, !llvm.loop !30
+  br i1 %96, label %66, label %61, !llvm.loop !34
 }
 
-define internal fastcc void @download(ptr noundef %0, ptr noundef %1, i64 noundef %2, i64 noundef %3) unnamed_addr #0 {
+define internal fastcc void @hand_back(ptr noundef %0, i64 noundef %1, i64 noundef %2, i64 noundef %3, i64 noundef %4) unnamed_addr #0 {
+  %6 = getelementptr inbounds nuw i8, ptr %0, i64 40
+  %7 = load ptr, ptr %6, align 8
+  %8 = getelementptr inbounds nuw i8, ptr %7, i64 8
+  %9 = load ptr, ptr %8, align 8
+  %10 = icmp eq i64 %4, 0
+  br i1 %10, label %40, label %11
+
+11:
+  %12 = getelementptr inbounds nuw i8, ptr %7, i64 16
+  %13 = load ptr, ptr %12, align 8
+  %14 = icmp eq ptr %13, null
+  br i1 %14, label %21, label %15
+
+15:
+  %16 = getelementptr inbounds nuw i8, ptr %13, i64 8
+  %17 = load ptr, ptr %16, align 8
+  %18 = getelementptr inbounds i64, ptr %17, i64 %1
+  %19 = load i64, ptr %18, align 8
+  %20 = icmp eq i64 %19, 0
+  br i1 %20, label %21, label %30
+
+21:
+  %22 = load ptr, ptr %0, align 128
+  %23 = getelementptr inbounds nuw i8, ptr %22, i64 40
+  %24 = load ptr, ptr %23, align 8
+  %25 = getelementptr inbounds nuw i8, ptr %24, i64 168
+  %26 = load ptr, ptr %25, align 8
+  %27 = inttoptr i64 %2 to ptr
+  %28 = tail call i32 %26(ptr noundef %27, i64 noundef %3, i64 noundef %4, ptr noundef %9) #13
+  %29 = tail call fastcc i1 @check(ptr noundef nonnull %0, ptr noundef nonnull @.str.29, i32 noundef %28) #14
+  br label %40
+
+30:
+  %31 = icmp eq i64 %2, %3
+  br i1 %31, label %40, label %32
+
+32:
+  %33 = load ptr, ptr %0, align 128
+  %34 = getelementptr inbounds nuw i8, ptr %33, i64 40
+  %35 = load ptr, ptr %34, align 8
+  %36 = getelementptr inbounds nuw i8, ptr %35, i64 248
+  %37 = load ptr, ptr %36, align 8
+  %38 = tail call i32 %37(i64 noundef %2, i64 noundef %3, i64 noundef %4, ptr noundef %9) #13
+  %39 = tail call fastcc i1 @check(ptr noundef nonnull %0, ptr noundef nonnull @.str.22, i32 noundef %38) #14
+  br label %40
+
+40:
+  ret void
+}
+
+define internal fastcc void @copy_on_device(ptr noundef %0, i64 noundef %1, i64 noundef %2, i64 noundef %3) unnamed_addr #0 {
   %5 = icmp eq i64 %3, 0
-  br i1 %5, label %20, label %6
+  br i1 %5, label %21, label %6
 
 6:
   %7 = getelementptr inbounds nuw i8, ptr %0, i64 1664
-  %8 = tail call i1 @lw_failed(ptr noundef nonnull %7) #11
-  br i1 %8, label %20, label %9
+  %8 = tail call i1 @lw_failed(ptr noundef nonnull %7) #13
+  br i1 %8, label %21, label %9
 
 9:
   %10 = load ptr, ptr %0, align 128
   %11 = getelementptr inbounds nuw i8, ptr %10, i64 40
   %12 = load ptr, ptr %11, align 8
-  %13 = getelementptr inbounds nuw i8, ptr %12, i64 168
+  %13 = getelementptr inbounds nuw i8, ptr %12, i64 248
   %14 = load ptr, ptr %13, align 8
   %15 = getelementptr inbounds nuw i8, ptr %0, i64 40
   %16 = load ptr, ptr %15, align 8
-  %17 = load ptr, ptr %16, align 8
-  %18 = tail call i32 %14(ptr noundef %1, i64 noundef %2, i64 noundef %3, ptr noundef %17) #11
-  %19 = tail call fastcc i1 @check(ptr noundef nonnull %0, ptr noundef nonnull @.str.36, i32 noundef %18) #12
-  br label %20
+  %17 = getelementptr inbounds nuw i8, ptr %16, i64 8
+  %18 = load ptr, ptr %17, align 8
+  %19 = tail call i32 %14(i64 noundef %1, i64 noundef %2, i64 noundef %3, ptr noundef %18) #13
+  %20 = tail call fastcc i1 @check(ptr noundef nonnull %0, ptr noundef nonnull @.str.22, i32 noundef %19) #14
+  br label %21
 
-20:
+21:
   ret void
 }
 
 declare ptr @lw_borrow(ptr noundef, i64 noundef) local_unnamed_addr #3
 
-declare i64 @llvm.umax.i64(i64, i64) #9
+define internal fastcc void @upload(ptr noundef %0, i64 noundef %1, ptr noundef %2, i64 noundef %3) unnamed_addr #0 {
+  %5 = icmp eq i64 %3, 0
+  br i1 %5, label %21, label %6
 
-declare i64 @llvm.umin.i64(i64, i64) #9
+6:
+  %7 = getelementptr inbounds nuw i8, ptr %0, i64 1664
+  %8 = tail call i1 @lw_failed(ptr noundef nonnull %7) #13
+  br i1 %8, label %21, label %9
 
-declare i32 @bcmp(ptr captures(none), ptr captures(none), i64) local_unnamed_addr #10
+9:
+  %10 = load ptr, ptr %0, align 128
+  %11 = getelementptr inbounds nuw i8, ptr %10, i64 40
+  %12 = load ptr, ptr %11, align 8
+  %13 = getelementptr inbounds nuw i8, ptr %12, i64 160
+  %14 = load ptr, ptr %13, align 8
+  %15 = getelementptr inbounds nuw i8, ptr %0, i64 40
+  %16 = load ptr, ptr %15, align 8
+  %17 = getelementptr inbounds nuw i8, ptr %16, i64 8
+  %18 = load ptr, ptr %17, align 8
+  %19 = tail call i32 %14(i64 noundef %1, ptr noundef %2, i64 noundef %3, ptr noundef %18) #13
+  %20 = tail call fastcc i1 @check(ptr noundef nonnull %0, ptr noundef nonnull @.str.23, i32 noundef %19) #14
+  br label %21
+
+21:
+  %22 = load i64, ptr getelementptr inbounds nuw (i8, ptr @lw_cuda_model, i64 8), align 8
+  %23 = icmp eq i64 %22, 0
+  br i1 %23, label %25, label %24
+
+24:
+  tail call fastcc void @wait_for_stream(ptr noundef %0) #14
+  br label %25
+
+25:
+  ret void
+}
+
+declare i64 @syscall(i64 noundef, ...) local_unnamed_addr #9
+
+declare ptr @dlopen(ptr noundef, i32 noundef) local_unnamed_addr #9
+
+declare ptr @dlsym(ptr noundef, ptr noundef) local_unnamed_addr #9
+
+declare i64 @llvm.umax.i64(i64, i64) #10
+
+declare i64 @llvm.umin.i64(i64, i64) #10
+
+declare i32 @bcmp(ptr captures(none), ptr captures(none), i64) local_unnamed_addr #11
+
+declare void @llvm.experimental.noalias.scope.decl(metadata) #12
 
 attributes #0 = { nounwind optsize uwtable "no-trapping-math"="true" "stack-protector-buffer-size"="8" }
 attributes #1 = { mustprogress nocallback nofree nosync nounwind willreturn memory(argmem: readwrite) }
 attributes #2 = { mustprogress nocallback nofree nounwind willreturn memory(argmem: readwrite) }
 attributes #3 = { optsize "no-trapping-math"="true" "stack-protector-buffer-size"="8" }
-attributes #4 = { mustprogress nounwind optsize willreturn allockind("free") memory(argmem: readwrite, inaccessiblemem: readwrite) "alloc-family"="malloc" "no-trapping-math"="true" "stack-protector-buffer-size"="8" }
-attributes #5 = { mustprogress nofree nounwind optsize willreturn allockind("alloc,zeroed") allocsize(0,1) memory(inaccessiblemem: readwrite) "alloc-family"="malloc" "no-trapping-math"="true" "stack-protector-buffer-size"="8" }
-attributes #6 = { mustprogress nocallback nofree nosync nounwind willreturn }
-attributes #7 = { nofree nounwind optsize "no-trapping-math"="true" "stack-protector-buffer-size"="8" }
-attributes #8 = { nounwind optsize "no-trapping-math"="true" "stack-protector-buffer-size"="8" }
-attributes #9 = { nocallback nocreateundeforpoison nofree nosync nounwind speculatable willreturn memory(none) }
-attributes #10 = { nocallback nofree nounwind willreturn memory(argmem: read) }
-attributes #11 = { nounwind optsize }
-attributes #12 = { optsize }
-attributes #13 = { nounwind }
-attributes #14 = { nounwind optsize allocsize(0,1) }
+attributes #4 = { nofree nounwind optsize "no-trapping-math"="true" "stack-protector-buffer-size"="8" }
+attributes #5 = { mustprogress nounwind optsize willreturn allockind("free") memory(argmem: readwrite, inaccessiblemem: readwrite) "alloc-family"="malloc" "no-trapping-math"="true" "stack-protector-buffer-size"="8" }
+attributes #6 = { mustprogress nofree nounwind optsize willreturn allockind("alloc,zeroed") allocsize(0,1) memory(inaccessiblemem: readwrite) "alloc-family"="malloc" "no-trapping-math"="true" "stack-protector-buffer-size"="8" }
+attributes #7 = { mustprogress nocallback nofree nosync nounwind willreturn }
+attributes #8 = { mustprogress nofree norecurse nosync nounwind optsize willreturn memory(read, inaccessiblemem: none, target_mem0: none, target_mem1: none) uwtable "no-trapping-math"="true" "stack-protector-buffer-size"="8" }
+attributes #9 = { nounwind optsize "no-trapping-math"="true" "stack-protector-buffer-size"="8" }
+attributes #10 = { nocallback nocreateundeforpoison nofree nosync nounwind speculatable willreturn memory(none) }
+attributes #11 = { nocallback nofree nounwind willreturn memory(argmem: read) }
+attributes #12 = { nocallback nofree nosync nounwind willreturn memory(inaccessiblemem: readwrite) }
+attributes #13 = { nounwind optsize }
+attributes #14 = { optsize }
+attributes #15 = { nounwind }
+attributes #16 = { nounwind optsize allocsize(0,1) }
 
 !llvm.module.flags = !{!0, !1, !2}
 
@@ -2004,23 +2609,23 @@ attributes #14 = { nounwind optsize allocsize(0,1) }
 !4 = distinct !{!4, !5}
 !5 = !{!"llvm.loop.mustprogress"}
 !6 = distinct !{!6, !5}
-!7 = distinct !{!7, !5}
-!8 = distinct !{!8, !5}
-!9 = distinct !{!9, !5}
+!7 = !{!8}
+!8 = distinct !{!8, !9, !"lw_leave_python: argument 0"}
+!9 = distinct !{!9, !"lw_leave_python"}
 !10 = distinct !{!10, !5}
 !11 = distinct !{!11, !5}
 !12 = distinct !{!12, !5}
 !13 = distinct !{!13, !5}
 !14 = distinct !{!14, !5}
 !15 = distinct !{!15, !5}
-!16 = distinct !{!16, !5}
-!17 = distinct !{!17, !5}
+!16 = !{i8 0, i8 2}
+!17 = !{}
 !18 = distinct !{!18, !5}
 !19 = distinct !{!19, !5}
 !20 = distinct !{!20, !5}
 !21 = distinct !{!21, !5}
-!22 = !{i8 0, i8 2}
-!23 = !{}
+!22 = distinct !{!22, !5}
+!23 = distinct !{!23, !5}
 !24 = distinct !{!24, !5}
 !25 = distinct !{!25, !5}
 !26 = distinct !{!26, !5}
@@ -2028,3 +2633,7 @@ attributes #14 = { nounwind optsize allocsize(0,1) }
 !28 = distinct !{!28, !5}
 !29 = distinct !{!29, !5}
 !30 = distinct !{!30, !5}
+!31 = distinct !{!31, !5}
+!32 = distinct !{!32, !5}
+!33 = distinct !{!33, !5}
+!34 = distinct !{!34, !5}

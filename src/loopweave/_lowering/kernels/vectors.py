@@ -38,14 +38,17 @@ class Memory:
     def position(self, indices: Sequence[Dim]) -> Dim:
         return self.offset + dot(indices, self.strides[: len(indices)])
 
-    def load(self, *indices: Dim, lanes: int | None = None) -> Number:
-        return Number(self.b, self.b.load(self.memref, [self.position(indices)], lanes))
+    def load(self, *indices: Dim, lanes: int | None = None, is_aligned: bool = False) -> Number:
+        """An aligned vector starts at a multiple of its size."""
+        alignment = (lanes or 1) * types.bytes_of(self.memref.type) if is_aligned else None
+        return Number(self.b, self.b.load(self.memref, [self.position(indices)], lanes, alignment))
 
     def index(self, *indices: Dim) -> Dim:
         return symbol(self.load(*indices).convert("arith.index_cast", types.INDEX).value)
 
-    def store(self, value: Number, *indices: Dim) -> None:
-        self.b.store(value.value, self.memref, [self.position(indices)])
+    def store(self, value: Number, *indices: Dim, is_aligned: bool = False) -> None:
+        alignment = (types.lanes_of(value.value.type) or 1) * types.bytes_of(self.memref.type) if is_aligned else None
+        self.b.store(value.value, self.memref, [self.position(indices)], alignment)
 
     def prefetch(self, *indices: Dim, ahead: Dim = 0, locality: int = 2) -> None:
         self.b.prefetch(self.memref, [self.position(indices) + ahead], locality)

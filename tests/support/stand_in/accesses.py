@@ -1,4 +1,4 @@
-"""Makes every access of a kernel check the alignment that it promises. A CPU would forgive what a GPU does not."""
+"""Makes every access of a kernel report itself, since a CPU forgives misalignment, and one thread cannot race."""
 
 import itertools
 import re
@@ -6,6 +6,7 @@ import re
 import llvmlite.binding as llvm
 
 from loopweave._target.cpu import host
+from stand_in.intrinsics import bytes_of
 
 # As LLVM prints them: each has an alignment, and only a store has an operand before its address.
 ACCESS = re.compile(
@@ -13,6 +14,7 @@ ACCESS = re.compile(
     r"(ptr(?: addrspace\(\d+\))? (?:[%@][\w.$]+|[%@]\"[^\"]*\"|\w+ [\w ]*\(.*\)))(?=(?:,.*| \w+)?, align (\d+))",
     re.M,
 )
+PLAIN = re.compile(r"  (?:%\S+ = )?(load|store) (<\d+ x \w+>|\w+)(?<!volatile)(?<!atomic)[ ,]")
 MASKED = re.compile(r"^  .*call .*@llvm\.masked\.(?:load|store).*?(ptr) align (\d+)( %[\w.]+)", re.M)
 
 
@@ -26,18 +28,19 @@ def in_registers(text):
         return str(module)
 
 
-def with_alignment_checks(text):
+def with_access_checks(text):
     numbers = itertools.count()
 
     def check(pointer, alignment, access):
         name = f"%address.{next(numbers)}"
-        return (
-            f"{name} = ptrtoint {pointer} to i64\ncall void @sim_check_alignment(i64 {name}, i64 {alignment})\n{access}"
-        )
+        plain = PLAIN.match(access)
+        size, writes = (bytes_of(plain[2]), int(plain[1] == "store")) if plain else (0, 0)
+        call = f"call void @sim_access(i64 {name}, i64 {alignment}, i64 {size}, i32 {writes})"
+        return f"{name} = ptrtoint {pointer} to i64\n{call}\n{access}"
 
     text = in_registers(text)
     wanted = len(re.findall(r"^  (?:%\S+ = (?:load|atomicrmw|cmpxchg)|store) ", text, re.M))
     text, count = ACCESS.subn(lambda found: check(found[1], found[2], found[0]), text)
     assert count == wanted, "the stand-in does not understand an access"
     text = MASKED.sub(lambda found: check(found[1] + found[3], found[2], found[0]), text)
-    return f"{text}\ndeclare void @sim_check_alignment(i64, i64)\n"
+    return f"{text}\ndeclare void @sim_access(i64, i64, i64, i32)\n"

@@ -1,0 +1,1 @@
+"""The graph passes of the target `cuda`. Each takes the GPU, and the precision that was asked for."""

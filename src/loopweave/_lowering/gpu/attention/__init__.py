@@ -1,0 +1,1 @@
+"""Attention with an online softmax, and its cache, on a GPU."""

@@ -1,0 +1,1 @@
+"""The schedules of a contraction on a GPU."""
