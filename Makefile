@@ -5,7 +5,7 @@ PYTEST := $(BIN)/pytest --numprocesses auto --maxprocesses 8 --dist worksteal
 DRAWS ?= 10
 ONE_IN ?= 1
 
-.PHONY: demo test test-long test-decoder test-models test-applications test-pytorch lint bench bench-language bench-pytorch runtime
+.PHONY: demo test test-long test-decoder test-models test-applications test-pytorch lint bench bench-language bench-pytorch gpu-kit runtime
 .PRECIOUS: .venv/.has-%
 
 demo: .venv/.has-demo
@@ -69,6 +69,10 @@ bench-language: .venv/.has-bench .venv/export/.ready
 
 bench-pytorch: .venv/export/.tests
 	.venv/export/bin/python benchmarks/pytorch.py
+
+# A folder that tests and times the target "cuda" on a machine with no network. KIT_PYTHON is that machine's version.
+gpu-kit: | $(BIN)/python
+	$(BIN)/python tools/make_gpu_kit.py build/gpu-kit $(if $(KIT_PYTHON),--python $(KIT_PYTHON))
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

@@ -11,6 +11,8 @@ import torch
 sys.path.append(str(Path(sys.prefix, "vision")))
 try:
     import torchvision
+except ImportError:
+    pass  # Only the tests of architectures need it.
 except RuntimeError:
     # Its extension loads only beside the build of PyTorch that it was made for. Its classifiers need none of that.
     for op in ("nms", "qnms"):

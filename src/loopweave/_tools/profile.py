@@ -6,6 +6,7 @@ import functools
 import os
 import time
 from collections.abc import Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, replace
 from importlib import resources
 from string import Template
@@ -83,16 +84,23 @@ class Timings:
 
 
 def time_kernels(
-    source: Source, feeds: Feeds, options: Options, threads: int, cache: bool, seconds: float = 1.0
+    source: Source,
+    feeds: Feeds,
+    options: Options,
+    threads: int,
+    cache: bool,
+    seconds: float = 1.0,
+    while_timing: AbstractContextManager[object] | None = None,
 ) -> Timings:
     if source.is_mlir:
         raise LoopweaveError(f"{source.name} is made of loops, so it has no kernels to tell apart")
     compiled = load_model(source, replace(options, timed=True), threads, cache)
-    compiled.run(feeds)
     samples: list[Any] = []
-    deadline = time.perf_counter() + seconds
-    while len(samples) < _MIN_RUNS or time.perf_counter() < deadline:
-        samples.append(np.diff(compiled.run(feeds)[-1]))
+    with while_timing or nullcontext():
+        compiled.run(feeds)
+        deadline = time.perf_counter() + seconds
+        while len(samples) < _MIN_RUNS or time.perf_counter() < deadline:
+            samples.append(np.diff(compiled.run(feeds)[-1]))
     plan, _ = compiled._prepare(feeds)
     signature, sizes = plan.executable.signature, plan.sizes
     limits = (

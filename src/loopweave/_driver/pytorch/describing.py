@@ -145,7 +145,7 @@ class Describer:
         if isinstance(found, torch.Tensor):
             results: list[Any] = [self.tensor(node.name, found)]
         elif isinstance(found, list | tuple) and found and isinstance(found[0], torch.Tensor):
-            used = {user.args[1]: name_of(user) for user in node.users if is_item(user)}
+            used = {user.args[1]: name_of(user) for user in node.users if is_item(user) and user.users}
             wanted = (own if n in used or not n else None for n, own in enumerate(found))
             results = [
                 self.tensor(used.get(n, ""), own) if torch.is_tensor(own) else None for n, own in enumerate(wanted)

@@ -32,7 +32,8 @@ def memory_of(tensor: torch.Tensor) -> NDArray[Any]:
         return np.empty(0, dtype)
     if not tensor.is_cpu:
         return tensor.detach().as_strided([count], [1]).cpu().view(torch.uint8).numpy().view(dtype)  # type: ignore[no-any-return]
-    return np.frombuffer((ctypes.c_char * (count * dtype.itemsize)).from_address(tensor.const_data_ptr()), dtype)
+    memory = (ctypes.c_char * (count * dtype.itemsize)).from_address(tensor.const_data_ptr())
+    return np.frombuffer(memoryview(memory), dtype)
 
 
 def tensor_of(array: NDArray[Any]) -> torch.Tensor:

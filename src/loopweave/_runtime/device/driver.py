@@ -71,14 +71,18 @@ class Driver:
     def device_of(self, address: int) -> int:
         return self._answer("cuPointerGetAttribute", _DEVICE_ORDINAL, address)
 
+    def _attribute(self, number: int) -> int:
+        return self._answer("cuDeviceGetAttribute", number, self._device)
+
+    @property
+    def multiprocessors(self) -> int:
+        return self._attribute(_MULTIPROCESSORS)
+
     def nominal_rates(self) -> tuple[float, float]:
         """The cycles of all its multiprocessors, and the bytes of its memory, in 10⁹ a second."""
-        clock, count, memory_clock, bits = (
-            self._answer("cuDeviceGetAttribute", attribute, self._device)
-            for attribute in (_CLOCK, _MULTIPROCESSORS, _MEMORY_CLOCK, _BUS_WIDTH)
-        )
+        clock, memory_clock, bits = map(self._attribute, (_CLOCK, _MEMORY_CLOCK, _BUS_WIDTH))
         # Clocks are in kHz, and memory moves data on both edges.
-        return clock * count / 1e6, 2 * memory_clock * bits / 8 / 1e6
+        return clock * self.multiprocessors / 1e6, 2 * memory_clock * bits / 8 / 1e6
 
 
 @functools.cache

@@ -1,0 +1,82 @@
+"""Makes a folder that tests and times the target "cuda" on a machine with no network. `make gpu-kit` runs it."""
+
+import argparse
+import json
+import lzma
+import platform
+import shutil
+import subprocess
+import sys
+import tarfile
+import tempfile
+import tomllib
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+ROOT = Path(__file__).parents[1]
+MOST_BYTES = 60_000_000
+# Folders that nothing imports, or that only these packages' own tests do.
+UNUSED = [
+    "**/__pycache__", "bin", "numpy/**/tests", "numpy/f2py", "numpy/_core/include", "onnx/backend/test", "onnx/test",
+    "onnxruntime/capi/libonnxruntime.so*", "onnxruntime/datasets", "onnxruntime/transformers/models",
+]  # fmt: skip
+
+
+def install(folder, requirements, version, *flags):
+    platforms = (
+        f"--platform=manylinux{tag}_{platform.machine()}" for tag in ("_2_28", "_2_27", "_2_26", "_2_24", "2014")
+    )
+    command = [sys.executable, "-m", "pip", "install", "--quiet", "--disable-pip-version-check", "--no-compile"]
+    wheels = ["--only-binary=:all:", f"--python-version={version}", *platforms]
+    subprocess.run([*command, *wheels, f"--target={folder}", *flags, *requirements], check=True)
+
+
+def gather(scratch, version):
+    """LLVM has a folder of its own, since it takes as long to pack as all the rest."""
+    needed = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"]
+    install(scratch / "llvm", [own for own in needed if own.startswith("llvmlite")], version)
+    install(
+        scratch / "packages",
+        [*(own for own in needed if not own.startswith(("llvmlite", "ziglang"))), "pytest"],
+        version,
+    )
+    install(scratch / "oracle", ["onnxruntime"], version, "--no-deps")
+    subprocess.run([sys.executable, "-m", "pip", "wheel", "--quiet", "--no-deps", "-w", scratch, ROOT], check=True)
+    install(scratch / "packages", [*scratch.glob("loopweave-*.whl")], version, "--no-deps", "--upgrade")
+    for name in ("tests", "benchmarks/gpu_kit"):
+        shutil.copytree(ROOT / name, scratch / "project" / name, ignore=shutil.ignore_patterns("saved", "filecheck"))
+    shutil.copy(ROOT / "pyproject.toml", scratch / "project")
+    folders = [scratch / name for name in ("llvm", "packages", "oracle", "project")]
+    for path in [path for folder in folders for pattern in UNUSED for path in folder.glob(pattern)]:
+        shutil.rmtree(path, ignore_errors=True) if path.is_dir() else path.unlink(missing_ok=True)
+    return folders
+
+
+def pack(folder, kit):
+    # The first filter makes the calls in machine code repeat.
+    filters = [{"id": lzma.FILTER_X86}, {"id": lzma.FILTER_LZMA2, "preset": 6, "dict_size": 64 << 20}]
+    with (
+        lzma.open(kit / f"{folder.name}.tar.xz", "wb", filters=filters) as file,
+        tarfile.open(fileobj=file, mode="w") as tar,
+    ):
+        tar.add(folder, ".")
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("--python", default=".".join(platform.python_version_tuple()[:2]), help="such as 3.12")
+    options = parser.parse_args()
+    (kit := options.folder).mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory() as scratch, ThreadPoolExecutor() as pool:
+        list(pool.map(lambda folder: pack(folder, kit), gather(Path(scratch), options.python)))
+    shutil.copy(ROOT / "benchmarks/gpu_kit/run.py", kit)
+    (kit / "made-for.json").write_text(json.dumps({"python": options.python, "machine": platform.machine()}))
+    size = sum(path.stat().st_size for path in kit.iterdir())
+    print(f"{kit} has {size / 1e6:.1f} MB. On a machine with a GPU, run `python3 run.py` in it.")
+    if size > MOST_BYTES:
+        sys.exit(f"that is more than {MOST_BYTES / 1e6:.0f} MB")
+
+
+if __name__ == "__main__":
+    main()
