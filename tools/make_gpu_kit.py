@@ -42,17 +42,25 @@ def gather(scratch, version):
     )
     install(scratch / "oracle", ["onnxruntime"], version, "--no-deps")
     subprocess.run([sys.executable, "-m", "pip", "wheel", "--quiet", "--no-deps", "-w", scratch, ROOT], check=True)
-    install(scratch / "packages", [*scratch.glob("loopweave-*.whl")], version, "--no-deps", "--upgrade")
+    install(scratch / "project/installed", [*scratch.glob("loopweave-*.whl")], version, "--no-deps")
+    subprocess.run(["strip", *scratch.glob("llvm/**/libllvmlite.so")], check=True)
     for name in ("tests", "benchmarks/gpu_kit"):
         shutil.copytree(ROOT / name, scratch / "project" / name, ignore=shutil.ignore_patterns("saved", "filecheck"))
     shutil.copy(ROOT / "pyproject.toml", scratch / "project")
     folders = [scratch / name for name in ("llvm", "packages", "oracle", "project")]
     for path in [path for folder in folders for pattern in UNUSED for path in folder.glob(pattern)]:
         shutil.rmtree(path, ignore_errors=True) if path.is_dir() else path.unlink(missing_ok=True)
+    shutil.rmtree(scratch / "packages/tests", ignore_errors=True)
     return folders
 
 
 def pack(folder, kit):
+    """That takes minutes, so an archive stays if its packages are the same."""
+    versions, stamp = sorted(path.name for path in folder.glob("*.dist-info")), kit / f"{folder.name}.txt"
+    listing = "\n".join([*versions, *sorted(path.name for path in folder.rglob("*.so"))])
+    if versions and stamp.exists() and stamp.read_text() == listing:
+        return
+    stamp.unlink(missing_ok=True)
     # The first filter makes the calls in machine code repeat.
     filters = [{"id": lzma.FILTER_X86}, {"id": lzma.FILTER_LZMA2, "preset": 6, "dict_size": 64 << 20}]
     with (
@@ -60,6 +68,7 @@ def pack(folder, kit):
         tarfile.open(fileobj=file, mode="w") as tar,
     ):
         tar.add(folder, ".")
+    stamp.write_text(listing)
 
 
 def main():

@@ -2,8 +2,8 @@
 
     python3 run.py [--report FILE] [--seconds N] [--rehearse]
 
-It needs only NVIDIA's driver and the version of Python that it was made for. PyTorch and ONNX Runtime's GPU providers are
-raced if they are installed. With --rehearse it runs small sizes on the stand-in driver, which needs `cc` and cuda.h.
+It needs only NVIDIA's driver, and the Python that it was made for. PyTorch and ONNX Runtime's CUDA provider are
+raced if they are installed. With --rehearse it runs small sizes on the stand-in, which needs `cc` and cuda.h.
 """
 
 import argparse
@@ -38,7 +38,7 @@ def main():
     with tempfile.TemporaryDirectory() as scratch, ThreadPoolExecutor() as pool:
         list(pool.map(lambda archive: unpack(archive, Path(scratch)), HERE.glob("*.tar.xz")))
         folders = [
-            *(Path(scratch, name) for name in ("llvm", "packages", "oracle")),
+            *(Path(scratch, name) for name in ("llvm", "packages", "oracle", "project/installed")),
             Path(scratch, "project/tests/support"),
         ]
         settings = {

@@ -3,10 +3,14 @@
 import re
 import subprocess
 
+import onnx
 import pytest
+from decoders import Decoder
 from mlir_oracle import tool
 from models import emitted
-from networks import REFERENCE_MODELS, small_cnn, small_transformer
+from networks import REFERENCE_MODELS, in_float16, small_cnn, small_transformer
+
+GPUS = ["sm_75", "sm_80", "sm_90"]
 
 
 def check_assembles(ptxas, tmp_path, model, gpu, precision):
@@ -14,7 +18,9 @@ def check_assembles(ptxas, tmp_path, model, gpu, precision):
     command = [ptxas, "-v", f"-arch={gpu}", tmp_path / "m.ptx", "-o", tmp_path / "m.cubin"]
     done = subprocess.run(command, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
-    usage = re.findall(r"properties for (contract\w+)\s+(\d+) bytes stack frame, (\d+) bytes spill stores", done.stderr)
+    usage = re.findall(
+        r"properties for ((?:contract|attention)\w+)\s+(\d+) bytes stack frame, (\d+) bytes spill stores", done.stderr
+    )
     assert usage and [name for name, *sizes in usage if sizes != ["0", "0"]] == []
 
 
@@ -31,6 +37,28 @@ def test_ptxas_accepts_models_without_spills(ptxas, tmp_path, minilm, gpu, preci
 @pytest.mark.parametrize("name", REFERENCE_MODELS)
 def test_ptxas_accepts_the_reference_models(ptxas, tmp_path, reference_model, name, gpu, precision):
     check_assembles(ptxas, tmp_path, reference_model(name) / "model.onnx", gpu, precision)
+
+
+@pytest.mark.parametrize("gpu", GPUS)
+@pytest.mark.parametrize("style", ["float32", "float16"])
+@pytest.mark.long
+def test_ptxas_accepts_a_decoder_of_four_bits(ptxas, tmp_path, style, gpu):
+    model = Decoder("gemma", 4).model()
+    check_assembles(ptxas, tmp_path, in_float16(model, False) if style == "float16" else model, gpu, "fp32")
+
+
+@pytest.mark.reference_models
+@pytest.mark.parametrize("name", REFERENCE_MODELS)
+def test_ptxas_accepts_the_reference_models_in_float16(ptxas, tmp_path, reference_model, name):
+    model = in_float16(onnx.load(reference_model(name) / "model.onnx"))
+    for gpu in GPUS:
+        check_assembles(ptxas, tmp_path, model, gpu, "fp32")
+
+
+@pytest.mark.long
+def test_mlir_accepts_the_ops_of_the_tensor_cores(mlir_opt):
+    text = tool(mlir_opt, emitted(Decoder("qwen", 4).model(), "nvvm", target="cuda", precision="fp16"))
+    assert all(f"nvvm.{name}" in text for name in ("mma.sync", "ldmatrix", "cp.async.shared.global"))
 
 
 @pytest.mark.parametrize("stage", ["affine", "gpu", "nvvm"])

@@ -4,6 +4,7 @@ import numpy as np
 import onnx
 import pytest
 from models import compiled, reference
+from networks import REFERENCE_MODELS, in_float16
 
 from loopweave._driver import pipeline
 from loopweave._tools.arrays import relative_error
@@ -34,6 +35,16 @@ def test_greedy_decoding_with_a_cache(monkeypatch, reference_model, name):
 
     for (token, logits), (wanted, expected) in zip(decode(ours.run), decode(lambda feeds: theirs.run(None, feeds))):
         assert token == wanted and relative_error(logits, expected) < 1e-4
+
+
+@pytest.mark.reference_models
+@pytest.mark.parametrize("name", REFERENCE_MODELS)
+def test_float16_on_cuda(cuda, reference_model, name):
+    folder = reference_model(name)
+    model, feeds = in_float16(onnx.load(folder / "model.onnx")), dict(np.load(folder / "inputs.npz"))
+    found, expected = compiled(model, target="cuda").run(feeds)[0], reference(model).run(None, feeds)[0]
+    print(f"{name}: {relative_error(found, expected):.1e}")
+    assert relative_error(found, expected) < 1e-2
 
 
 @pytest.mark.reference_models

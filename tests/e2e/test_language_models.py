@@ -202,3 +202,13 @@ def test_the_example_in_c_generates_from_a_saved_model(folder, tmp_path):
     subprocess.run(command, check=True)
     printed = subprocess.check_output([tmp_path / "generate", str(HEAD), "9", "72", "105", "33"], text=True)
     assert [*map(int, printed.split())] == greedy(folder, [72, 105, 33], 9)
+
+
+@pytest.mark.long
+def test_generating_on_a_gpu_leaves_the_cache_there(cuda, tmp_path):
+    folder = write_folder(tmp_path / "chat", "qwen", 4)
+    ours, theirs = (loopweave.LanguageModel(folder, target=target, cache=False) for target in ("cuda", "cpu"))
+    assert [*ours.generate_tokens([1, 2, 3], max_new_tokens=4)] == [
+        *theirs.generate_tokens([1, 2, 3], max_new_tokens=4)
+    ]
+    assert all(isinstance(cache, loopweave.DeviceArray) for cache in ours._decoder._caches)

@@ -56,6 +56,11 @@ def test_no_op_is_missed():
 @pytest.mark.parametrize("name", PROGRAMS)
 @pytest.mark.sampled(2)
 def test_results_are_those_of_mlir(run, mlir_opt, name, target):
+    if (name, target) == ("memory", "cuda"):
+        # Its memrefs cannot all be traced to their buffers, which keeps its loops on the host.
+        with pytest.raises(loopweave.LoopweaveError, match="nothing here would run on the GPU"):
+            run(PROGRAMS[name], target=target)
+        return
     found, wanted = run(PROGRAMS[name], target=target), by_mlir(name)
     if wanted.dtype.kind == "f":
         np.testing.assert_allclose(found, wanted, rtol=20 * np.finfo(wanted.dtype).eps, atol=1e-40)

@@ -11,6 +11,7 @@ import onnx
 import pytest
 from models import model_of, normal
 
+import loopweave
 from loopweave._frontend.onnx.registry import LOWERINGS
 from loopweave._lowering.kernels import function as kernel_function
 from loopweave._tools.check import Checker
@@ -129,3 +130,15 @@ def test_the_page_in_a_browser(cli, installed, path, tmp_path):
         "'curve' (Tanh)",
     ):
         assert expected in page.text
+
+
+@pytest.mark.parametrize("target", ["cuda", "simt"])
+def test_a_profile_and_a_page_for_a_gpu(cuda, cli, tmp_path, target):
+    model = model_of("float[20,16] x", "y", "[up] p = MatMul(x, w) [norm] y = Softmax(p)", w=normal(16, 24))
+    kernels = loopweave.profile(model, [normal(20, 16)], target=target, seconds=0, cache=False)
+    assert [kernel.nodes for kernel in kernels] == [("node 'up' (MatMul)",), ("node 'norm' (Softmax)",)]
+    assert all(kernel.milliseconds > 0 and kernel.gflops > 0 for kernel in kernels)
+    onnx.save(model, tmp_path / "m.onnx")
+    assert cli("explain", tmp_path / "m.onnx", "--target", target, "--no-cache", "-o", tmp_path / "m.html")[0] == 0
+    page = (tmp_path / "m.html").read_text()
+    assert "gpu.func @contract_0" in page and ("ptx_kernel" in page) == (target == "cuda")

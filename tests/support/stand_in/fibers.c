@@ -63,7 +63,7 @@ static void prepare(int thread) {
     ucontext_t context;
     getcontext(&context);
     context.uc_stack.ss_sp = mmap(0, STACK_BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    context.uc_stack.ss_size = STACK_BYTES;
+    context.uc_stack.ss_size = STACK_BYTES - thread % 128 * 1088;  // Or the tops of all would share a few sets of the cache.
     makecontext(&context, fiber_main, 0);
     setcontext(&context);
   }

@@ -6,11 +6,11 @@
 
 #include "fibers.h"
 
-enum { MAX_REGIONS = 64, MAX_BYTES = 1 << 20, MAX_COPIES = 256, SEVERAL = MAX_THREADS };
+enum { MAX_REGIONS = 64, MAX_BYTES = 1 << 20, MAX_COPIES = 255, SEVERAL = MAX_THREADS };
 
 typedef struct {
   uint32_t written_in, read_in;
-  uint16_t writer, reader, is_arriving;
+  uint16_t writer, reader;
 } History;
 
 typedef struct {
@@ -22,6 +22,7 @@ typedef struct {
 static struct { const char *start; size_t bytes; History *histories; } regions[MAX_REGIONS];
 static struct { Copy copies[MAX_COPIES]; int count, committed; } queues[MAX_THREADS];
 static History histories[MAX_BYTES];
+static char is_arriving[MAX_BYTES];
 static int region_count, is_checked, has_copied;
 static size_t used;
 // It counts the stretches between barriers, of all blocks.
@@ -30,7 +31,7 @@ static uint32_t epoch;
 void begin_block(int checks_races) {
   // A grid that was stopped leaves copies behind.
   for (int thread = 0; has_copied && thread < MAX_THREADS; thread++) queues[thread].count = 0;
-  if (has_copied) memset(histories, 0, used * sizeof *histories);
+  if (has_copied) memset(is_arriving, 0, used);
   is_checked = checks_races, has_copied = region_count = used = 0, epoch++;
 }
 
@@ -56,11 +57,11 @@ static History *history_of(const char *address, size_t bytes) {
 }
 
 static void record(History *history, int thread, size_t bytes, int writes) {
-  for (History *byte = history; byte < history + bytes; byte++) {
-    if (byte->is_arriving) stop_grid(NOT_WAITED);
+  if (memchr(is_arriving + (history - histories), 1, bytes)) stop_grid(NOT_WAITED);
+  for (History *byte = history; is_checked && byte < history + bytes; byte++) {
     int follows_write = byte->written_in == epoch && byte->writer != thread;
     int follows_read = byte->read_in == epoch && byte->reader != thread;
-    if (is_checked && (follows_write || (writes && follows_read))) stop_grid(RACED);
+    if (follows_write || (writes && follows_read)) stop_grid(RACED);
     if (writes) byte->written_in = epoch, byte->writer = thread;
     else byte->read_in = epoch, byte->reader = follows_read ? SEVERAL : thread;
   }
@@ -70,7 +71,7 @@ static void record(History *history, int thread, size_t bytes, int writes) {
 void touch_shared(int thread, const void *address, size_t bytes, int writes) {
   History *history = history_of(address, bytes);
   if (!history) stop_grid(FAULTED);
-  if ((uintptr_t)address % bytes) stop_grid(MISALIGNED);
+  if ((uintptr_t)address & (bytes - 1)) stop_grid(MISALIGNED);
   record(history, thread, bytes, writes);
 }
 
@@ -84,14 +85,13 @@ void sim_access(const char *address, uintptr_t alignment, size_t bytes, int writ
 // cp.async. The bytes beyond `read` are zeros.
 void sim_start_copy(char *to, const char *from, int bytes, int read) {
   touch_shared(current, to, bytes, 1);
-  if ((uintptr_t)from % bytes) stop_grid(MISALIGNED);
+  if ((uintptr_t)from & (bytes - 1)) stop_grid(MISALIGNED);
   if (read > bytes || queues[current].count == MAX_COPIES) stop_grid(FAULTED);
   Copy *copy = &queues[current].copies[queues[current].count++];
   *copy = (Copy){.to = to, .bytes = bytes, .group = queues[current].committed};
   has_copied = 1;
   memcpy(copy->data, from, read);
-  History *history = history_of(to, bytes);
-  for (int n = 0; n < bytes; n++) history[n].is_arriving = 1;
+  memset(is_arriving + (history_of(to, bytes) - histories), 1, bytes);
 }
 
 void sim_commit_copies(void) { queues[current].committed++; }
@@ -102,7 +102,7 @@ void sim_wait_for_copies(int pending) {
   int done = 0;
   for (; done < queues[current].count && copies[done].group < queues[current].committed - pending; done++) {
     History *history = history_of(copies[done].to, copies[done].bytes);
-    for (int n = 0; n < copies[done].bytes; n++) history[n].is_arriving = 0;
+    memset(is_arriving + (history - histories), 0, copies[done].bytes);
     record(history, current, copies[done].bytes, 1);
     memcpy(copies[done].to, copies[done].data, copies[done].bytes);
   }

@@ -6,6 +6,7 @@
 #include "fibers.h"
 
 typedef float Sums __attribute__((vector_size(16)));
+typedef float Row __attribute__((vector_size(32)));
 typedef uint32_t Registers __attribute__((vector_size(16)));
 enum { TF32, F16, BF16 };
 
@@ -38,9 +39,9 @@ static float element(int type, const uint32_t *registers, int i) {
   return type == F16 ? halves[bits] : from_bits(bits << 16);
 }
 
-static void multiply(void *const *operands, int first_thread) {
-  const int type = ((Product *)operands[0])->type, depth = ((Product *)operands[0])->depth;
-  float a[16][16], b[16][8], c[16][8] = {0};
+__attribute__((always_inline)) static inline void multiply_as(void *const *operands, int type, int depth) {
+  float a[16][16];
+  Row b[16], c[16] = {0};
   for (int lane = 0; lane < WARP; lane++) {
     const Product *own = operands[lane];
     int group = lane >> 2, in_group = lane % 4;
@@ -51,10 +52,16 @@ static void multiply(void *const *operands, int first_thread) {
       b[type == TF32 ? in_group + 4 * i : in_group * 2 + i % 2 + 8 * (i / 2)][group] = element(type, own->b, i);
   }
   for (int k = 0; k < depth; k++)
-    for (int row = 0; row < 16; row++)
-      for (int column = 0; column < 8; column++) c[row][column] += a[row][k] * b[k][column];
+    for (int row = 0; row < 16; row++) c[row] += a[row][k] * b[k];
   for (int lane = 0; lane < WARP; lane++)
     for (int i = 0; i < 4; i++) ((Product *)operands[lane])->c[i] += c[(lane >> 2) + 8 * (i / 2)][lane % 4 * 2 + i % 2];
+}
+
+// The commonest kind gets code of its own.
+static void multiply(void *const *operands, int first_thread) {
+  const Product *first = operands[0];
+  if (first->type == F16 && first->depth == 16) multiply_as(operands, F16, 16);
+  else multiply_as(operands, first->type, first->depth);
 }
 
 // m16n8, of rows by columns, summed in float32.
