@@ -18,7 +18,6 @@ MOST_BYTES = 60_000_000
 # Folders that nothing imports, or that only these packages' own tests do.
 UNUSED = [
     "**/__pycache__", "bin", "numpy/**/tests", "numpy/f2py", "numpy/_core/include", "onnx/backend/test", "onnx/test",
-    "onnxruntime/capi/libonnxruntime.so*", "onnxruntime/datasets", "onnxruntime/transformers/models",
 ]  # fmt: skip
 
 
@@ -31,6 +30,15 @@ def install(folder, requirements, version, *flags):
     subprocess.run([*command, *wheels, f"--target={folder}", *flags, *requirements], check=True)
 
 
+def write_oracle(scratch, version):
+    """ONNX Runtime does not fit. For a machine that lacks it, the target "cpu" takes its place, with its converter."""
+    install(scratch / "whole", ["onnxruntime"], version, "--no-deps")
+    (package := scratch / "oracle/onnxruntime").joinpath("transformers").mkdir(parents=True)
+    for name in ("LICENSE", "transformers/float16.py"):
+        shutil.copy(scratch / "whole/onnxruntime" / name, package / name)
+    (package / "__init__.py").write_text("from loopweave.onnxruntime import *\n")
+
+
 def gather(scratch, version):
     """LLVM has a folder of its own, since it takes as long to pack as all the rest."""
     needed = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"]
@@ -40,7 +48,7 @@ def gather(scratch, version):
         [*(own for own in needed if not own.startswith(("llvmlite", "ziglang"))), "pytest"],
         version,
     )
-    install(scratch / "oracle", ["onnxruntime"], version, "--no-deps")
+    write_oracle(scratch, version)
     subprocess.run([sys.executable, "-m", "pip", "wheel", "--quiet", "--no-deps", "-w", scratch, ROOT], check=True)
     install(scratch / "project/installed", [*scratch.glob("loopweave-*.whl")], version, "--no-deps")
     subprocess.run(["strip", *scratch.glob("llvm/**/libllvmlite.so")], check=True)

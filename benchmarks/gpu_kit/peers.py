@@ -1,9 +1,7 @@
 """The other engines. Each gives a call that runs on tensors in the GPU's memory and waits, and one for its result."""
 
-import os
-import sys
 
-from jobs import REHEARSES
+from jobs import REHEARSES, SETTINGS
 from onnx import helper
 
 
@@ -84,13 +82,11 @@ def graphs(net, precision):
 
 
 def onnxruntime_cuda(net, precision):
-    # The kit's own copy is the tests' oracle, and has no provider for a GPU.
-    sys.path[:] = [folder for folder in sys.path if os.path.basename(folder) != "oracle"]
     import onnxruntime
 
     provider = "CUDAExecutionProvider"
-    if provider not in onnxruntime.get_available_providers():
-        raise LookupError(f"the installed ONNX Runtime has no {provider}")
+    if SETTINGS["oracle"] != "ONNX Runtime" or provider not in onnxruntime.get_available_providers():
+        raise LookupError(f"no ONNX Runtime with {provider} is installed")
     settings = {"use_tf32": int(precision == "tf32")}
     session = onnxruntime.InferenceSession(net.model().SerializeToString(), providers=[(provider, settings)])
     binding = session.io_binding()

@@ -67,7 +67,7 @@ def main():
     start, end = time.time(), SETTINGS["deadline"]
     device = run_job("phases", {}, start + 60)
     report = {"loopweave": __version__, "is_rehearsal": SETTINGS["rehearses"], "device": device}
-    report |= {"tests": {}, "races": [], "cases": sweep.problems(), "tiles": []}
+    report |= {"oracle": SETTINGS["oracle"], "tests": {}, "races": [], "cases": sweep.problems(), "tiles": []}
     write(report)
     if device["problem"]:
         sys.exit(f"no GPU can be used: {device['problem']}")

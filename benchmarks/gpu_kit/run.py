@@ -7,6 +7,7 @@ raced if they are installed. With --rehearse it runs small sizes on the stand-in
 """
 
 import argparse
+import importlib.util
 import json
 import os
 import platform
@@ -35,16 +36,16 @@ def main():
     wanted, here = json.loads((HERE / "made-for.json").read_text()), [*platform.python_version_tuple()[:2]]
     if wanted != {"python": ".".join(here), "machine": platform.machine()}:
         sys.exit(f"this kit is for Python {wanted['python']} on {wanted['machine']}; make another with KIT_PYTHON")
+    has_oracle = importlib.util.find_spec("onnxruntime") is not None
+    names = ["llvm", "packages", "project/installed", *([] if has_oracle else ["oracle"])]
     with tempfile.TemporaryDirectory() as scratch, ThreadPoolExecutor() as pool:
         list(pool.map(lambda archive: unpack(archive, Path(scratch)), HERE.glob("*.tar.xz")))
-        folders = [
-            *(Path(scratch, name) for name in ("llvm", "packages", "oracle", "project/installed")),
-            Path(scratch, "project/tests/support"),
-        ]
+        folders = [*(Path(scratch, name) for name in names), Path(scratch, "project/tests/support")]
         settings = {
             "report": str(options.report.resolve()),
             "deadline": started + options.seconds,
             "rehearses": options.rehearse,
+            "oracle": "ONNX Runtime" if has_oracle else "the target 'cpu'",
         }
         environment = {"PYTHONPATH": os.pathsep.join(map(str, folders)), "GPU_KIT": json.dumps(settings)}
         environment |= {"LOOPWEAVE_CACHE": f"{scratch}/cache", "OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}

@@ -135,10 +135,12 @@ GROUPS = {
         *(f"nvvm.mbarrier.init {p}, %i : {kind}, i32" for p, kind in NEAR),
         *(f"nvvm.mbarrier.arrive.nocomplete {p}, %i : {kind}, i32 -> i64" for p, kind in NEAR),
         *(f"nvvm.mbarrier.inval {p} : {kind}" for p, kind in NEAR),
-        f"nvvm.mbarrier.arrive %s : {SHARED} -> i64", f"nvvm.mbarrier.test.wait %s, %l : {SHARED}, i64 -> i1",
+        f"nvvm.mbarrier.arrive %s : {SHARED} -> i64",
         *(f"nvvm.memory.barrier #nvvm.mem_scope<{scope}>" for scope in ("cta", "gpu", "sys")),
         *(move("ld", count, layout) for count in (1, 2, 4) for layout in ("row", "col")),
     ]),
+    # For sm_80, ptxas 12.9 crashes on a state that is a kernel's parameter.
+    "waits": ("sm_90", [f"nvvm.mbarrier.test.wait %s, %l : {SHARED}, i64 -> i1"]),
     "mma": ("sm_80", list(products())),
     "wmma": ("sm_80", list(fragments())),
     "clusters": ("sm_90", [

@@ -9,6 +9,8 @@ from networks import REFERENCE_MODELS, in_float16
 from loopweave._driver import pipeline
 from loopweave._tools.arrays import relative_error
 
+AMPLIFIES = pytest.mark.xfail(reason="with its seeded weights it amplifies the rounding of activations to 1.3e-2")
+
 
 def both(folder):
     return compiled(folder / "model.onnx"), reference(str(folder / "model.onnx")), dict(np.load(folder / "inputs.npz"))
@@ -38,13 +40,34 @@ def test_greedy_decoding_with_a_cache(monkeypatch, reference_model, name):
 
 
 @pytest.mark.reference_models
-@pytest.mark.parametrize("name", REFERENCE_MODELS)
+@pytest.mark.parametrize(
+    "name", [pytest.param(name, marks=AMPLIFIES if name == "mobilenet-v2" else ()) for name in REFERENCE_MODELS]
+)
 def test_float16_on_cuda(cuda, reference_model, name):
     folder = reference_model(name)
     model, feeds = in_float16(onnx.load(folder / "model.onnx")), dict(np.load(folder / "inputs.npz"))
     found, expected = compiled(model, target="cuda").run(feeds)[0], reference(model).run(None, feeds)[0]
     print(f"{name}: {relative_error(found, expected):.1e}")
     assert relative_error(found, expected) < 1e-2
+
+
+@pytest.mark.reference_models
+def test_rounding_mobilenets_activations_moves_onnx_runtime_as_far(reference_model):
+    """ONNX Runtime computes a float16 model in float32 on a CPU. Here it rounds each result, as the model says."""
+    folder = reference_model("mobilenet-v2")
+    model, feeds = onnx.load(folder / "model.onnx"), dict(np.load(folder / "inputs.npz"))
+    expected, nodes = reference(model).run(None, feeds)[0], []
+    for node in model.graph.node:
+        nodes.append(node)
+        if node.op_type in ("Conv", "Add"):
+            name, node.output[0] = node.output[0], f"wide {node.output[0]}"
+            nodes.append(onnx.helper.make_node("Cast", node.output, [f"half {name}"], to=onnx.TensorProto.FLOAT16))
+            nodes.append(onnx.helper.make_node("Cast", [f"half {name}"], [name], to=onnx.TensorProto.FLOAT))
+    model.graph.ClearField("node")
+    model.graph.node.extend(nodes)
+    drift = relative_error(reference(model).run(None, feeds)[0], expected)
+    print(f"drift: {drift:.1e}")
+    assert drift > 1e-2
 
 
 @pytest.mark.reference_models
