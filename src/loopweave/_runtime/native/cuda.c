@@ -197,6 +197,8 @@ static bool enter(lw_context *context, const gpu_call *call) {
   CUevent event;
   if (call && !state->last_use && TRY(context, cuEventCreate, &event, CU_EVENT_DISABLE_TIMING)) state->last_use = event;
   if (state->may_be_in_use) (void)TRY(context, cuStreamWaitEvent, state->stream, state->last_use, 0);
+  // The host may be about to touch memory that the last run's copies still read.
+  if (state->may_be_in_use && lw_cuda_model.is_managed) wait_for_stream(context);
   // With unified addressing, a kernel reaches this memory at the host's address.
   void *failure;
   if (!state->failure && TRY(context, cuMemHostAlloc, &failure, sizeof(uint64_t), CU_MEMHOSTALLOC_DEVICEMAP)) {

@@ -1522,12 +1522,12 @@ define internal fastcc noundef zeroext i1 @enter(ptr noundef %0, ptr noundef %1)
   %27 = tail call fastcc ptr @zeroed(ptr noundef nonnull %0, i64 noundef %26) #14
   store ptr %27, ptr %6, align 8
   %28 = icmp eq ptr %27, null
-  br i1 %28, label %114, label %29
+  br i1 %28, label %121, label %29
 
 29:
   %30 = getelementptr inbounds nuw i8, ptr %0, i64 1664
   %31 = tail call zeroext i1 @lw_failed(ptr noundef nonnull %30) #13
-  br i1 %31, label %114, label %32
+  br i1 %31, label %121, label %32
 
 32:
   %33 = load ptr, ptr %0, align 128
@@ -1539,7 +1539,7 @@ define internal fastcc noundef zeroext i1 @enter(ptr noundef %0, ptr noundef %1)
   %39 = load ptr, ptr %38, align 8
   %40 = tail call i32 %37(ptr noundef %39) #13
   %41 = tail call fastcc zeroext i1 @check(ptr noundef nonnull %0, ptr noundef nonnull @.str.17, i32 noundef %40) #14
-  br i1 %41, label %42, label %114
+  br i1 %41, label %42, label %121
 
 42:
   %43 = load ptr, ptr %6, align 8
@@ -1627,41 +1627,53 @@ define internal fastcc noundef zeroext i1 @enter(ptr noundef %0, ptr noundef %1)
   br label %97
 
 97:
-  call void @llvm.lifetime.start.p0(ptr nonnull %5) #15
-  %98 = getelementptr inbounds nuw i8, ptr %43, i64 40
-  %99 = load ptr, ptr %98, align 8
-  %100 = icmp eq ptr %99, null
-  br i1 %100, label %101, label %113
-
-101:
-  %102 = call zeroext i1 @lw_failed(ptr noundef nonnull %30) #13
-  br i1 %102, label %113, label %103
+  %98 = load i8, ptr %81, align 8, !range !17, !noundef !18
+  %99 = trunc nuw i8 %98 to i1
+  %100 = load i64, ptr getelementptr inbounds nuw (i8, ptr @lw_cuda_model, i64 8), align 8
+  %101 = icmp ne i64 %100, 0
+  %102 = select i1 %99, i1 %101, i1 false
+  br i1 %102, label %103, label %104
 
 103:
-  %104 = load ptr, ptr %0, align 128
-  %105 = getelementptr inbounds nuw i8, ptr %104, i64 40
+  call fastcc void @wait_for_stream(ptr noundef nonnull %0) #14
+  br label %104
+
+104:
+  call void @llvm.lifetime.start.p0(ptr nonnull %5) #15
+  %105 = getelementptr inbounds nuw i8, ptr %43, i64 40
   %106 = load ptr, ptr %105, align 8
-  %107 = getelementptr inbounds nuw i8, ptr %106, i64 144
-  %108 = load ptr, ptr %107, align 8
-  %109 = call i32 %108(ptr noundef nonnull %5, i64 noundef 8, i32 noundef 2) #13
-  %110 = call fastcc zeroext i1 @check(ptr noundef nonnull %0, ptr noundef nonnull @.str.21, i32 noundef %109) #14
-  br i1 %110, label %111, label %113
+  %107 = icmp eq ptr %106, null
+  br i1 %107, label %108, label %120
 
-111:
-  %112 = load ptr, ptr %5, align 8
-  store ptr %112, ptr %98, align 8
-  store volatile i32 0, ptr %112, align 4
-  br label %113
+108:
+  %109 = call zeroext i1 @lw_failed(ptr noundef nonnull %30) #13
+  br i1 %109, label %120, label %110
 
-113:
+110:
+  %111 = load ptr, ptr %0, align 128
+  %112 = getelementptr inbounds nuw i8, ptr %111, i64 40
+  %113 = load ptr, ptr %112, align 8
+  %114 = getelementptr inbounds nuw i8, ptr %113, i64 144
+  %115 = load ptr, ptr %114, align 8
+  %116 = call i32 %115(ptr noundef nonnull %5, i64 noundef 8, i32 noundef 2) #13
+  %117 = call fastcc zeroext i1 @check(ptr noundef nonnull %0, ptr noundef nonnull @.str.21, i32 noundef %116) #14
+  br i1 %117, label %118, label %120
+
+118:
+  %119 = load ptr, ptr %5, align 8
+  store ptr %119, ptr %105, align 8
+  store volatile i32 0, ptr %119, align 4
+  br label %120
+
+120:
   call void @llvm.lifetime.end.p0(ptr nonnull %5) #15
   call void @llvm.lifetime.end.p0(ptr nonnull %4) #15
   call void @llvm.lifetime.end.p0(ptr nonnull %3) #15
-  br label %114
+  br label %121
 
-114:
-  %115 = phi i1 [ false, %25 ], [ true, %113 ], [ false, %32 ], [ false, %29 ]
-  ret i1 %115
+121:
+  %122 = phi i1 [ false, %25 ], [ true, %120 ], [ false, %32 ], [ false, %29 ]
+  ret i1 %122
 }
 
 define internal fastcc void @run_on_device(ptr noundef %0, ptr noundef %1) unnamed_addr #0 {
