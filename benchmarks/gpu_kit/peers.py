@@ -1,6 +1,5 @@
 """The other engines. Each gives a call that runs on tensors in the GPU's memory and waits, and one for its result."""
 
-
 from jobs import REHEARSES, SETTINGS
 from onnx import helper
 
