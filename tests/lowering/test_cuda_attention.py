@@ -1,5 +1,7 @@
 """Attention, packed weights and the cache on the target "cuda", against ONNX Runtime."""
 
+import re
+
 import numpy as np
 import pytest
 from attention_spellings import CONSTANTS, OTHERS, SIZES, SPELLINGS
@@ -38,6 +40,14 @@ def test_results(cuda, monkeypatch, name, form):
 @pytest.mark.parametrize("name", SPELLINGS)
 def test_it_is_found(name):
     assert is_online(spelled(name), precision="fp16")
+
+
+def test_layers_need_no_launches_between_them():
+    body = """a = Attention<q_num_heads=2, kv_num_heads=2>(x, x, x) p = MatMul(a, w)
+        y = Attention<q_num_heads=2, kv_num_heads=2>(p, p, p)"""
+    model = model_of("float16[1,20,32] x", "y", body, opset=23, w=normal(32, 32, dtype=np.float16))
+    kernels = re.findall(r"^kernel .*: (\w+)", emitted(model, "group", target="cuda"), re.M)
+    assert kernels[:6] == ["mul", "cast", "cast", "attention", "dot", "attention"]
 
 
 def test_where_it_is_chosen():

@@ -10,7 +10,7 @@ from loopweave._graph.build.primitives import reshape
 from loopweave._graph.build.tensor import Tensor, constant, iota, where
 from loopweave._graph.build.views import elementwise_step, seen_through
 from loopweave._graph.composites import Softmax, tensors_of
-from loopweave._graph.folding import scalar_of
+from loopweave._graph.folding import scalar_of, value_of
 from loopweave._graph.nodes import FLOAT16, FLOAT32, Iota, Map, Node, Reduce
 from loopweave._support.symbolic import Dim, product, provably_le
 
@@ -157,7 +157,9 @@ class Match:
 
     def in_place_of(self, node: Node, attended: Tensor) -> Tensor:
         result = reshape(attended.permute([0, 2, 1, 3]), node.shape)
-        return result if self.is_zeroed is None else where(self.is_zeroed, 0, result)
+        if self.is_zeroed is None or ((known := value_of(self.is_zeroed)) is not None and not known.any()):
+            return result
+        return where(self.is_zeroed, 0, result)
 
 
 def match_attention(node: Node, readers: Counter[Node]) -> Match | None:

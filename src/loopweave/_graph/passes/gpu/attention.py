@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+from functools import partial
+
 from loopweave._graph.attention import Append, Attention, Rules, keeps_a_cache
 from loopweave._graph.build.opaque_ops import opaque
-from loopweave._graph.build.tensor import Tensor, copy
+from loopweave._graph.build.scope import current_scope
+from loopweave._graph.build.tensor import Tensor, copy, in_memory
 from loopweave._graph.composites import tensors_of
 from loopweave._graph.nodes import FLOAT32, Graph, Node
 from loopweave._graph.passes.gpu.sixteen_bits import ROUNDED_TO, exact_type
@@ -49,7 +52,13 @@ def _online(node: Node, operands: list[Tensor], rules: Rules) -> Tensor | None:
     remark_on(node.origin, "runs with an online softmax, and stores no scores")
     batch, heads, tokens, _ = operands[0].shape
     operands[:3] = map(in_whole_vectors, operands[:3])
+    # All layers have the same first positions and ends, and each copy of those would be a launch.
+    operands[3:5] = (current_scope().shared(x, partial(_stored, x)) for x in operands[3:5])
     return opaque("attention", FLOAT32, (batch, tokens, heads, sizes[2]), operands, rules)
+
+
+def _stored(x: Tensor) -> Tensor:
+    return tensors_of([in_memory(x)])[0]
 
 
 def in_whole_vectors(heads: Tensor) -> Tensor:
