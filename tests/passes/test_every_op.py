@@ -21,9 +21,13 @@ REFUSED = {
 }
 # MLIR 22 cannot run these.
 CLASSES = elementwise("f32", [f"%p = math.is{n} %a : $T  %r = arith.uitofp %p : i1 to $T" for n in ("inf", "normal")])
+# Its expansion swaps the two ends.
+CLAMP = elementwise(
+    "f32", ["%p = arith.constant 0.3 : $T  %q = arith.constant 0.6 : $T  %r = math.clampf %a to [%p, %q] : $T"]
+)
 FIRST = [
     "--scf-forall-to-for", "--affine-expand-index-ops", "--expand-strided-metadata", "--lower-affine",
-    "--math-expand-ops=ops=clampf", "--convert-math-to-funcs=min-width-of-fpowi-exponent=64", "--convert-scf-to-cf",
+    "--convert-math-to-funcs=min-width-of-fpowi-exponent=64", "--convert-scf-to-cf",
     "--convert-vector-to-llvm", "--convert-math-to-llvm", "--convert-math-to-libm", "--convert-ub-to-llvm",
 ]  # fmt: skip
 
@@ -47,7 +51,7 @@ def run(tmp_path):
 
 
 def test_no_op_is_missed():
-    programs = (*PROGRAMS.values(), CLASSES)
+    programs = (*PROGRAMS.values(), CLASSES, CLAMP)
     used = {op.name for p in programs for op in parse_module(p.text(as_entry=False), "k.mlir").walk()}
     known = {name for name in OPS if name.partition(".")[0] in ("arith", "math", "memref", "scf", "affine")}
     assert known - used == set(REFUSED)
@@ -76,6 +80,10 @@ def test_both_forms_survive_a_trip_through_mlir(mlir_opt, name):
     for form in (text, tool(mlir_opt, text), tool(mlir_opt, text, "--mlir-print-op-generic")):
         assert tool(mlir_opt, optimized(form), "--canonicalize") == wanted
     tool(mlir_opt, optimized(text, "expand-ops", "raise-to-affine"))
+
+
+def test_clamping(run):
+    np.testing.assert_array_equal(run(CLAMP)[0], np.clip(CLAMP.inputs()[0], np.float32(0.3), np.float32(0.6)))
 
 
 def test_classes_of_floats(run):

@@ -77,13 +77,14 @@ def test_the_cache_serves_cuda(stand_in, monkeypatch):
 def test_an_unfit_device(stand_in, setting, value, gpu, message):
     handles = stand_in.settings.handles
     setattr(stand_in.settings, setting, value)
+    stand_in.settings.memory += stand_in.settings.used_bytes
     with pytest.raises(LoopweaveError, match=message):
         compiled(LAYER, target="cuda", gpu=gpu)
     assert stand_in.settings.handles == handles
 
 
 def test_a_model_survives_running_out_of_memory(stand_in):
-    stand_in.settings.memory = 100_000
+    stand_in.settings.memory = stand_in.settings.used_bytes + 100_000
     model = compiled(LAYER, target="cuda")
     for _ in range(3):
         with pytest.raises(LoopweaveError, match="the GPU is out of memory"):

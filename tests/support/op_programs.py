@@ -86,7 +86,6 @@ def _float_lines(kind):
         *(f"{names} = math.sincos %a : $T" for names in ("%r, %p", "%p, %r")),
         "%r = arith.negf %a : $T",
         "%r = math.fma %a, %b, %a : $T",
-        "%p = arith.constant 0.3 : $T  %q = arith.constant 0.6 : $T  %r = math.clampf %a to [%p, %q] : $T",
         f"{power}  %s = arith.subi %p, %q : i32  %r = math.fpowi %a, %s : $T, i32",
         "%p = arith.constant -3 : i32  %r = math.fpowi %a, %p : $T, i32",
         "%p = arith.cmpf ule, %a, %b : $T  %r = arith.select %p, %a, %b : $T",

@@ -5,7 +5,6 @@ from __future__ import annotations
 import ctypes
 import functools
 import os
-import subprocess
 import sys
 
 from loopweave._runtime import gpu_probe
@@ -57,6 +56,9 @@ def has_gpu() -> bool:
 @functools.cache
 def _ask_another_process(visible_devices: str | None) -> int:
     """The child reads `visible_devices` from its environment. Here it only keys the cache."""
+    # A cached kernel starts sooner without this module.
+    import subprocess
+
     command = [sys.executable, "-I", "-S", gpu_probe.__file__]
     try:
         return int(subprocess.check_output(command, stdin=subprocess.DEVNULL, timeout=_PROBE_SECONDS))

@@ -28,7 +28,9 @@ DEFAULTS = {
     "checks_races": 0,
     "calls_until_failure": 0,
 }
-COUNTERS = ["handles", "launches", "graph_launches", "uploaded_bytes", "copied_bytes", "waits", "misuses", "fault"]
+# These outlast a test, as do the kernels that a module keeps.
+HELD = ["handles", "used_bytes"]
+COUNTERS = ["launches", "graph_launches", "uploaded_bytes", "copied_bytes", "waits", "misuses", "fault"]
 
 
 def toolkit_file(path):
@@ -42,7 +44,7 @@ def toolkit_file(path):
 
 
 class Settings(ctypes.Structure):
-    _fields_ = [("load", LOAD), ("find", FIND), *((name, ctypes.c_long) for name in [*DEFAULTS, *COUNTERS])]
+    _fields_ = [("load", LOAD), ("find", FIND), *((name, ctypes.c_long) for name in [*DEFAULTS, *HELD, *COUNTERS])]
 
 
 class StandIn:
@@ -76,7 +78,7 @@ class StandIn:
 
     def reset(self):
         self.edit = str
-        for name, value in (DEFAULTS | dict.fromkeys(COUNTERS[1:], 0)).items():
+        for name, value in (DEFAULTS | dict.fromkeys(COUNTERS, 0)).items():
             setattr(self.settings, name, value)
 
     def load(self, ptx):

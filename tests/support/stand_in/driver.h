@@ -15,7 +15,7 @@ typedef struct {
   CUfunction (*find)(int module, const char *name);
   long devices, capability, memory, reversed, checks_races;
   long calls_until_failure;
-  long handles, launches, graph_launches, uploaded_bytes, copied_bytes, waits, misuses, fault;
+  long handles, used_bytes, launches, graph_launches, uploaded_bytes, copied_bytes, waits, misuses, fault;
 } Settings;
 
 extern Settings stand_in;

@@ -15,11 +15,7 @@ typedef struct Memory {
 
 static Memory *memories;
 
-static size_t free_bytes(void) {
-  size_t used = 0;
-  for (Memory *memory = memories; memory; memory = memory->next) used += memory->bytes;
-  return used > (size_t)stand_in.memory ? 0 : stand_in.memory - used;
-}
+static size_t free_bytes(void) { return stand_in.used_bytes > stand_in.memory ? 0 : stand_in.memory - stand_in.used_bytes; }
 
 static CUresult allocate(void **address, size_t bytes, int is_hidden) {
   IN_CONTEXT; MAY_FAIL; NOT_CAPTURING;
@@ -34,6 +30,7 @@ static CUresult allocate(void **address, size_t bytes, int is_hidden) {
   Memory *memory = malloc(sizeof *memory);
   *memory = (Memory){memories, pages, pages + mapped - padded, mapped, bytes, is_hidden};
   memories = memory;
+  stand_in.used_bytes += bytes;
   OPEN(address, memory->start);
 }
 
@@ -43,6 +40,7 @@ int unmap(void *address) {
     // The addresses stay reserved, so that a stale pointer faults.
     mmap(memory->pages, memory->mapped, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0);
     *link = memory->next;
+    stand_in.used_bytes -= memory->bytes;
     free(memory);
     return 1;
   }

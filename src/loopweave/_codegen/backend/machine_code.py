@@ -6,6 +6,7 @@ import atexit
 import contextlib
 import os
 import pickle
+import re
 import subprocess
 import sys
 import tempfile
@@ -95,7 +96,11 @@ def generate(
     Code that people wrote has branches and scalar loops, for which LLVM `optimises` as at -O2, but without unrolling.
     If it `hurries`, it takes a tenth of the time, and the code is as at -O0.
     """
-    return bytes(_ask((None, (source, *_machine_of(target), assembly, optimises, 0 if hurries else 2))))
+    code = bytes(_ask((None, (source, *_machine_of(target), assembly, optimises, 0 if hurries else 2))))
+    if isinstance(target, Gpu):
+        # LLVM prints this 16-bit mask with a sign, which PTX does not allow.
+        return re.sub(rb"(?<=\tpmevent.mask \t)-\d+", lambda mask: b"%d" % (int(mask[0]) % 2**16), code)
+    return code
 
 
 def generate_here(source: str, target: Target) -> bytes:

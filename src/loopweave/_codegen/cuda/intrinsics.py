@@ -10,7 +10,7 @@ from loopweave._ir import types
 from loopweave._ir.diagnostics import error_at
 from loopweave._ir.dialects import nvvm
 from loopweave._ir.dialects.nvvm.attributes import SHARED, is_set, number_of, space_of, word_of
-from loopweave._ir.dialects.nvvm.matrices import MatrixOp, WmmaStoreOp
+from loopweave._ir.dialects.nvvm.matrices import MatrixOp
 
 _ZERO = ("i32", "0")
 _TENSOR_MAP_BYTES = "128"
@@ -126,8 +126,6 @@ def _intrinsic(op: Any, name: str) -> str:
 
 
 def _arguments(op: Any, name: str, operands: list[Typed]) -> list[Typed]:
-    if isinstance(op, WmmaStoreOp):
-        return [operands[0], *operands[2:], operands[1]]
     match name:
         case "barrier0" | "barrier":
             return operands or [_ZERO]

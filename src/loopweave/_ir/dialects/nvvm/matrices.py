@@ -190,7 +190,7 @@ class _Typed(MatrixOp):
     """It is written as its operands, its attributes and its types."""
 
     HAS_STRIDE: ClassVar[bool] = False
-    """As its second operand, whose type is left out."""
+    """It is the last operand, but it is written second, and without its type."""
 
     @classmethod
     def parse(cls, parser: Parser) -> Self:
@@ -204,13 +204,16 @@ class _Typed(MatrixOp):
         else:
             inputs, outputs = parser.parse_comma_separated_list(Parser.Delimiter.NONE, parser.parse_type), []
         if cls.HAS_STRIDE:
-            inputs.insert(1, i32)
+            operands, inputs = [*operands[:1], *operands[2:], *operands[1:2]], [*inputs, i32]
         resolved = parser.resolve_operands(operands, inputs, position)
         return cls.create(operands=resolved, result_types=outputs, properties=properties)
 
     def print(self, printer: Printer) -> None:
-        kinds = [kind for place, kind in enumerate(self.operand_types) if place != 1 or not self.HAS_STRIDE]
-        write(printer, " ", [*self.operands])
+        operands, kinds = [*self.operands], [*self.operand_types]
+        if self.HAS_STRIDE:
+            operands.insert(1, operands.pop())
+            kinds.pop()
+        write(printer, " ", operands)
         self.print_others(printer)
         write(printer, *((" : (", kinds, ") -> ", self.results[0].type) if self.results else (" : ", kinds)))
 
@@ -260,7 +263,7 @@ class _Wmma(_Typed):
 
     def access(self, verb: str, role: str) -> str:
         space = space_of(self.operands[0].type)
-        is_placed = space in (GENERIC, GLOBAL, SHARED) and self.operand_types[1:2] == (i32,)
+        is_placed = space in (GENERIC, GLOBAL, SHARED) and self.operand_types[1:][-1:] == (i32,)
         _require(is_placed, "it needs a pointer into global or shared memory, and a stride")
         return f"wmma.{self.shape}.{verb}.{role}.{_layout(self, 'layout')}.stride.{word_of(self, 'eltype')}.p{space}"
 
@@ -282,7 +285,7 @@ class WmmaStoreOp(_Wmma):
 
     def variant(self) -> str:
         _require(not self.results, "it has no result")
-        _require_registers(self.operand_types[2:], self.fragment("d", word_of(self, "eltype")), "what it stores")
+        _require_registers(self.operand_types[1:-1], self.fragment("d", word_of(self, "eltype")), "what it stores")
         return self.access("store", "d")
 
 
