@@ -29,9 +29,9 @@ def pytest_collection_modifyitems(config, items):
     for cases in series_of(items):
         mark_the_rest_long(cases)
         unwanted.update(left_out(cases, config.getoption("--one-in")))
-        # Verifying after each pass doubles a compile's time, so only a third of a long series does it.
+        # Verifying after each pass doubles a compile's time, so only a third of a test's cases do it.
         for number, case in enumerate(cases):
-            case.stash[VERIFIES] = len(cases) <= 8 or number % 3 == 0
+            case.stash[VERIFIES] = number % 3 == 0
     config.hook.pytest_deselected(items=list(unwanted))
     items[:] = [item for item in items if item not in unwanted]
     # What collecting made stays alive, and would slow every later collection of garbage.

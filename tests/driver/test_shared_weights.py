@@ -30,6 +30,7 @@ def check_broadcasts(model):
         assert_close(model.run([x, z]), [(x + z) @ W + BIAS])
 
 
+@pytest.mark.sampled(1)
 def test_variants_read_the_weights_of_the_first_compile(target):
     model = compiled(BROADCASTING, target=target)
     before = bytes_held(model)

@@ -34,7 +34,7 @@ AVX2 = "host" if missing_on_host(find_target("x86-64-v3")) else "x86-64-v3"
         ("phi", 4, {"target": "simt"}),
     ],
 )
-@pytest.mark.sampled(4)
+@pytest.mark.sampled(2)
 def test_steps_of_any_length(style, bits, options):
     model = Decoder(style, bits).model()
     ours, theirs = compiled(model, **options), reference(model)

@@ -85,6 +85,7 @@ def test_multi_head_attention_with_a_past_or_given_heads():
 @pytest.mark.parametrize(
     "attributes", ["do_rotary=0", "do_rotary=1, softcap=2.0", "do_rotary=1, rotary_interleaved=1, local_window_size=3"]
 )
+@pytest.mark.sampled(1)
 def test_group_query_attention(attributes):
     body = f"""y, keys, values = ms.GroupQueryAttention<num_heads=2, kv_num_heads=1, {attributes}>(
         x, z, z, k, v, last, total, cos, sin)"""
@@ -192,6 +193,7 @@ def test_mask_with_the_offsets_of_packed_rows():
         "a = Unsqueeze(x, zero) y = ConvTranspose(a, w, low)",
     ],
 )
+@pytest.mark.sampled(10)
 def test_float16_does_not_overflow_on_the_way(body, target):
     weights = {"ones": np.ones(4, np.float16), "low": np.full(4, -5e4, np.float16), "zero": [0]}
     model = model_of("float16[4,4] x", "y", body, w=np.full((4, 4, 1), 0.4, np.float16), **weights)

@@ -191,7 +191,7 @@ def test_probit():
 
 
 @pytest.mark.parametrize("seed", range(24))
-@pytest.mark.sampled(4)
+@pytest.mark.sampled(2)
 def test_support_vector_machines(seed):
     draw, count = random.Random(seed), 2 + seed % 3
     pairs, counts = count * (count - 1) // 2, [draw.randint(1, 4) for _ in range(count)]

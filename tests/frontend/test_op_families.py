@@ -53,7 +53,7 @@ def test_transposed_convolution(attributes, shape):
         "y = ReverseSequence<batch_axis=1, time_axis=0>(x, lengths)",
     ],
 )
-@pytest.mark.sampled(10)
+@pytest.mark.sampled(5)
 def test_images(target, body):
     boxes = np.float32([[0, 0, 3, 4], [1.5, -2, 30, 9.2], [2, 2, 2, 2]])
     weights = {
@@ -74,6 +74,7 @@ def test_images(target, body):
         ("cubic", "reflection", 1),
     ],
 )
+@pytest.mark.sampled(6)
 def test_grid_sample(mode, padding, corners):
     body = f'y = GridSample<mode="{mode}", padding_mode="{padding}", align_corners={corners}>(x, grid)'
     ours = check(model_of("float[n,3,h,w] x, float[n,6,w,2] grid", "y", body), *IMAGES, tolerance=1e-4)

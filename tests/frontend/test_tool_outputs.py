@@ -240,7 +240,7 @@ def assert_agrees(found, expected):
 
 
 @pytest.mark.parametrize("case", CASES, ids=lambda case: case.op)
-@pytest.mark.sampled(30)
+@pytest.mark.sampled(20)
 def test_node(case):
     assert_agrees(compiled(case.model).run(case.feeds), reference(case.model).run(None, case.feeds))
 

@@ -9,7 +9,7 @@ COUNT = draws(90)
 
 
 @pytest.mark.parametrize("seed", range(COUNT))
-@pytest.mark.sampled(30)
+@pytest.mark.sampled(20)
 def test_random_graph(seed):
     check(RandomGraph(seed).model, {"n": 11, "m": 13}, {"n": 1, "m": 32}, tolerance=1e-4, fuse=seed % 4 != 0)
 

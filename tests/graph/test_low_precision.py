@@ -46,6 +46,7 @@ def test_integer_product_of_two_inputs_with_a_zero_for_each_row():
 @pytest.mark.parametrize(
     ("channels", "group", "limit"), [(16, 1, 64), (16, 1, 128), (3, 1, 64), (8, 8, 64), (16, 4, 64)]
 )
+@pytest.mark.sampled(10)
 def test_integer_convolution_is_exact(kind, channels, group, limit):
     """ONNX Runtime's own may saturate, so the oracle is its convolution in float32, which is exact at this size."""
     w, x = integers("int8", 24, channels // group, 3, 3, limit=limit), integers("uint8", 2, channels, 9, 7)

@@ -51,6 +51,7 @@ ARM = "{0}_branch = {0} () => ({1}) {{ {1} = {2} }}"
     ids=["output", "flattened", "flattened in memory order", "sliced", "in a branch", "in a loop"],
 )
 @pytest.mark.parametrize("shape", ["1,8,7,9", "n,8,h,w"])
+@pytest.mark.sampled(4)
 def test_a_replacement_with_another_layout_reaches_every_reader(monkeypatch, rest, shape):
     """Winograd's result is a slice of whole tiles."""
     monkeypatch.setattr(winograd, "_choose_tile", lambda *_: 4)

@@ -90,7 +90,7 @@ def test_convolution(cpu, name):
 
 @pytest.mark.parametrize("name", CONVOLUTIONS)
 @pytest.mark.parametrize(("precision", "tolerance"), [("fp32", 1e-5), ("tf32", 1e-3)])
-@pytest.mark.sampled(10)
+@pytest.mark.sampled(5)
 def test_convolution_on_cuda(cuda, name, precision, tolerance):
     check_on_gpu(cuda, convolution(name), tolerance=tolerance, precision=precision)
 

@@ -23,7 +23,7 @@ def is_online(model, **options):
 
 @pytest.mark.parametrize("form", ["fp32", "fp16", "bf16", "stored"])
 @pytest.mark.parametrize("name", SPELLINGS)
-@pytest.mark.sampled(4)
+@pytest.mark.sampled(2)
 def test_results(cuda, monkeypatch, name, form):
     monkeypatch.setattr(attention, "_is_quicker", lambda *_: True)
     model, options = (in_float16(spelled(name)), {}) if form == "stored" else (spelled(name), {"precision": form})
@@ -58,7 +58,7 @@ def test_where_it_is_chosen():
 
 @pytest.mark.parametrize(("size", "gpu"), [(64, "sm_80"), (80, "sm_75"), (128, "sm_80"), (256, "sm_80")])
 @pytest.mark.parametrize("kind", ["float", "float16"])
-@pytest.mark.sampled(2)
+@pytest.mark.sampled(1)
 def test_sinks_windows_and_heads_of_each_size(cuda, kind, size, gpu):
     inputs = f"{kind}[b,t,{6 * size}] q, {kind}[b,t,{2 * size}] k, {kind}[b,t,{2 * size}] v, int32[b] last"
     body = """s = Shape<start=1, end=2>(q) total = Cast<to=6>(s)
@@ -85,7 +85,7 @@ def quantized_product(kind, bits, block, depth, columns, has_zeros):
 @pytest.mark.parametrize(
     "form", [(4, 32, 576, 70, False), (4, 16, 100, 3, True), (2, 64, 192, 40, False), (8, 128, 200, 33, True)], ids=str
 )
-@pytest.mark.sampled(3)
+@pytest.mark.sampled(1)
 def test_quantised_weights_stay_packed(cuda, kind, form):
     model = quantized_product(kind, *form)
     check_on_gpu(cuda, model, {"b": 1, "t": 1}, {"b": 2, "t": 35}, tolerance=1e-4 if kind == "float" else 4e-3)

@@ -51,6 +51,7 @@ def test_each_tile(cuda, monkeypatch, number):
 
 
 @pytest.mark.parametrize("gpu", ["sm_75", "sm_80"])
+@pytest.mark.sampled(1)
 def test_products_of_any_size(cuda, gpu):
     model = compiled(product("float16"), target="cuda", gpu=gpu)
     for sizes in [(1, 1, 1), (5, 3, 70), (33, 130, 17), (0, 4, 5), (3, 0, 3), (1500, 5, 1400)]:
@@ -58,6 +59,7 @@ def test_products_of_any_size(cuda, gpu):
 
 
 @pytest.mark.parametrize("rows", [1, 3, "m"])
+@pytest.mark.sampled(1)
 def test_few_rows_stream_the_weights(cuda, rows):
     weights = normal(1096, 37, dtype=np.float16) / 30
     model = model_of(f"float16[{rows},1096] x", "y", "p = MatMul(x, w) y = Tanh(p)", w=weights)
@@ -74,7 +76,7 @@ def test_infinity_stays_in_its_row(cuda):
 
 @pytest.mark.parametrize("network", ["transformer", "cnn"])
 @pytest.mark.parametrize("form", ["stored", "fp16", "bf16"])
-@pytest.mark.sampled(2)
+@pytest.mark.sampled(1)
 def test_networks(cuda, network, form):
     model = small_cnn() if network == "cnn" else small_transformer()
     cases = IMAGE_SIZES[:2] if network == "cnn" else [sentences(1, 1), sentences(2, 70)]

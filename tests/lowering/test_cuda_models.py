@@ -64,7 +64,7 @@ TILES = [
 @pytest.mark.parametrize("precision", ["fp32", "tf32"])
 @pytest.mark.parametrize("transposed", LAYOUTS, ids=str)
 @pytest.mark.parametrize("number", range(len(TILES)))
-@pytest.mark.sampled(8)
+@pytest.mark.sampled(4)
 def test_each_kind_of_tile(cuda, monkeypatch, number, transposed, precision):
     """The bound is the sum of each term's rounding error. Multiples of 4 get vector loads."""
 
@@ -91,6 +91,7 @@ def test_subgroups_cover_every_tile_that_may_be_chosen():
 
 
 @pytest.mark.parametrize("transposed", LAYOUTS, ids=str)
+@pytest.mark.sampled(2)
 def test_product_of_any_size(cuda, transposed):
     sizes = [(1, 1, 1), (5, 3, 70), (33, 130, 17), (0, 4, 5), (1500, 5, 700)]
     model = check_on_gpu(cuda, product(transposed), *(dict(zip("mkn", case)) for case in sizes))

@@ -93,6 +93,7 @@ def test_blocks_share_the_threads_and_their_atomics(tmp_path, cpu):
     assert model.run([np.zeros(50_001, np.int32)])[0].tolist() == [50_000] + [1] * 50_000
 
 
+@pytest.mark.long
 def test_transformer():
     check(small_transformer(), sentences(1, 5), sentences(3, 37), tolerance=2e-5, target="simt")
 

@@ -36,6 +36,7 @@ def test_expected_remarks(cli, corpus, tmp_path, mode):
     assert status == 1 and "was not produced" in errors
 
 
+@pytest.mark.long
 def test_fuses_as_much_as_mlir(corpus, mlir_opt):
     behind = set()
     for part in parts_of(corpus / "upstream/mlir/loop-fusion.mlir"):

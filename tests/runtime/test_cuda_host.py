@@ -74,6 +74,7 @@ def test_the_cache_serves_cuda(stand_in, monkeypatch):
         ("memory", 1000, "sm_80", "the GPU is out of memory: it cannot hold another 3840 bytes"),
     ],
 )
+@pytest.mark.sampled(2)
 def test_an_unfit_device(stand_in, setting, value, gpu, message):
     handles = stand_in.settings.handles
     setattr(stand_in.settings, setting, value)

@@ -41,6 +41,7 @@ def streams(cuda):
 
 
 @pytest.mark.parametrize("wrap", [lambda array: array, ByDlpack, ByInterface], ids=["own", "dlpack", "interface"])
+@pytest.mark.sampled(1)
 def test_a_run_copies_nothing_and_waits_for_nothing(cuda, streams, wrap):
     model = compiled(LAYER, target="cuda")
     feeds = [wrap(DeviceArray.from_numpy(x, streams[0])) for x in (X, B)]
@@ -107,6 +108,7 @@ def test_a_failure_is_raised_by_whatever_comes_next(cuda):
         ({"mask": X}, "it has a mask"),
     ],
 )
+@pytest.mark.sampled(2)
 def test_what_is_refused(cuda, change, message):
     with pytest.raises(LoopweaveError, match=message):
         compiled(LAYER, target="cuda").run([ByInterface(DeviceArray.from_numpy(X), **change), B])

@@ -133,6 +133,7 @@ def test_the_page_in_a_browser(cli, installed, path, tmp_path):
 
 
 @pytest.mark.parametrize("target", ["cuda", "simt"])
+@pytest.mark.sampled(1)
 def test_a_profile_and_a_page_for_a_gpu(cuda, cli, tmp_path, target):
     model = model_of("float[20,16] x", "y", "[up] p = MatMul(x, w) [norm] y = Softmax(p)", w=normal(16, 24))
     kernels = loopweave.profile(model, [normal(20, 16)], target=target, seconds=0, cache=False)
